@@ -10,6 +10,7 @@ from fraudlab.course import check
 from fraudlab.course.building import build_notebook
 from fraudlab.course.checking import STRICT, diagnose, find_exercise
 from fraudlab.course.lessons import find_lessons
+from fraudlab.course.outline import read_outline
 from fraudlab.course.running import parameter_names
 
 LESSONS = find_lessons()
@@ -18,6 +19,7 @@ EXERCISES = [
     for source in LESSONS
     for name in re.findall(r"= check\((\w+)\)", source.read_text(encoding="utf-8"))
 ]
+CLOSING = ["The answer", "When not to use this", "Check yourself", "Further reading"]
 each_lesson = pytest.mark.parametrize("source", LESSONS, ids=lambda path: path.stem)
 
 
@@ -76,6 +78,30 @@ def test_learner_copy_has_stubs_with_help_folded_below(source):
 def test_lesson_has_parameters_and_claims(source):
     assert {"data", "rows", "seed", "device"} <= parameter_names(source)
     assert len(build_notebook(source, claims=True).cells) > len(build_notebook(source).cells)
+
+
+@each_lesson
+def test_teaching_plan_follows_the_sections_and_leaves_time_for_the_exercises(source):
+    outline = read_outline(source)
+    prose = "\n".join(c.source for c in build_notebook(source).cells if c.cell_type == "markdown")
+    pieces = re.split(r"^## (.+)$", prose, flags=re.MULTILINE)
+    headings, bodies = pieces[1::2], pieces[2::2]
+    assert headings[-4:] == CLOSING
+    assert [part.heading for part in outline.plan] == headings[:-3]
+    assert sum(part.minutes for part in outline.plan) == outline.minutes
+    for part, body in zip(outline.plan, bodies, strict=False):
+        exercises = re.findall(r"^### Exercise: .*\((\d+) minutes\)$", body, re.MULTILINE)
+        assert sum(map(int, exercises)) < part.minutes, part.heading
+    assert outline.misconceptions and outline.discussion and outline.cuts
+    assert "Misconceptions" not in prose
+
+
+@each_lesson
+def test_quiz_is_short_and_its_answers_move_about(source):
+    quiz = read_outline(source).quiz
+    assert 3 <= len(quiz) <= 4
+    assert len({question.right for question in quiz}) > 1
+    assert not all(q.options[q.right] == max(q.options, key=len) for q in quiz)
 
 
 @pytest.mark.parametrize("name", EXERCISES)

@@ -11,6 +11,7 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from fraudlab.course.excerpts import package_excerpt
+from fraudlab.course.quiz import folded, quiz_markdown
 
 SOLUTION = re.compile(r"^( *)# BEGIN SOLUTION\n(.*?)^ *# END SOLUTION\n", re.MULTILINE | re.DOTALL)
 HINT = re.compile(r"^ *# HINT: (.*)\n", re.MULTILINE)
@@ -25,21 +26,21 @@ def build_notebook(source: Path, learner: bool = False, claims: bool = False) ->
     for cell in jupytext.read(source, fmt="py:percent").cells:
         tags = cell.metadata.get("tags", [])
         text = cell.source
-        if cell.cell_type == "markdown":
-            cells.append(new_markdown_cell(text))
+        if "teaching" in tags or ("claims" in tags and not claims):
             continue
-        if "claims" in tags and not claims:
+        if cell.cell_type == "markdown":
+            cells.append(new_markdown_cell(quiz_markdown(text) if "quiz" in tags else text))
             continue
         if "from-package" in tags:
             text = package_excerpt(text)
-        folded = []
+        help_cells = []
         if "exercise" in tags:
             hint, text = " ".join(HINT.findall(text)), HINT.sub("", text)
             solved = SOLUTION.sub(r"\2", text)
             stub = SOLUTION.sub(r"\1raise NotImplementedError  # your code goes here\n", text)
             text = stub if learner else solved
-            folded = [new_markdown_cell(_folded(hint, solved))] if learner else []
-        cells += [new_code_cell(text, metadata={"tags": tags} if tags else {}), *folded]
+            help_cells = [new_markdown_cell(_help(hint, solved))] if learner else []
+        cells += [new_code_cell(text, metadata={"tags": tags} if tags else {}), *help_cells]
     return with_stable_ids(new_notebook(cells=cells, metadata=METADATA))
 
 
@@ -50,9 +51,6 @@ def with_stable_ids(notebook: NotebookNode) -> NotebookNode:
     return notebook
 
 
-def _folded(hint: str, solved: str) -> str:
+def _help(hint: str, solved: str) -> str:
     function = re.sub(r"\n+\w+ = check\(.*", "", solved, flags=re.DOTALL)
-    return (
-        f"<details><summary>Hint</summary>\n\n{hint}\n\n</details>\n\n"
-        f"<details><summary>Solution</summary>\n\n```python\n{function}\n```\n\n</details>"
-    )
+    return folded("Hint", hint) + "\n\n" + folded("Solution", f"```python\n{function}\n```")
