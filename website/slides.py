@@ -1,0 +1,122 @@
+"""A deck per lesson, from its outline, its stored figures and the learner's exercises."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import nbformat
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+from mdit_py_plugins.dollarmath import dollarmath_plugin
+from nbformat import NotebookNode
+
+from fraudlab.course.building import build_notebook
+from fraudlab.course.lessons import find_lessons
+from fraudlab.course.outline import Outline, read_outline
+from fraudlab.plots.pages import render
+
+HERE = Path(__file__).parent
+MARKDOWN = MarkdownIt().enable("table")
+MARKDOWN.use(dollarmath_plugin, allow_space=False, allow_digits=False, double_inline=True)
+LINK = re.compile(r"\[([^\]]+)\]\([^)]+\)")
+
+
+@dataclass(frozen=True)
+class Slide:
+    """Text is Markdown. `hidden` appears at a key press, and `notes` are the speaker's."""
+
+    kind: str
+    heading: str
+    body: str = ""
+    hidden: str = ""
+    notes: str = ""
+    png: str = ""
+    alt: str = ""
+
+
+def write_slides(folder: Path) -> None:
+    """The decks load nothing but the site's MathJax, so `folder` belongs at the site's top."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for source in find_lessons():
+        (folder / f"{source.stem}.html").write_text(deck_html(source), encoding="utf-8")
+
+
+def deck_html(source: Path) -> str:
+    outline = read_outline(source)
+    stored = nbformat.read(source.parents[1] / f"{source.stem}.ipynb", as_version=4)
+    return render(
+        HERE / "slides.html",
+        title=outline.title,
+        slides=list(deck(outline, stored, build_notebook(source, learner=True))),
+        block=lambda text: Markup(MARKDOWN.render(LINK.sub(r"\1", text))),
+        inline=lambda text: Markup(MARKDOWN.renderInline(text)),
+        style=Markup((HERE / "slides.css").read_text("utf-8")),
+        script=Markup((HERE / "slides.js").read_text("utf-8")),
+    )
+
+
+def deck(outline: Outline, stored: NotebookNode, learner: NotebookNode) -> Iterator[Slide]:
+    results, tasks = _sections(stored), _sections(learner)
+    cuts = f"{outline.minutes} minutes. If time is short:\n\n{_bullets(outline.cuts)}"
+    yield Slide("title", outline.title, outline.question, notes=cuts)
+    expect = f"Misconceptions to expect:\n\n{_bullets(outline.misconceptions)}"
+    yield Slide("list", "You will be able to", _bullets(outline.goals), notes=expect)
+    for part in outline.plan:
+        notes = f"{part.minutes} minutes.\n\n{_prose(results[part.heading])}"
+        yield Slide("point", part.heading, part.point, notes=notes)
+        yield from _figures(part.heading, results[part.heading])
+        yield from _exercises(tasks[part.heading])
+    yield Slide("list", "When not to use this", _prose(results["When not to use this"]))
+    for item in outline.discussion:
+        question, _, listen = item.partition("*Listen for:*")
+        yield Slide("point", "Discuss", question, notes=f"Listen for: {listen}")
+    for asked in outline.quiz:
+        yield Slide("quiz", "Check yourself", f"{asked.text}\n\n{asked.choices}", asked.answer)
+
+
+def _sections(notebook: NotebookNode) -> dict[str, list[NotebookNode]]:
+    """Cells by `##` heading. A heading may come in the middle of a cell."""
+    sections: dict[str, list[NotebookNode]] = {"": []}
+    heading = ""
+    for cell in notebook.cells:
+        if cell.cell_type == "code":
+            sections[heading].append(cell)
+            continue
+        before, *rest = re.split(r"^## (.+)$", cell.source, flags=re.MULTILINE)
+        pieces = [(heading, before), *zip(rest[::2], rest[1::2], strict=True)]
+        for heading, text in pieces:
+            sections.setdefault(heading, []).append(nbformat.v4.new_markdown_cell(text.strip()))
+    return sections
+
+
+def _prose(cells: list[NotebookNode]) -> str:
+    """Without the exercises, which have slides of their own."""
+    texts = [cell.source for cell in cells if cell.cell_type == "markdown"]
+    return "\n\n".join(re.split(r"### (?:Exercise|Stretch)", text)[0] for text in texts)
+
+
+def _figures(heading: str, cells: list[NotebookNode]) -> Iterator[Slide]:
+    for at, cell in enumerate(cells):
+        for output in cell.get("outputs", []):
+            if png := output.get("data", {}).get("image/png"):
+                remark = next((c for c in cells[at:] if c.cell_type == "markdown"), cell)
+                alt = output.metadata["image/png"]["alt"]
+                yield Slide("figure", heading, notes=_prose([remark]), png=png.strip(), alt=alt)
+
+
+def _exercises(cells: list[NotebookNode]) -> Iterator[Slide]:
+    """The task, then its solution. A stretch is left for those who finish early."""
+    heading = task = ""
+    for cell in cells:
+        if stated := re.search(r"^### ((?:Exercise|Stretch).+)\n((?s:.*))", cell.source, re.M):
+            heading, task = stated.groups()
+        folded = re.findall(r"</summary>(.*?)</details>", cell.source, re.DOTALL)
+        if folded and heading.startswith("Exercise"):
+            hint, solution = folded
+            yield Slide("exercise", heading, task, hidden=f"**Hint.** {hint.strip()}")
+            yield Slide("exercise", "A solution", solution)
+
+
+def _bullets(items: list[str]) -> str:
+    return "\n".join(f"- {item}" for item in items)
