@@ -7,14 +7,14 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from fraudlab.cli import assess, data, lessons, models, serving
+from fraudlab.cli import assess, data, lessons, models, serving, workspace
 from fraudlab.errors import FraudlabError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = build_parser()
     options, others = parser.parse_known_args(arguments)
-    if others and options.handler is not lessons.lab:
+    if others and options.handler is not workspace.lab:
         parser.error(f"unrecognized arguments: {' '.join(others)}")
     options.others = others
     log, stages = logging.getLogger("fraudlab"), logging.StreamHandler()
@@ -26,6 +26,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return options.handler(options) or 0
     except FraudlabError as error:
         message, status = str(error), 1
+    except BrokenPipeError:  # as in `fraudlab progress | head`
+        return 1
     except OSError as error:
         message, status = f"{error.filename or 'A file'}: {error.strerror or error}.", 1
     except KeyboardInterrupt:
@@ -43,22 +45,20 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(group: "argparse._SubParsersAction", handler: object) -> argparse.ArgumentParser:
-        name = getattr(handler, "__name__", "").removesuffix("_sets")
+        name = getattr(handler, "__name__", "").removesuffix("_sets").replace("_", "-")
         added = group.add_parser(name, help=handler.__doc__, description=handler.__doc__)
         added.set_defaults(handler=handler)
         return added
 
-    lab = command(commands, lessons.lab)
-    lab.add_argument(
-        "folder",
-        nargs="?",
-        type=Path,
-        default=Path("my-lessons"),
-        metavar="DIR",
-        help="default: my-lessons",
-    )
+    folder = "default: this folder if it is a work folder, or else my-lessons"
+    lab = command(commands, workspace.lab)
     lab.add_argument("--copy-only", action="store_true", help="do not start JupyterLab")
     lab.epilog = "Other options, such as --port=9999 or --no-browser, go to JupyterLab."
+    for whole in (lab, command(commands, workspace.progress), command(commands, workspace.update)):
+        whole.add_argument("folder", nargs="?", type=Path, metavar="DIR", help=folder)
+    for some in (command(commands, workspace.catch_up), command(commands, workspace.reset)):
+        some.add_argument("lessons", nargs="+", metavar="NN")
+        some.add_argument("--folder", type=Path, metavar="DIR", help=folder)
 
     run = command(commands, lessons.run)
     run.add_argument("lessons", nargs="*", metavar="NN", help="default: all")

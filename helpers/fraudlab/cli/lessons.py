@@ -1,4 +1,4 @@
-"""lab, run and doctor."""
+"""run and doctor."""
 
 import ast
 import sys
@@ -7,15 +7,6 @@ from argparse import Namespace
 from typing import Any
 
 from fraudlab.errors import FraudlabError
-
-
-def lab(options: Namespace) -> int:
-    """Copy the learner notebooks to a work folder and open it. Never overwrites your work."""
-    from fraudlab.course.workspace import copy_lessons, open_lab
-
-    added = copy_lessons(options.folder)
-    print(f"Your lessons are in {options.folder} ({len(added)} added).", flush=True)
-    return 0 if options.copy_only else open_lab(options.folder, options.others)
 
 
 def run(options: Namespace) -> int:
@@ -53,12 +44,14 @@ def run(options: Namespace) -> int:
 
 def doctor(options: Namespace) -> int:
     """Try each part for real, and say what to do about any that fails."""
-    from fraudlab.course.doctor import examine
+    from fraudlab.course.doctor import describe_installation, examine
 
     healthy = True
     for works, part, finding in examine():
         print(f"{'ok' if works else 'FAILED':<8}{part:<13}{finding}", flush=True)
         healthy &= works
+    verdict = "Ready" if healthy else "NOT READY: see FAILED above"
+    print(f"{verdict}. {describe_installation()}")
     return int(not healthy)
 
 

@@ -11,10 +11,12 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from fraudlab.course.excerpts import package_excerpt
+from fraudlab.course.lessons import MANUAL_FOLDER
 from fraudlab.course.quiz import folded, quiz_markdown
 
 SOLUTION = re.compile(r"^( *)# BEGIN SOLUTION\n(.*?)^ *# END SOLUTION\n", re.MULTILINE | re.DOTALL)
 HINT = re.compile(r"^ *# HINT: (.*)\n", re.MULTILINE)
+STUB = "raise NotImplementedError  # your code goes here"
 METADATA = {
     "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},
     "language_info": {"name": "python"},
@@ -29,6 +31,7 @@ def build_notebook(source: Path, learner: bool = False, claims: bool = False) ->
         if "teaching" in tags or ("claims" in tags and not claims):
             continue
         if cell.cell_type == "markdown":
+            text = text.replace("](../docs/", f"]({MANUAL_FOLDER}/") if learner else text
             cells.append(new_markdown_cell(quiz_markdown(text) if "quiz" in tags else text))
             continue
         if "from-package" in tags:
@@ -37,7 +40,7 @@ def build_notebook(source: Path, learner: bool = False, claims: bool = False) ->
         if "exercise" in tags:
             hint, text = " ".join(HINT.findall(text)), HINT.sub("", text)
             solved = SOLUTION.sub(r"\2", text)
-            stub = SOLUTION.sub(r"\1raise NotImplementedError  # your code goes here\n", text)
+            stub = SOLUTION.sub(rf"\1{STUB}\n", text)
             text = stub if learner else solved
             help_cells = [new_markdown_cell(_help(hint, solved))] if learner else []
         cells += [new_code_cell(text, metadata={"tags": tags} if tags else {}), *help_cells]

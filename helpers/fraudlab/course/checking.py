@@ -15,6 +15,7 @@ from fraudlab.errors import FraudlabError, first_line
 
 Function = Callable[..., Any]
 STRICT = "FRAUDLAB_STRICT"
+PASSED = "Correct: {} passes"  # `fraudlab progress` looks for this in saved notebooks
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ def check(answer: Function) -> Function:
     exercise, solution = find_exercise(answer.__name__)
     problem = diagnose(answer, solution, exercise)
     if problem is None:
-        print(f"Correct: {answer.__name__} passes all {len(exercise.cases)} cases.")
+        print(f"{PASSED.format(answer.__name__)} all {len(exercise.cases)} cases.")
         return answer
     if os.environ.get(STRICT):
         raise AssertionError(f"{answer.__name__}: {problem}")

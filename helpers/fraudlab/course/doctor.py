@@ -1,28 +1,34 @@
 """Trying each part of the installation for real."""
 
+import platform
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 
+from fraudlab.course.lessons import LESSON_DATA, find_lessons
 from fraudlab.errors import FraudlabError, first_line
 from fraudlab.hardware import describe_hardware, pick_device, table_backend, tree_device
 
-REINSTALL = "run `make install`, or create the conda environment again"
+REINSTALL = "install again, with `make install`, conda or the offline folder's install.py"
+LESSON_GB = 4  # the most that a lesson may take
 
 
 def examine() -> Iterator[tuple[bool, str, str]]:
     """Per part: whether it works, its name, and what was found or what to do."""
     parts = {
+        "Memory": (_memory, "use a larger machine, or read the stored notebooks"),
         "Networks": (_networks, REINSTALL),
         "Trees": (_trees, f"on macOS run `brew install libomp`; elsewhere {REINSTALL}"),
         "Tables": (_tables, REINSTALL),
         "DGL": (_dgl, f"lessons 03 to 05 need DGL 1.1 on Python 3.11, so {REINSTALL}"),
         "Notebooks": (_notebooks, REINSTALL),
         "Data folder": (_data_folder, "set FRAUDLAB_DATA to a folder that you can write to"),
+        "Public data": (_public_data, "delete the damaged file, and get it again"),
         "Triton": (_triton, "see docs/serving.md"),
         "GPU": (_gpu, "see docs/gpu.md"),
     }
@@ -31,6 +37,21 @@ def examine() -> Iterator[tuple[bool, str, str]]:
             yield True, name, attempt()
         except Exception as error:  # a broken installation can raise anything
             yield False, name, f"{first_line(error)}: {remedy}."
+
+
+def describe_installation() -> str:
+    system = f"{platform.system()} ({platform.machine()})"
+    return f"fraudlab {version('fraudlab')}, Python {platform.python_version()}, {system}."
+
+
+def _memory() -> str:
+    import psutil
+
+    memory = psutil.virtual_memory()
+    if memory.total < LESSON_GB * 1e9:
+        raise FraudlabError(f"A lesson may need {LESSON_GB} GB, and this machine has less")
+    advice = "" if memory.available > LESSON_GB * 1e9 else " Close other programs for a lesson."
+    return f"{memory.available / 1e9:.0f} of {memory.total / 1e9:.0f} GB is free.{advice}"
 
 
 def _networks() -> str:
@@ -73,16 +94,15 @@ def _dgl() -> str:
 
 
 def _notebooks() -> str:
-    from fraudlab.course.lessons import find_lessons
     from fraudlab.course.running import run_lesson
 
     lab = [sys.executable, "-m", "jupyterlab", "--version"]
-    version = subprocess.run(lab, capture_output=True, text=True, check=True).stdout.strip()
+    release = subprocess.run(lab, capture_output=True, text=True, check=True).stdout.strip()
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch) / "trial.py"
         source.write_text("# %%\nimport fraudlab.plots\n", encoding="utf-8")
         run_lesson(source, Path(scratch))
-    return f"A kernel ran a notebook. JupyterLab {version}, {len(find_lessons())} lessons."
+    return f"A kernel ran a notebook. JupyterLab {release}, {len(find_lessons())} lessons."
 
 
 def _data_folder() -> str:
@@ -92,6 +112,14 @@ def _data_folder() -> str:
     folder.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=folder).close()
     return f"{folder} is writable, with {shutil.disk_usage(folder).free / 1e9:.0f} GB free."
+
+
+def _public_data() -> str:
+    from fraudlab.datasets import public
+
+    if missing := [name for name in LESSON_DATA if not public.find(name)]:
+        return f"Optional sections need `fraudlab data get NAME` for {', '.join(missing)}."
+    return f"All {len(LESSON_DATA)} sets that the lessons use are here."
 
 
 def _triton() -> str:

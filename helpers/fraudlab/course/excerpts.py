@@ -1,7 +1,6 @@
 """Lifting definitions out of a source file, together with the imports that they need."""
 
 import ast
-from importlib.util import find_spec
 from pathlib import Path
 
 Definition = ast.FunctionDef | ast.ClassDef
@@ -33,7 +32,9 @@ def excerpt(source: str, names: list[str], module: str | None = None) -> str:
 def package_excerpt(statement: str) -> str:
     """Turn `from fraudlab.x import a, b` into the source of `a` and `b`."""
     (node,) = ast.parse(statement).body
-    if not (isinstance(node, ast.ImportFrom) and node.module and (spec := find_spec(node.module))):
+    if not (isinstance(node, ast.ImportFrom) and node.module):
         raise ValueError(f"A from-package cell holds one `from ... import ...`, not: {statement}")
-    source = Path(str(spec.origin)).read_text(encoding="utf-8")
+    # Found by its path, since importing it would cost every build seconds of loading torch.
+    path = Path(__file__).parents[2].joinpath(*node.module.split("."))
+    source = (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_text("utf-8")
     return excerpt(source, [alias.name for alias in node.names], node.module)

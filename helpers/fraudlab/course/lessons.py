@@ -1,4 +1,4 @@
-"""Finding the lesson sources, in a checkout or in an installed wheel."""
+"""Finding the lesson sources and the manual, in a checkout or in an installed wheel."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,7 +6,10 @@ from pathlib import Path
 from fraudlab.errors import FraudlabError
 from fraudlab.files import CHECKOUT
 
-SOURCES = CHECKOUT / "notebooks" / "src" if CHECKOUT else Path(__file__).parents[1] / "lessons"
+ROOT = CHECKOUT or Path(__file__).parents[1] / "bundled"  # a wheel keeps the checkout's layout
+SOURCES = ROOT / "notebooks" / "src"
+MANUAL_FOLDER = "fraudlab-manual"
+LESSON_DATA = ("tabformer-excerpt", "febrl", "tolokers", "amlsim", "sffsd", "handbook")
 
 
 def find_lessons(wanted: Sequence[str] = ()) -> list[Path]:
@@ -17,3 +20,16 @@ def find_lessons(wanted: Sequence[str] = ()) -> list[Path]:
         if number not in sources:
             raise FraudlabError(f"There is no lesson '{name}': choose from {', '.join(sources)}.")
     return [sources[number] for number in numbers or sources]
+
+
+def manual_pages() -> dict[str, str]:
+    """The manual's text by file name, with its links leading from a work folder's copy."""
+    paths = {path.name: path for path in sorted((ROOT / "docs").glob("*.md"))}
+    paths["data.md"] = ROOT / "data" / "README.md"
+    return {
+        name: path.read_text(encoding="utf-8")
+        .replace("](../notebooks/", "](../")
+        .replace("](../docs/", "](")
+        .replace("](../data/README.md", "](data.md")
+        for name, path in paths.items()
+    }

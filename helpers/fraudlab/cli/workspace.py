@@ -1,0 +1,118 @@
+"""The commands on a learner's work folder: lab, progress, catch-up, reset and update."""
+
+import sys
+from argparse import Namespace
+from collections import Counter
+from pathlib import Path
+
+from fraudlab.errors import FraudlabError
+
+RELOAD = "If a changed lesson is open in JupyterLab, choose File > Reload Notebook from Disk."
+
+
+def lab(options: Namespace) -> int:
+    """Copy the learner notebooks to a work folder and open it. Never overwrites your work."""
+    from fraudlab.course import workspace
+    from fraudlab.course.lab import open_lab
+    from fraudlab.course.lessons import find_lessons
+
+    folder, sources = workspace.find_work_folder(options.folder), find_lessons()
+    added = workspace.copy_lessons(folder)
+    print(f"Your lessons are in {folder.absolute()} ({len(added)} added).", flush=True)
+    kept = [source for source in sources if workspace.latest_copy(folder, source) not in added]
+    if any(workspace.is_outdated(folder, source) for source in kept):
+        print("Some have newer versions: `fraudlab update` gets them and keeps your edits.")
+    if options.copy_only:
+        return 0
+    return open_lab(workspace.latest_copy(folder, sources[0]), options.others)
+
+
+def progress(options: Namespace) -> None:
+    """Show which exercises have passed, as of each notebook's last save."""
+    from fraudlab.course.answers import State, exercise_names, state_of
+    from fraudlab.course.lessons import find_lessons
+    from fraudlab.course.workspace import latest_copy, read_copy
+
+    folder, total = _work_folder(options), Counter[State]()
+    for source in find_lessons():
+        if not (path := latest_copy(folder, source)).exists():
+            continue
+        try:
+            notebook = read_copy(path)
+        except FraudlabError as error:
+            print(error)
+            continue
+        states = {name: state_of(notebook, name) for name in exercise_names(source)}
+        counts = Counter(states.values())
+        total += counts
+        notes = [
+            f"{state}: {', '.join(name for name in states if states[name] == state)}"
+            for state in (State.TRIED, State.GIVEN, State.UNDONE)
+            if counts[state] and counts[State.UNDONE] < len(states)
+        ]
+        print(
+            f"{path.stem:<32}{counts[State.PASSED]} of {len(states)}   {'; '.join(notes)}".strip()
+        )
+    print(f"{total[State.PASSED]} of {total.total()} exercises passed, as of the last save.")
+
+
+def catch_up(options: Namespace) -> None:
+    """Fill in the solutions of a lesson's unfinished exercises, keeping a copy of your work."""
+    from fraudlab.course.lessons import find_lessons
+    from fraudlab.course.workspace import catch_up_lesson
+
+    folder = _work_folder(options)
+    for source in find_lessons(options.lessons):
+        filled, copy = catch_up_lesson(folder, source)
+        print(f"{source.stem}: filled in {', '.join(filled) or 'nothing'}.{_kept(copy)}")
+    print(RELOAD)
+
+
+def reset(options: Namespace) -> None:
+    """Start a lesson again, keeping a copy of your work."""
+    from fraudlab.course.lessons import find_lessons
+    from fraudlab.course.workspace import reset_lesson
+
+    folder = _work_folder(options)
+    for source in find_lessons(options.lessons):
+        print(f"{source.stem}: as new.{_kept(reset_lesson(folder, source))}")
+    print(RELOAD)
+
+
+def update(options: Namespace) -> int:
+    """Bring a work folder up to the installed course, without touching your edits."""
+    from fraudlab.course import workspace
+    from fraudlab.course.lessons import find_lessons
+
+    folder, failed = _work_folder(options), False
+    for path in workspace.copy_lessons(folder):
+        print(f"{path.name}: added.")
+    workspace.update_manual(folder)
+    outdated = [source for source in find_lessons() if workspace.is_outdated(folder, source)]
+    for source in outdated:
+        old = workspace.latest_copy(folder, source)
+        try:
+            new = workspace.update_lesson(folder, source)
+        except FraudlabError as error:
+            failed = True
+            print(f"fraudlab: {error}", file=sys.stderr)
+        else:
+            beside = f"left as it is. The new version, with your answers, is {new.name}"
+            print(f"{old.name}: {'updated' if new == old else beside}.")
+    print(RELOAD if outdated else f"{folder.absolute()} is up to date.")
+    return int(failed)
+
+
+def _work_folder(options: Namespace) -> Path:
+    from fraudlab.course.workspace import find_work_folder, is_work_folder
+
+    if not is_work_folder(folder := find_work_folder(options.folder)):
+        raise FraudlabError(
+            f"There are no learner notebooks in {folder.absolute()}: name your work folder, or "
+            "make one with `fraudlab lab`."
+        )
+    return folder
+
+
+def _kept(copy: Path | None) -> str:
+    return f" Your work is kept in {copy}." if copy else ""
