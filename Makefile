@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: lab install triton lint test test-full notebooks lock
+.PHONY: lab install triton lint test test-full notebooks site offline lock
 .NOTPARALLEL:
 
 lab: $(INSTALLED)
@@ -24,7 +24,7 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-test: lint triton
+test: lint triton site
 	$(BIN)/pytest
 	$(BIN)/fraudlab run --strict
 
@@ -37,8 +37,15 @@ test-full: test
 # The stored notebooks: all of them, or one with N=04.
 notebooks: triton
 	$(BIN)/fraudlab run $(N) --strict --out notebooks
+	$(BIN)/python -m website.notes
 
-# Needs uv. Keeps the present pins unless ARGS=--upgrade.
+site: $(INSTALLED)
+	$(BIN)/python -m website
+
+offline: site
+	$(BIN)/python scripts/gather_offline.py $(ARGS)
+
+# Keeps the present pins unless ARGS=--upgrade. It must work before .venv matches pyproject.toml.
 lock:
-	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-annotate \
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-annotate \
 		--custom-compile-command "make lock" --quiet --output-file requirements.lock $(ARGS)
