@@ -46,9 +46,11 @@ def show_page(page: str, picture: Figure, alt: str, height: int) -> None:
 
     Git hosts, and JupyterLab in a notebook that it does not trust, strip both frame and style.
     """
-    frame = render(ASSETS / "frame.html", page=page, height=height)
+    frame = render(
+        ASSETS / "frame.html", page=page, height=height, alt=alt, spoken=theme.spoken(alt)
+    )
     display({"text/html": str(frame), "text/plain": "An interactive page"}, raw=True)
-    theme.show(picture, alt)
+    theme.show_picture(picture, alt)
 
 
 @cache
