@@ -1,23 +1,28 @@
 # %% [markdown]
 # # 00 · Welcome
 #
+# > *"Our rule checks every payment. Why did it send me almost none of these, and what would have
+# > done better?"*
+#
 # You have joined a bank's fraud team. On your first morning an analyst brings you a closed case: a
-# group of cardholders moved criminal money through the bank for weeks. *"Our rule checks every
-# payment. Why did it send me almost none of these, and what would have done better?"*
+# group of cardholders moved criminal money through the bank for weeks.
 #
 # After this lesson you will be able to:
 #
 # - draw payments as a graph, and see a fraud ring in it;
 # - say how much fraud is caught by a rule, and by a model that reads one row at a time;
+# - say what a graph model has to beat;
 # - do the course's exercises, and find your way through its lessons.
 #
-# **Before you start:** you need Python and the idea of fitting a classifier on some rows and
-# testing it on others. You need nothing about graphs or fraud.
-# **Time:** 25 minutes, with under 20 seconds of computing.
+# **Before you start:** you need Python, some pandas, and the idea of fitting a classifier on some
+# rows and testing it on others. You need nothing about graphs or fraud.
+# **Time:** 30 minutes, with under 20 seconds of computing.
 #
 # ## Check your set-up
 #
-# Every lesson starts with the same four parameters. You can change them and run the lesson again.
+# Every lesson starts with the same four parameters: which data to use, how many payments to
+# simulate, the random seed, and whether to compute on the CPU or a GPU. You can change them and run
+# the lesson again. `fraudlab` is the course's own package.
 
 # %% tags=["parameters"]
 data = "simulated"
@@ -41,12 +46,18 @@ print(describe_hardware(device))
 # %% [markdown]
 # If that cell printed a line about your hardware, the package is installed. If it or any later cell
 # fails, run `fraudlab doctor` in a terminal: it tries each part and says what to do. No lesson
-# needs a GPU or the network.
+# needs a GPU or the internet.
 #
 # Real card payments are private, so the course simulates a bank: people with homes, habits and
-# trips, and thieves with methods. A simulation also gives us what no real bank has, the *ground
-# truth* of who did what. We use it to choose examples and to mark results. No model ever reads it.
-# Models learn from the *label*, which is 1 if the payment was reported as fraud.
+# trips, and thieves with methods. A simulation also gives us what no real bank has, the **ground
+# truth** of who did what. We use it to choose examples and to mark results, never as a feature.
+# Models learn from the **label**, which is 1 if the payment was reported as fraud. Some fraud never
+# is.
+#
+# The tables are in **Polars**, a library like pandas. For today it is enough to read it:
+# `pl.col("amount")` stands for a column, `filter` keeps rows, `select` keeps columns,
+# `with_columns` adds some, and `hstack` sets two tables side by side. [Lesson
+# 01](01_preprocessing.ipynb) teaches it.
 
 # %%
 if data != "simulated":
@@ -64,10 +75,11 @@ print(f"{payments['label'].mean():.2%} of payments are labelled fraud")
 #
 # ## The case, as rows
 #
-# A *mule* is a cardholder who has been recruited to move criminal money. A *mule ring* is a group
-# of them, who pay ordinary-looking sums to a few *fronts*: small merchants that are in on the
-# fraud, and have honest customers too. Our case is the bank's most recent ring among those with the
-# most cards.
+# A **mule** is a cardholder who has been recruited to move criminal money. A **mule ring** is a
+# group of them, who pay ordinary-looking sums to a few **fronts**: small merchants that are in on
+# the fraud, and have honest customers too. The ground truth numbers each gang of thieves in the
+# column `crew`. Our case is the ring with the most cards, or the latest such ring if there is a
+# tie.
 
 # %%
 mule_payments = payments.filter(pl.col("fraud_type") == "mule_ring")
@@ -79,12 +91,13 @@ print(f"{len(mules)} cards made {len(ring)} payments to {len(fronts)} merchants,
 print(f"${ring['amount'].sum():,.0f} in all, between {began:%d %B} and {ended:%d %B %Y}.")
 
 # %% [markdown]
-# The ring paid online. Here are five of its payments, shuffled with five legitimate online payments
-# from the same weeks. `MCC` is the merchant category code, which names the merchant's trade. Pick
-# your five before you read on.
+# The ring paid online. Here are five of its payments, mixed with five legitimate online payments
+# from the same weeks. `MCC` is the merchant category code, which names the merchant's trade, and
+# `null` is a missing value. Pick your five before you read on.
 
 # %%
 weeks = payments.filter(pl.col("time").is_between(began, ended))
+# An online payment has no state, and a legitimate one has no fraud type.
 online = weeks.filter(pl.col("Merchant_State").is_null(), pl.col("fraud_type").is_null())
 line_up = pl.concat([part.sample(min(5, len(part)), seed=seed) for part in (ring, online)])
 line_up = line_up.sort("time").with_row_index("number", 1)
@@ -104,14 +117,16 @@ assert payments.filter(pl.col("merchant").is_in(fronts), pl.col("fraud_type").is
 #
 # ## What one row can tell you
 #
-# The team's analysts can review 100 alerts a day for every 5,000 payments. That is their *review
-# capacity*, and we scale it to this bank's size. Any method of detection comes down to a score per
-# payment: each day's highest scores are reviewed, and the rest go unseen.
+# Any method of detection comes down to a score per payment. Each day's highest scores become
+# **alerts**, which an analyst reviews, and the rest go unseen. The team can review 100 alerts for
+# every 5,000 payments. That is its **review capacity**, which at this small bank is a handful a
+# day.
 #
-# We try two scores. The rule is the oldest there is: review the largest amounts. The *row model* is
-# XGBoost, a set of decision trees. It is given the payment's amount, hour and weekday, and the
-# past fraud rates of its channel, place, trade and errors, but not who paid whom. It is fitted on
-# 2017 and tested on the two years after. [Lesson 02](02_baseline.ipynb) explains calls like these.
+# We try two scores. The rule is the oldest there is: review the largest amounts. The **row model**
+# is XGBoost, a set of decision trees that the course calls "the trees". It is given the payment's
+# amount, hour and weekday, and the past fraud rates of its place, trade, errors and channel (swipe,
+# chip or online), but not who paid whom. It is fitted on 2017 and tested on the two years after.
+# [Lesson 02](02_baseline.ipynb) explains how `split` does that.
 
 # %%
 from fraudlab.evaluation import reviewed
@@ -133,10 +148,14 @@ print(f"the rule sends {case['rule'].sum()} for review, and the row model {case[
 
 # %% [markdown]
 # One ring is an anecdote: change `seed` and the row model's count can change a great deal. Here is
-# the same measure for every method of fraud in the two test years. Besides stealing a card,
-# thieves test bought card numbers with tiny payments, use details leaked from a compromised
-# merchant, take over an account, or open one under a made-up (synthetic) identity. In *first-party*
-# fraud, cardholders dispute a purchase that they really made.
+# the same measure for every method of fraud in the two test years. Besides mule rings, they are:
+#
+# - **Stolen card:** a thief spends on someone else's card.
+# - **Card testing:** a thief tries bought card numbers with tiny payments, to see which work.
+# - **Compromised merchant:** card details leak from one merchant, and are used at others.
+# - **Account takeover:** a thief gets into a customer's account.
+# - **Synthetic identity:** the account was opened by a made-up person.
+# - **First party:** cardholders dispute a purchase that they really made.
 
 # %%
 fraud = tested.drop_nulls("fraud_type")
@@ -151,7 +170,7 @@ for axes, score, name in zip(panels, ["rule", "model"], ["Rule", "Row model"], s
     plots.bars(axes, shares, "fraudulent payments reviewed (%)", ".0f", colours)
     axes.set_title(f"{name}: {fraud[score].mean():.0%} of all fraud")
 panels[0].set_ylabel("method (payments)")
-plots.show(figure, "Bars of the share of each method's fraud that a rule and a row model review.")
+plots.show(figure, "Fraud reviewed, by method. Both scores miss most; the rule misses the mules.")
 
 # %%
 alerts = tested.filter("model")
@@ -167,13 +186,15 @@ for score in ("rule", "model"):
 assert mule_rows["rule"].mean() < 0.15 and mule_rows["rule"].mean() < mule_rows["model"].mean()
 assert alerts["Merchant_State"].is_null().mean() > 0.5 > tested["Merchant_State"].is_null().mean()
 assert alerts["fraud_type"].is_not_null().mean() < 0.1
+assert len(fraud) < len(alerts) / 2
 
 # %% [markdown]
 # Both scores do several times better than reviewing at random, and both miss most fraud. The rule
 # misses nearly all mule payments, since a mule pays a normal price. The row model catches some of
 # them, because it has learnt that online payments are risky and spends most of its alerts there.
-# But it has little to tell a mule from any other online shopper in the same trade, and over nine
-# in ten of its alerts are false.
+# But it has little to tell a mule from any other online shopper in the same trade, and over nine in
+# ten of its alerts are false. With so many more reviews than frauds, most of any score's alerts
+# must be.
 #
 # These counts are of payments, and one reviewed payment may be all that a good analyst needs to
 # unravel a ring. The analyst would ask who else paid the same merchant, which is a question about
@@ -181,9 +202,11 @@ assert alerts["fraud_type"].is_not_null().mean() < 0.1
 #
 # ## The case, as a graph
 #
-# A *graph* is a set of *nodes* and the *edges* that join them. Make each card and each merchant a
-# node, and join a card to every merchant that it paid. We take all that the ring's cards did in
-# those weeks, honest shopping included.
+# A **graph** is a set of **nodes** and the **edges** that join them. Make each card and each
+# merchant a node, and join a card to every merchant that it paid. Two nodes joined by an edge are
+# **neighbours**. We take all that the ring's cards did in those weeks, legitimate shopping
+# included, and hand the edges to NetworkX, a graph library. A node is a tuple of its type and its
+# id.
 
 
 # %%
@@ -226,7 +249,7 @@ for place, card in enumerate(cards):
 # %%
 title = f"A mule ring: {len(mules)} cards, tied together by the same {len(fronts)} small merchants"
 figure, axes = plots.figure(title, height=4.9)
-nx.draw_networkx_edges(graph, positions, ax=axes, edge_color=plots.MUTED, label="honest payments")
+nx.draw_networkx_edges(graph, positions, ax=axes, edge_color=plots.MUTED, label="other payments")
 nx.draw_networkx_edges(
     graph, positions, edges(ring), 2.2, plots.FRAUD, ax=axes, label="the ring's payments"
 )
@@ -260,10 +283,18 @@ plots.show(
 # line, `check`, tries your function on a few small inputs. If your answer is missing or wrong,
 # `check` says so and hands back the lesson's own function, so the cells below still run.
 #
+# Three commands look after your [work folder](../docs/work-folder.md). The last two keep a copy of
+# what you had written.
+#
+# - `fraudlab progress` shows which exercises you have done.
+# - `fraudlab catch-up 00` fills in the solutions of a lesson's unfinished exercises.
+# - `fraudlab reset 00` gives you a fresh copy of a lesson.
+#
 # ### Exercise: count a merchant's customers (3 minutes)
 #
 # `pairs` is a list with one `(card, merchant)` tuple per payment. Return the number of different
-# cards that paid `merchant`. In a graph, this is the node's *degree*.
+# cards that paid `merchant`. In the graph, this is the merchant's **degree**: its number of
+# neighbours.
 
 
 # %% tags=["exercise"]
@@ -294,7 +325,7 @@ print(diagnose(count_payments, solution, exercise))
 # %% [markdown]
 # ### Stretch: a front or a supermarket? (5 minutes)
 #
-# Each lesson has one *stretch*, a harder exercise that is optional. Return the share of
+# Each lesson has one **stretch**, a harder exercise that is optional. Return the share of
 # `merchant`'s customers that are in the list `suspects`, as a number from 0 to 1. A merchant with
 # no customers gets 0.
 
@@ -336,16 +367,17 @@ assert front["all cards"].max() < 20 and other["all cards"].median() > 50
 # %% [markdown]
 # The fronts are small, and the ring is a large part of their custom. The other shared merchants are
 # typically large, and any few cards might meet there. What an edge means depends on the edges
-# around it. A *graph neural network* is a model that learns such things: it describes each node by
-# combining the descriptions of its neighbours.
+# around it. A **graph neural network** is a model that learns such things: it describes each node
+# by combining the descriptions of its neighbours. In this course a "network" is always a neural
+# one, and the data is a "graph".
 #
 # ## A picture is not a detector
 #
 # We drew the ring with hindsight: we knew which cards to draw, and the weeks were over. A detector
 # has to score each payment as it arrives, among all the others, and a label reaches it only a week
-# after its payment. That wait is the *label delay*.
+# after its payment. That wait is the **label delay**.
 #
-# Nor does it take a network to look across rows. *History features* are plain counts from the past:
+# Nor do we need a network to look across rows. **History features** are plain counts from the past:
 # has this card paid this merchant before, how busy has the merchant been, how much of its recent
 # trade is known to be fraud? Give them to the same trees, with no hindsight.
 
@@ -378,7 +410,8 @@ for group in groups.values():
 # ## The map
 #
 # Take the lessons in order. Each also runs alone, so you can start again anywhere. If time is
-# short, the core path is 00 to 08, and then 12.
+# short, the core path is 00 to 08, and then 12. Every lesson closes with a short quiz, *Check
+# yourself*, and the [glossary](../docs/glossary.md) has the terms that they define.
 #
 # | Lesson | The question that it answers |
 # |---|---|
@@ -411,18 +444,44 @@ for group in groups.values():
 # ## The answer
 #
 # The rule missed the ring because it looks at the amount, and the amounts were ordinary. A row
-# model catches some mule payments by suspecting online payments at large, at the price of many
-# false alerts. What sets the ring apart is that the same cards meet at the same small merchants. A
+# model catches some mule payments by suspecting online payments at large, but cannot tell them from
+# the rest. What sets the ring apart is that the same cards meet at the same small merchants. A
 # graph shows this at a glance, and simple counts across rows already capture much of it.
 #
 # ## When not to use this
 #
-# - **As proof.** Families, colleagues and neighbours share small merchants too. A picture is a
-#   reason to investigate.
+# - **As proof.** Families and colleagues share small merchants too. A picture is a reason to
+#   investigate.
 # - **For fraud with no accomplice.** First-party fraud has the edges of an honest customer.
 # - **As evidence about your own bank.** This ring behaves as the simulator was written to make it
 #   behave. Measure on your own data before you choose a method.
+
+# %% [markdown] tags=["quiz"]
+# Q: Four suspect cards all paid a florist, which has six customers, and a supermarket, which
+#   has 900. Which merchant is the better lead?
+# - The supermarket, because its degree is higher
+# + The florist, because the suspects are most of its custom
+# - Neither, because both are joined to the same four suspects
+# Why: Any four cards might meet at a supermarket, but few would meet at so small a shop by chance.
+#   The number of suspects is the same at both: it is the other edges around them that differ.
 #
+# Q: A card is defrauded on Monday, and labels take a week. What may a detector use to score the
+#   card's next payment, on Wednesday?
+# - That Monday's payment was made, and that it was fraud
+# - Nothing about Monday's payment until its label arrives
+# + That Monday's payment was made, but not its label
+# Why: The bank sees a payment at once, so history features can count it. Only its label is delayed,
+#   and using that would be hindsight.
+#
+# Q: A vendor's graph model catches three times as much fraud as a row model, with the same number
+#   of alerts. What should you ask for next?
+# + A comparison with history features
+# - A drawing of a ring that the graph model found
+# - The same comparison on a larger set of payments
+# Why: Plain counts across rows also beat a row model by a long way, so the graph may have added
+#   nothing to them. More payments would only measure the wrong comparison more precisely.
+
+# %% [markdown]
 # ## Further reading
 #
 # - NVIDIA, [*Optimizing Fraud Detection in Financial Services with Graph Neural Networks and NVIDIA
@@ -430,3 +489,40 @@ for group in groups.values():
 #   The workflow that lessons 01 and 03 to 06 build and put to the test.
 # - Le Borgne et al., *Fraud Detection Handbook*. Label delay, review capacity and history features,
 #   in depth.
+
+# %% [markdown] tags=["teaching"]
+# ### Plan
+# - Check your set-up (4 minutes): The bank is simulated, so we know who did what. That ground truth
+#   marks the results; models learn from reported labels.
+# - The case, as rows (3 minutes): A mule pays an ordinary sum to an ordinary-looking merchant. No
+#   column gives the ring away.
+# - What one row can tell you (5 minutes): Analysts can review only each day's highest scores. A
+#   rule and a model that reads one row both miss most fraud.
+# - The case, as a graph (3 minutes): Make cards and merchants nodes, and join those that traded.
+#   The ring's cards meet at the same few small merchants.
+# - How exercises work (6 minutes): Write the function, and `check` names the likely mistake. A
+#   missing answer is replaced by the solution, so nobody is left behind.
+# - A picture is not a detector (4 minutes): A detector has no hindsight. Plain counts from the past
+#   already catch far more fraud, and they are what a graph model must beat.
+# - The map (1 minute): Each lesson asks what its method adds to the best simpler one.
+# - The answer (4 minutes): The rule looked at amounts, and the amounts were ordinary. The ring
+#   shows in how the rows connect, and simple counts capture much of that.
+# ### Misconceptions
+# - *"The picture shows that a graph model would have caught the ring."* The cards were chosen from
+#   the ground truth, after the event. The last figure has no hindsight, and no graph model either.
+# - *"Cards that share a merchant are suspicious."* The ring's cards also share large, innocent
+#   merchants. The table after the stretch tells the two kinds apart by the ring's share of the
+#   customers.
+# - *"A model with mostly false alerts is broken."* The printed share of payments reviewed is over
+#   twice the share that is fraud, so even a perfect ranking would have mostly false alerts.
+# ### Discussion
+# - Take a vote on the ten payments before running the next cell. What else did you want to know?
+#   *Listen for:* what this card did before, and who else pays this merchant. Both lie in other
+#   rows.
+# - You run the ring, and have seen the picture. What do you change? *Listen for:* more fronts,
+#   fewer payments each, or hiding among a large merchant's customers; and that each costs the ring
+#   money or effort.
+# ### What to cut
+# - The case, as rows: run it without the vote or discussion (2 minutes).
+# - How exercises work: type the exercise's one line together (3 minutes).
+# - The map: leave it to be read later (1 minute).

@@ -1,19 +1,21 @@
 # %% [markdown]
 # # 01 · Preprocessing
 #
+# > *"Can we turn this file into numbers for a model without losing any fraud, or letting the
+# > answers slip in?"*
+#
 # The data team has sent the bank's card payments as one CSV file, and a colleague has the classic
-# recipe for preparing it. Your manager asks: *"Can we turn this into numbers for a model
-# without losing any fraud, or letting the answers slip in?"*
+# recipe for preparing it. You will follow the recipe step by step, and mend it in three places.
 #
 # After this lesson you will be able to:
 #
-# - turn a file in TabFormer's format into ids and numeric features, split by time;
+# - turn a file of card payments into ids and numeric features, split by time;
 # - encode a category by its fraud rate without leaking a row's label into its own features;
 # - count what a cleaning step throws away;
-# - run the same recipe in pandas, cuDF or Polars.
+# - read and write Polars, the table library of the rest of the course.
 #
 # **Before you start:** [lesson 00](00_welcome.ipynb), and basic pandas.
-# **Time:** 60 minutes, with about 15 seconds of computing.
+# **Time:** 65 minutes, with about 15 seconds of computing.
 
 # %% tags=["parameters"]
 data = "simulated"
@@ -42,11 +44,11 @@ print(f"Tables: {table_backend(device).description}.")
 # %% [markdown]
 # ## The export
 #
-# *TabFormer* is a public set of about 24 million synthetic card payments, which IBM calls
+# **TabFormer** is IBM's public set of about 24 million synthetic card payments, which it calls
 # transactions. Our simulated bank writes the same columns with the same quirks, so what you write
 # here runs on either. We save the bank's export, and read it as you would any file.
 #
-# *cuDF* is a library that offers the pandas API on an NVIDIA GPU. `table_backend` hands us cuDF
+# **cuDF** is a library that offers the pandas API on an NVIDIA GPU. `table_backend` hands us cuDF
 # where it works and pandas otherwise, and the recipe keeps to calls that both have.
 
 
@@ -69,7 +71,7 @@ on_host(table_backend(device).pandas.read_csv(path, nrows=2)).T
 # | `User`, `Card` | The customer, and which of their cards | Every user has a card 0 |
 # | `Year`, `Month`, `Day`, `Time` | When | Rows are in order of user and card, not of time |
 # | `Amount` | Dollars, negative for a refund | It is text |
-# | `Use Chip` | The *channel*: swipe, chip or online | It is text |
+# | `Use Chip` | The channel: swipe, chip or online | It is text |
 # | `Merchant Name` | A 64-bit id | It looks like a quantity |
 # | `Merchant City`, `Merchant State`, `Zip` | Where | Many values; no state or zip online |
 # | `MCC` | Merchant category code: the trade | It looks like a quantity too |
@@ -111,7 +113,7 @@ two_cards.assign(
 #
 # ### Exercise: read the amounts (3 minutes)
 #
-# Turn a pandas column of text such as `"$134.09"` and `"$-292.00"` into numbers.
+# Turn a pandas column of text such as `"$134.09"` and `"$-292.00"` into a column of numbers.
 
 
 # %% tags=["exercise"]
@@ -126,7 +128,7 @@ parse_dollars = check(parse_dollars)
 
 # %% [markdown]
 # Here are the recipe's two id steps. A cell like this one shows the package's own source, so what
-# you read is what runs.
+# you read is what runs. `Column` in it means a pandas or cuDF series.
 
 # %% tags=["from-package"]
 from fraudlab.features.recipe_pandas import card_ids, merchant_codes
@@ -146,9 +148,9 @@ assert merchant.nunique() == raw["Merchant Name"].nunique()
 # %% [markdown]
 # ## Channel and errors: one column per value
 #
-# *One-hot encoding* gives each value of a field its own true-or-false column. For `Errors?` we make
-# a column per kind of error, not per list. Otherwise "Bad PIN,Insufficient Balance" would be a rare
-# value of its own, unrelated to either of its parts.
+# **One-hot encoding** gives each value of a field its own true-or-false column. For `Errors?` we
+# make a column per kind of error, not per list. Otherwise "Bad PIN,Insufficient Balance" would be a
+# rare value of its own, unrelated to either of its parts.
 
 # %% tags=["from-package"]
 from fraudlab.features.recipe_pandas import one_hot
@@ -156,14 +158,14 @@ from fraudlab.features.recipe_pandas import one_hot
 # %%
 channels = pd.Series(["Chip Transaction", "Online Transaction", "Swipe Transaction"])
 errors = pd.Series([None, "Bad CVV", "Bad PIN,Insufficient Balance"])
-pd.DataFrame(one_hot(channels, errors)).astype(int)
+pd.DataFrame(one_hot(channels, errors)).astype(int).T  # a column per payment
 
 # %% [markdown]
 # ## Split by time
 #
 # The steps so far used no labels. The next one does, so first we settle which rows it may learn
-# from. A model is built on the past and used on the future, and the split copies that: *fit* on
-# the years before 2018, *validate* (choose settings) on 2018, and *test* once on what follows.
+# from. A model is built on the past and used on the future, and the split copies that: **fit** on
+# the years before 2018, **validate** (choose settings) on 2018, and **test** once on what follows.
 
 # %%
 fitting, validating = raw["Year"] < 2018, raw["Year"] == 2018
@@ -193,12 +195,12 @@ assert monthly.max() > 3 * monthly.min()
 # ## Place and trade: target encoding
 #
 # City, state, zip and MCC have too many values for a column each, and most such columns would hold
-# little or no fraud. *Target encoding* replaces a category with one number, its fraud rate in the
+# little or no fraud. **Target encoding** replaces a category with one number, its fraud rate in the
 # fitting rows.
 #
-# A zip with one fraud in two payments does not have a 50% fraud rate. So we *smooth*: add `weight`
-# imaginary payments at the overall rate to every category. A rare category stays near the overall
-# rate, and a common one is hardly moved.
+# A zip with one fraud in two payments does not have a 50% fraud rate. So we **smooth**: add
+# `weight` imaginary payments at the overall rate to every category. A rare category stays near the
+# overall rate, and a common one is hardly moved.
 #
 # $$\text{rate} = \frac{\text{frauds} + \text{weight} \times \text{overall rate}}
 # {\text{payments} + \text{weight}}$$
@@ -206,13 +208,13 @@ assert monthly.max() > 3 * monthly.min()
 # ### Exercise: a smoothed fraud rate (8 minutes)
 #
 # `category` and `label` are pandas columns of the same length, with nothing missing. Return a
-# column that gives each row its category's smoothed rate.
+# column that gives each row its category's smoothed rate. The overall rate is the mean of `label`.
 
 
 # %% tags=["exercise"]
 def smoothed_rates(category, label, weight):
     # HINT: `label.groupby(category).transform("sum")` gives each row its category's frauds, and
-    # HINT: `"count"` its payments. The overall rate is the mean of `label`.
+    # HINT: `"count"` its payments.
     # BEGIN SOLUTION
     groups = label.groupby(category)
     frauds, payments = groups.transform("sum"), groups.transform("count")
@@ -225,12 +227,13 @@ smoothed_rates = check(smoothed_rates)
 # %% [markdown]
 # ### The leak
 #
-# That encoding is *in fold*: each row's own label went into its own feature. A fraud raises the
+# That encoding is **in fold**: each row's own label went into its own feature. A fraud raises the
 # rate of its own zip, so in the fitting rows fraud always has a raised rate. A new payment gets no
-# such help. Information that a model has in fitting but will not have in use is a *leak*.
+# such help. Information that a model has when it is fitted or tested, but will not have in use, is
+# a **leak**.
 #
-# The cure is to deal the fitting rows into groups called *folds*, and encode each fold from the
-# others: *out of fold*. Later rows are encoded from all the folds.
+# The cure is to deal the fitting rows into groups called **folds**, and encode each fold from the
+# others: **out of fold**. Later rows are encoded from all the folds.
 
 # %%
 figure, axes = plots.figure("Out of fold, no row is encoded from its own label", height=2.9)
@@ -248,8 +251,8 @@ plots.show(figure, "A grid: each fold uses the other folds' labels, and later ro
 # %% [markdown]
 # ### Exercise: leave your own fold out (8 minutes)
 #
-# Give each row the number of frauds that share its category but lie in other folds. You need no
-# loop over the folds.
+# The three arguments are pandas columns. Return a column that gives each row the number of frauds
+# that share its category but lie in other folds. You need no loop over the folds.
 
 
 # %% tags=["exercise"]
@@ -277,21 +280,23 @@ tiny.assign(
 # In fold, row 0 has a high rate only because it is a fraud itself. Out of fold it sees no fraud,
 # and rows 2 and 3 see one.
 #
-# The recipe makes the same subtraction for frauds, for payments and for the overall rate. It does
-# so on a small table with one line per *cell*, meaning a category within a fold, and then looks up
-# each row's cell.
+# The recipe makes the same subtraction for frauds, for payments and for the overall rate. For speed
+# it first totals each category within each fold, which its code calls a `cell`, and then gives
+# every row the rate of its cell. `SMOOTHING` is your `weight`, set to 50. You need only the
+# docstring to go on.
 
 # %% tags=["from-package"]
 from fraudlab.features.recipe_pandas import target_encode
 
 # %% [markdown]
-# How should rows be dealt into folds? The usual way is row by row. But fraud comes in bursts on one
-# card, so the rest of a row's burst would sit in the other folds and give it away. The recipe deals
-# whole cards.
+# How should rows be dealt into folds? The usual way is row by row. But fraud comes in **bursts**,
+# several payments on one card in quick succession, so the rest of a row's burst would sit in the
+# other folds and give it away. The recipe deals whole cards.
 #
-# To test all three ways, invent a field that means nothing: a picture on each card, drawn at random
-# from 500. We score an encoding by its *ROC AUC*, the chance that it ranks a random fraud above a
-# random legitimate payment. A coin toss gets 0.5, and so should the picture.
+# To compare no folds, folds of rows and folds of cards, invent a field that means nothing: a
+# picture on each card, drawn at random from 500. We score an encoding by its **ROC AUC**, the
+# chance that it ranks a random fraud above a random legitimate payment. A coin toss gets 0.5, and
+# so should the picture.
 
 # %%
 from sklearn.metrics import roc_auc_score
@@ -302,12 +307,11 @@ def auc(rate, part):
 
 
 def audit(category):
+    no_folds = smoothed_rates(category[fitting], label[fitting], 50)
     by_row = target_encode(category, label, raw.index.to_series() % 5, fitting)
     by_card = target_encode(category, label, (raw["User"] + raw["Card"]) % 5, fitting)
     return {
-        "fitting rows, in fold": auc(
-            smoothed_rates(category[fitting], label[fitting], 50), fitting
-        ),
+        "fitting rows, in fold": auc(no_folds, fitting),
         "fitting rows, folds of rows": auc(by_row, fitting),
         "fitting rows, folds of cards": auc(by_card, fitting),
         "2018, the future": auc(by_card, validating),
@@ -322,7 +326,8 @@ figure, panels = plots.figure(
     "A meaningless field looks predictive unless whole cards are held out", 2, 2.7, sharey=True
 )
 for axes, (name, scores) in zip(panels, audits.items(), strict=True):
-    plots.bars(axes, scores, "ROC AUC of the encoding", ".2f", [plots.CARD] * 3 + [plots.MERCHANT])
+    colours = [plots.CARD] * 3 + [plots.MERCHANT]
+    plots.bars(axes, scores, "ROC AUC (dotted: a coin toss)", ".2f", colours)
     axes.axvline(0.5, color=plots.LEGITIMATE, linestyle=":", zorder=0)
     axes.set(title=name, xlim=(0, 1.1))
 plots.show(
@@ -337,20 +342,23 @@ assert min(in_fold, by_row) > 0.8 and abs(by_card - 0.5) < 0.12 and abs(future -
 in_fold, by_row, by_card, future = audits["Zip"].values()
 assert in_fold > by_row > by_card and future > 0.7 and in_fold > future + 0.05
 assert abs(by_card - future) < abs(in_fold - future)
+assert auc(raw["Zip"].isna(), validating) - 0.5 > (future - 0.5) / 2
 
 # %% [markdown]
 # The picture is noise, yet in fold it looks like an excellent feature, and folds of rows barely
-# help. With folds of cards it looks as useless as it proves to be in 2018. Zip has real signal,
-# which survives in 2018, and the in-fold encoding overstates it too.
+# help. With folds of cards it looks about as useless as it proves to be in 2018. Zip has real
+# signal, most of it because a missing zip means an online payment. That survives in 2018, but the
+# in-fold encoding overstates it too.
 #
 # Folds make the fitting rows look more like future ones. They do not promise a better model, and
 # they are not the whole cure: a gang's other cards, and later months, are still in the other folds.
 #
 # ## The rows that the recipe drops
 #
-# The classic recipe has one more step. Its graph model learns a vector for each card and merchant
-# of the fitting years, and has none for a newcomer. So it drops every later payment whose card or
-# merchant is *unseen*, that is, absent from the fitting rows. Count before you drop.
+# The classic recipe has one more step. It prepares for a graph model that learns some numbers for
+# each card and merchant of the fitting years ([lesson 04](04_rgcn.ipynb)), and has none for a
+# newcomer. So it drops every later payment whose card or merchant is **unseen**, that is, absent
+# from the fitting rows. Count before you drop.
 
 # %% tags=["from-package"]
 from fraudlab.features.recipe_pandas import unseen
@@ -373,7 +381,7 @@ plots.show(figure, "The share dropped is much larger among frauds than among leg
 lost = later_fraud & dropped
 print(f"The step drops {dropped.sum():,} payments, with {lost.sum():,} frauds among them.")
 if later_fraud.any():
-    print(f"They are worth ${amount[lost].sum():,.0f}. A model that caught every fraud left")
+    print(f"Those frauds cost ${amount[lost].sum():,.0f}. A model that caught every fraud left")
     print(f"would report 100%, and would have caught {1 - dropped[later_fraud].mean():.0%}.")
 
 # %% tags=["claims"]
@@ -396,13 +404,38 @@ from fraudlab.features.recipe_pandas import preprocess
 # %% [markdown]
 # ## The same in Polars
 #
-# pandas carries out each line as it comes, mostly on one core. *Polars* is *lazy*: you describe
-# columns with *expressions* such as `pl.col("label").sum()`, and nothing runs until `collect`. It
-# can then skip the fields that you never use, and work on every core. The rest of the course uses
-# it.
+# The rest of the course uses Polars, which works on every core. Its frames have no index, and you
+# compute with **expressions**. `pl.col("label").sum()` holds no data: it describes a calculation,
+# which runs when you hand it to a frame's method.
 #
-# Where pandas has `groupby(...).transform(...)`, Polars has `.over(...)`. This is the heart of its
-# target encoding, with the same subtraction as yours.
+# | To | pandas | Polars |
+# |---|---|---|
+# | Keep rows | `f[f["label"] == 1]` | `f.filter(pl.col("label") == 1)`, or `f.filter(label=1)` |
+# | Add a column | `f.assign(y=f["x"] * 2)` | `f.with_columns(y=pl.col("x") * 2)` |
+# | Keep only the new column | `(f["x"] * 2).to_frame("y")` | `f.select(y=pl.col("x") * 2)` |
+# | Count each group's rows | `f.groupby("zip").size()` | `f.group_by("zip").agg(pl.len())` |
+# | Group total, per row | `f.groupby("zip").x.transform("sum")` | `pl.col("x").sum().over("zip")` |
+# | Take rows by position | `f.iloc[positions]` | `f[positions]`; for a series, `gather` |
+# | Change a type | `astype(str)` | `cast(pl.String)` |
+# | Fill missing values | `fillna(0)` | `fill_null(0)`; NaN is not null, and has `fill_nan` |
+#
+# Here is your last exercise again. `pl.sum("label")` is short for `pl.col("label").sum()`.
+
+# %%
+frauds = pl.sum("label")
+elsewhere = frauds.over("zip") - frauds.over("zip", "fold")
+in_polars = pl.from_pandas(tiny).with_columns(frauds_elsewhere=elsewhere)
+in_polars
+
+# %% tags=["claims"]
+in_pandas = frauds_in_other_folds(tiny["zip"], tiny["label"], tiny["fold"])
+assert in_polars["frauds_elsewhere"].to_list() == in_pandas.tolist()
+
+# %% [markdown]
+# A `LazyFrame` goes further: its methods only add to a plan, and nothing runs until `collect`.
+# Polars can then skip the fields that you never use. This is the heart of the recipe's target
+# encoding in that form, with the same subtraction again. `LATER` is the fold given to rows from
+# 2018 on.
 
 # %% tags=["from-package"]
 from fraudlab.features.recipe_polars import fraud_rates
@@ -441,14 +474,15 @@ assert equal and len(prepared) == len(raw) and not prepared.isna().any().any()
 assert prepared["unseen"].equals(dropped) and not prepared["unseen"][fitting].any()
 
 # %% [markdown]
-# At this size either is quick enough, and one timing is noisy. In a checkout,
-# `python -m benchmarks preprocess` compares time and peak memory on ten million rows.
+# At this size either is quick enough, and one timing is noisy. The [performance
+# page](../docs/performance.md) compares the two on ten million rows.
 #
 # ### Stretch: out of fold in Polars (10 minutes)
 #
 # `frame` is a Polars frame with the columns `category`, `fold` and `label`. Return a Polars series
 # with each row's out-of-fold smoothed rate, given the `overall` rate and its `weight`. Work on the
-# rows directly, with no table of cells.
+# rows directly, with no table of cells. `select` gives a frame, and `to_series()` takes out its
+# first column.
 
 
 # %% tags=["exercise"]
@@ -515,13 +549,13 @@ assert table.rows["card"].n_unique() == card.nunique()
 
 # %% [markdown]
 # Every payment is there, in time order. A card's id joins user and card with a dash, which cannot
-# collide. The *entities* are the columns that will become nodes, and the *label delay* is how long
-# after a payment its label may first be used. `fraudlab.datasets.read_table` makes the same table
-# from a file.
+# collide. The **entities** are the columns that will become nodes. The table also carries the label
+# delay of lesson 00, so that features can respect it. `fraudlab.datasets.read_table` makes the same
+# table from a file.
 #
 # ## The answer
 #
-# Yes, with three changes to the usual recipe. Build card ids that cannot collide. Encode fraud
+# Yes, with three changes to the classic recipe. Build card ids that cannot collide. Encode fraud
 # rates from the fitting years only, with whole cards held out. Keep the payments of unseen cards
 # and merchants, which hold more than their share of fraud. pandas and Polars give the same table,
 # so choose between them on speed and taste.
@@ -529,12 +563,39 @@ assert table.rows["card"].n_unique() == card.nunique()
 # ## When not to use this
 #
 # - **In production, or to judge a model that will go there.** These rates are frozen at the end of
-#   2017 and ignore the label delay. Lesson 02 computes them as of each payment's own time.
+#   2017 and ignore the label delay. [Lesson 02](02_baseline.ipynb) computes them as of each
+#   payment's own time.
 # - **For a field with few values.** One-hot encoding uses no labels, so it cannot leak them.
 # - **On a file that you have not checked.** The recipe expects IBM's exact spelling. `read_table`
 #   names the row and column of a bad value.
 # - **On a GPU, for a small file.** Starting the GPU and copying to it can cost more than it saves.
+
+# %% [markdown] tags=["quiz"]
+# Q: A zip appears once in the fitting rows, and that payment is a fraud. You smooth the rates but
+#   use no folds. What does that row's feature say?
+# - 100%, because the zip's only payment is a fraud
+# - The overall rate, because smoothing has removed the leak
+# + Above the overall rate, because of the row's own label
+# Why: Smoothing pulls the rate towards the overall one, but never all the way. The zip of a lone
+#   legitimate payment ends up below it, so a model can still read the label. Only folds hide it.
 #
+# Q: You target-encode the customer's postcode, with rows dealt into folds at random. It scores a
+#   high ROC AUC on the fitting rows and 0.5 a year later. What is the likeliest cause?
+# + The rest of each burst sat in the other folds
+# - Each row's own label went into its own feature
+# - Five folds leave too few labels to estimate a rate
+# Why: Folds of rows do hide a row's own label, but not those of the same card's other frauds, which
+#   share its postcode. Dealing whole cards keeps a burst together.
+#
+# Q: A cleaning step drops 5% of the test payments. A model then catches 90% of the fraud that is
+#   left. What share of all the fraud did it catch?
+# - About 85%, which is 90% of the 95% that was kept
+# + You cannot say until you count the fraud dropped
+# - 90%, since the dropped rows were never scored
+# Why: 85% assumes that the dropped rows hold only their share of the fraud. Rows with new cards or
+#   merchants can hold much more, and the bank loses that money whether or not they are scored.
+
+# %% [markdown]
 # ## Further reading
 #
 # - NVIDIA, [*Optimizing Fraud Detection in Financial Services with Graph Neural Networks and NVIDIA
@@ -547,3 +608,45 @@ assert table.rows["card"].n_unique() == card.nunique()
 # - scikit-learn's
 #   [`TargetEncoder`](https://scikit-learn.org/stable/modules/generated/sklearn.preprocessing.TargetEncoder.html),
 #   which calls out-of-fold encoding *cross fitting*.
+
+# %% [markdown] tags=["teaching"]
+# ### Plan
+# - The export (4 minutes): Few fields of a real export are ready for a model. Amounts are text, and
+#   ids look like quantities.
+# - Ids and amounts (7 minutes): A fault in an id is a fault in the graph. Joined as text, user 1's
+#   card 11 is also user 11's card 1.
+# - Channel and errors: one column per value (2 minutes): One-hot encoding suits a field with few
+#   values. It uses no labels, so it cannot leak them.
+# - Split by time (3 minutes): A model is built on the past and used on the future. Fit, validate
+#   and test in that order.
+# - Place and trade: target encoding (26 minutes): Replace a category by its smoothed fraud rate,
+#   taken from other cards. Otherwise a meaningless field can look like an excellent feature.
+# - The rows that the recipe drops (5 minutes): Payments with an unseen card or merchant hold more
+#   than their share of fraud. Count before you drop, and then keep them.
+# - The same in Polars (9 minutes): A Polars expression describes a calculation, and a frame runs
+#   it. A rewrite counts only if it gives the same values.
+# - On IBM's own file (2 minutes): Try a recipe on data that you did not make. With no fraud in a
+#   period, a score is undefined, not zero.
+# - The table that later lessons use (2 minutes): Later lessons keep every payment in time order, so
+#   that they can ask what was known at each moment.
+# - The answer (5 minutes): Build ids that cannot collide, encode from the past with whole cards
+#   held out, and keep the newcomers.
+# ### Misconceptions
+# - *"Smoothing stops the leak."* It only steadies rare categories. The random picture's in-fold
+#   encoding is smoothed, and still looks excellent.
+# - *"Any cross-validation makes target encoding safe."* With folds of rows the picture scores
+#   almost as high as with no folds. Only folds of cards bring it down near a coin toss.
+# - *"Dropping a few per cent of the rows cannot matter."* The last figure shows the same step
+#   taking a far larger share of the fraud than of the legitimate payments.
+# ### Discussion
+# - In your own data, what would have to stay together in one fold? *Listen for:* whatever one
+#   attack touches many times, such as a customer, a device or a gang; and that time leaks as well.
+# - Why do unseen cards and merchants hold more fraud, and why can `unseen` not be a feature?
+#   *Listen for:* thieves open accounts and take cards to unusual merchants; the column is false on
+#   every fitting row, so novelty must be measured as of each payment.
+# ### What to cut
+# - On IBM's own file (2 minutes).
+# - The exercise "a smoothed fraud rate": run its cell unanswered and read the solution together (6
+#   minutes).
+# - The same in Polars: keep the table and the first cell, which later lessons rely on, and run the
+#   rest without discussing (4 minutes).

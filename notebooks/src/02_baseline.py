@@ -4,14 +4,19 @@
 # > *"A colleague's model has a wonderful test score. Can we switch it on? If not, what is the best
 # > we can do without a graph?"*
 #
-# By the end you will be able to:
+# A graph model is worth its trouble only if it beats a good model without one, on a test that you
+# can believe. This lesson builds that test, and that model: the **baseline**.
+#
+# After this lesson you will be able to:
 #
 # - measure a fraud model in precision and money, with an interval;
 # - find three leaks that inflate a score, and measure each;
 # - build history features that use only what was known at the time;
 # - set the baseline that every later model must beat.
 #
-# [Lesson 01](01_preprocessing.ipynb) comes first. Allow 60 minutes; the code runs in under one.
+# **Before you start:** [lesson 01](01_preprocessing.ipynb), for target encoding, ROC AUC and
+# Polars.
+# **Time:** 75 minutes, with under a minute of computing.
 
 # %% tags=["parameters"]
 data = "simulated"
@@ -37,19 +42,31 @@ print(describe_hardware(device))
 # %% [markdown]
 # ## Fit, validate, test
 #
-# A model is fitted on the past and used on the future, so we test it that way. The first quarter of
-# the rows, the **initial window**, only supplies history. We fit on what follows, choose settings
-# on the last months of 2018, and test on 2019.
+# We split by time, as in lesson 01, but with more care. The first quarter of the rows, the
+# **initial window**, only supplies history, so that the first fitting rows have a past. We fit on
+# what follows, choose settings on the last months of 2018, and test on 2019.
 #
-# A fraud is not known until someone reports it. That wait is the **label delay**, seven days here,
-# and a gap of that length precedes the validation and test periods. For speed, fitting and
-# validation keep every fraud and a weighted sample of the legitimate payments. The test keeps all.
+# The label delay is seven days, so a model that starts work on 1 January cannot have learnt from
+# the week before. We leave a gap of that length before the validation and test periods. For speed,
+# fitting and validation keep every fraud but only a sample of the legitimate payments, each
+# weighted to stand for those left out. The test keeps all.
+#
+# Later lessons use the same `split`:
+#
+# | Name | Holds |
+# |---|---|
+# | `split.at` | The table positions of the rows that were kept, for which we compute features |
+# | `split.fitting`, `.validation`, `.test` | Slices that pick each part out of those rows |
+# | `split.test_scores(features)` | Fits XGBoost, and returns each test row's probability of fraud |
+#
+# XGBoost adds small trees, each correcting those before it, until the error on the validation rows
+# stops falling.
 
 # %%
 from fraudlab.graphs import plan_schedule
 from fraudlab.pipeline.ladder import split_by_time
 
-schedule = plan_schedule(table)
+schedule = plan_schedule(table)  # its `first_cut` is the end of the initial window
 split = split_by_time(table, schedule.first_cut, "2018-09-01", "2019-01-01", seed=seed)
 payments, labels, test = table.rows[split.at], split.labels, split.test_rows
 fraud = labels[split.test]
@@ -76,9 +93,10 @@ row_rules = payments.select(
     large=pl.col("amount") > past["amount"].quantile(0.8),
     very_large=pl.col("amount") > past["amount"].quantile(0.98),
     tiny=pl.col("amount").is_between(0, 5),
+    # A categorical column must be cast before it is searched. "(?i)" ignores case.
     online=pl.col("Use_Chip").cast(pl.String).str.contains("(?i)online"),
     wrong_details=pl.col("Errors").cast(pl.String).str.contains("(?i)bad"),
-    risky_trade=pl.col("MCC").is_in(risky.implode()),
+    risky_trade=pl.col("MCC").is_in(risky.implode()),  # `implode` makes a series one list
 ).fill_null(False)
 
 
@@ -91,14 +109,15 @@ def rule_scores(fired):
 scores = {"rules, row only": rule_scores(row_rules)}
 
 # %% [markdown]
-# How good are they? **Accuracy** is the share of payments classed correctly. **ROC AUC** is the
-# chance that a random fraud outscores a random legitimate payment. **Precision** is the share of
-# alerts that are fraud, and **recall** the share of frauds that raise an alert.
+# Those are the points for each rule. How good is their total? You have met ROC AUC. **Accuracy** is
+# the share of payments classed correctly. **Precision** is the share of alerts that are fraud, and
+# **recall** the share of frauds that raise an alert.
 #
 # ### Exercise: average precision (5 minutes)
 # Walk down the payments from the highest score. At each fraud, note the precision so far. The mean
-# of those notes is the **average precision**: for fraud, legitimate, fraud it is (1/1 + 2/3) / 2.
-# Both arguments are NumPy arrays, and you may assume that no scores tie.
+# of those notes is the **average precision** (AP), the course's main measure. For the order fraud,
+# legitimate, fraud it is (1/1 + 2/3) / 2. Both arguments are NumPy arrays, the labels are 1 or 0,
+# and no scores tie.
 
 
 # %% tags=["exercise"]
@@ -132,8 +151,8 @@ for rate in (fraud.mean(), 0.00122):
 # %% [markdown]
 # Accuracy rewards doing nothing. ROC AUC looks respectable, and does not move when fraud gets
 # rarer, although the analysts now meet far more false alerts for each fraud. Average precision
-# falls, as it should. A random ranking scores about the fraud rate, so **never compare average
-# precision between data sets with different rates**, this bank and TabFormer included.
+# falls, as it should. The AP of a random ranking is about the fraud rate, so never compare AP
+# between data sets with different rates, this bank and TabFormer included.
 
 # %% tags=["claims"]
 assert fraud.mean() < 0.01
@@ -145,8 +164,8 @@ assert np.isclose(average_precision_by_hand(np.array([1, 0, 1]), np.array([3, 2,
 # ## The wonderful score
 #
 # Your colleague gave XGBoost the amount, the hour, a target encoding of each id and category, and
-# the number of frauds on the card and at the merchant in the previous week. A **leak** is
-# information that a model has in the test and will not have in use. This recipe holds three:
+# the number of frauds on the card and at the merchant in the previous week. That recipe holds three
+# leaks:
 #
 # 1. **In-fold encoding.** Fraud rates are taken over the whole table before it is split, so each
 #    payment's own label is inside its features, even in the test set.
@@ -164,14 +183,19 @@ for x, text in {4.5: "payment and label known", 12.5: "payment known", 18.5: "fu
     axes.text(x, 0.65, text, ha="center")
 axes.scatter(day_paid, 0 * day_paid, 70, np.where(was_fraud, plots.FRAUD, plots.LEGITIMATE))
 axes.annotate("being scored", (16, -0.12), (16, -0.8), ha="center", arrowprops={"arrowstyle": "->"})
-axes.set(xlim=(0, 21), ylim=(-1, 1), xticks=day_paid, yticks=[], xlabel="Day (frauds in orange)")
+axes.set(xlim=(0, 21), ylim=(-1, 1), yticks=[], xlabel="Day (frauds in orange)")
+axes.set_xticks([*day_paid, 9])
 plots.show(canvas, "One card's timeline. On day 16, only labels up to day 9 are known.")
 
 # %% [markdown]
 # ### Exercise: frauds known at the time (7 minutes)
 # For each of one card's payments, count the card's frauds that were known when it was made: those
-# at least `delay` old. `times` is sorted and `delay` is above zero. In the drawing, the payment on
-# day 16 follows three frauds and knows of one.
+# at least `delay` old. In the drawing, the payment on day 16 follows three frauds and knows of one.
+#
+# `times` and `labels` are NumPy arrays in time order, and `delay` is a number above zero. Return an
+# array with one count per payment. A loop will do. To go without one, `np.searchsorted(times, t,
+# "right")` counts the times up to and including `t`, and with `"left"` those strictly before it;
+# `t` may be an array.
 
 
 # %% tags=["exercise"]
@@ -188,16 +212,18 @@ frauds_known_then = check(frauds_known_then)
 
 # %% [markdown]
 # For all cards at once, the same idea is an **as-of join**: stamp each running total with the time
-# it became known, and give each payment the latest total stamped at or before its own time. We use
-# it to build the colleague's features with a switch for each of the first two leaks.
+# it became known, and give each payment the latest total stamped at or before its own time. Polars
+# calls it `join_asof`, and `cum_sum().over(key)` is the running total for each value of `key`. We
+# use them to build the colleague's features, with a switch for each of the first two leaks.
 
 # %%
-keys = table.entities + table.categorical
+keys = table.entities + table.categorical  # card, merchant, and columns such as Zip and MCC
 everything = table.rows.with_columns(pl.col(keys).cast(pl.String).fill_null("none"))
 WEEK, AT_ONCE = timedelta(days=7), timedelta(seconds=1)
 
 
 def known(key, delay):
+    """For each payment, how many frauds and labels of its `key` were at least `delay` old."""
     totals = everything.select(
         key,
         time=pl.col("time") + delay,
@@ -211,10 +237,11 @@ def known(key, delay):
 def colleague_features(in_fold, instant):
     columns = {"amount": pl.col("amount"), "hour": pl.col("time").dt.hour()}
     for key in keys:
-        then = None if in_fold else known(key, WEEK)
-        columns[key] = (
-            pl.col("label").mean().over(key) if in_fold else then["frauds"] / then["labels"]
-        )
+        if in_fold:
+            columns[key] = pl.col("label").mean().over(key)
+        else:
+            then = known(key, WEEK)
+            columns[key] = then["frauds"] / then["labels"]
     delay = AT_ONCE if instant else WEEK
     for key in table.entities:
         columns[f"{key}.recent"] = known(key, delay)["frauds"] - known(key, delay + WEEK)["frauds"]
@@ -223,7 +250,7 @@ def colleague_features(in_fold, instant):
 
 # %% [markdown]
 # For the third leak we deal the payments after the initial window at random, into parts of about
-# the same sizes as before.
+# the same sizes as before. The code is bookkeeping, which you can skip.
 
 # %%
 from fraudlab.models.trees import sample_legitimate
@@ -282,21 +309,21 @@ right.set(title="Each leak alone")
 plots.show(canvas, "Average precision collapses as three leaks are repaired; each alone lifts it.")
 
 # %% [markdown]
-# The lines are 95% intervals, explained below. The leaks overlap, so one repair can change little
-# while another leak remains. A small drop does not show that the rest is sound.
+# Each line is a 95% interval, the range that luck in the test set could explain; we come to it
+# below. The leaks overlap, so one repair can change little while another leak remains. A small drop
+# does not show that the rest is sound.
 #
 # The last two leaks feed on the same fact: fraud comes in bursts on one card. Instant labels tell
 # the model that a burst has begun. A random split puts part of the burst among the fitting rows,
-# where the trees memorise it. Lesson 01 kept bursts together with folds by card. Encoding as of the
-# time goes further: it also hides what happens later on other cards.
+# where the trees memorise it. The next cell counts how often that happens.
 
 # %%
-card_day = pl.struct("card", pl.col("time").dt.date())
+card_day = pl.struct("card", pl.col("time").dt.date())  # two columns packed into one value
 shared_burst = {}
 for name, chosen in {"random split": random_split, "split by time": split}.items():
     fitted = table.rows[chosen.at[chosen.fitting]].filter(label=1).select(card_day).to_series()
     found = chosen.test_rows.filter(label=1).select(card_day.is_in(fitted.implode()).mean())
-    shared_burst[name] = found.item()
+    shared_burst[name] = found.item()  # the frame's only value
     print(f"{name}: {found.item():.0%} of test frauds share a card and day with a fitted fraud")
 
 # %% tags=["claims"]
@@ -310,12 +337,14 @@ assert frauds_known_then(day_paid, was_fraud, 7)[6] == 1
 # %% [markdown]
 # ## History features
 #
-# We must wait for a burst's labels, but we can see the burst itself at once. **History features**
-# summarise the earlier payments of a card or merchant, and most need no label.
+# We must wait for a burst's labels, but we can see the burst itself at once. The history features
+# of lesson 00 summarise the earlier payments of a card or merchant, and most need no label.
 #
 # ### Exercise: payments in a window (5 minutes)
 # For each of one card's payments, count the card's payments in the `window` before it. Include one
 # that is exactly `window` old. Payments at the same instant do not see each other, or themselves.
+# `times` is a sorted NumPy array and `window` is a number. Return an array with one count per
+# payment.
 
 
 # %% tags=["exercise"]
@@ -339,14 +368,19 @@ payments_in_window = check(payments_in_window)
 # | | Novelty: has this card been here before? | `card.Zip.since_last` |
 # | | Known fraud | `merchant.frauds_30d` |
 #
-# All-time rates, totals and ages are rounded to a power of two, or trees would read them as a
-# calendar. Check the package against your two functions, on the card with most fraud.
+# A name says whose past is read, then what: `card.Zip.since_last` is the seconds since this card
+# last paid in this zip. Some values drift with the date, such as a card's age or a category's
+# all-time fraud rate. Those are rounded to a power of two, or the trees would use them to memorise
+# the dates of old attacks.
+#
+# Check the package against your two functions, on the card with most fraud. `table.clock` is each
+# row's time in seconds.
 
 # %%
 from fraudlab.features import history_features, row_features
 
 worst = table.rows.filter(label=1)["card"].mode().cast(pl.String).min()
-at = (table.rows["card"] == worst).arg_true()
+at = (table.rows["card"] == worst).arg_true()  # the positions of its rows
 times, its_labels = table.clock.gather(at).to_numpy(), table.rows["label"].gather(at).to_numpy()
 packaged = history_features(table, schedule.windows, at)
 by_hand = {
@@ -359,7 +393,10 @@ agree
 # %% [markdown]
 # ## Three models, with and without history
 #
-# The rules get history too: the things an analyst would look up.
+# We give each model two sets of features: the row only, like lesson 00's row model, and the row
+# with history. The rules get history too: the things an analyst would look up. The features hold
+# NaN where there is no past, and `fill_nan(None)` makes it null, since Polars counts NaN as larger
+# than any number.
 
 # %%
 row_only = row_features(table, split.at)
@@ -370,7 +407,7 @@ history_rules = with_history.fill_nan(None).select(
     new_town=pl.col("card.Merchant_City.since_first").fill_null(0) < 86_400,
     busy_hour=pl.col("card.payments_1h") >= 1,
     busy_day=pl.col("card.payments_1d") >= 3,
-    above_habit=pl.col("card.amount_over_usual") > 1,
+    above_habit=pl.col("card.amount_over_usual") > 1,  # in logs: about 2.7 times the usual
     dear_day=pl.col("card.amounts_1d_over_usual") > 1,
     merchant_hit=pl.col("merchant.fraud_rate_30d") > 0.05,
 )
@@ -390,6 +427,7 @@ from sklearn.preprocessing import StandardScaler
 
 
 def logistic_scores(features):
+    # `cs.contains` picks columns by name. Rates are too small for `arcsinh` until scaled up.
     per_mille = features.with_columns(cs.contains("fraud_rate", "share") * 1000)
     x = np.arcsinh(per_mille.to_numpy())  # like a logarithm, but defined at zero and below
     prepare = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler())
@@ -411,20 +449,21 @@ for name, features in {"row only": row_only, "history": with_history}.items():
     scores[f"XGBoost, {name}"] = split.test_scores(features, seed, device)
 
 # %% [markdown]
-# XGBoost adds small trees, each correcting the last, until the validation loss stops falling. It
-# needs none of that preparation.
+# The trees need none of that preparation.
 #
 # A test year holds only hundreds of frauds, so every score is uncertain. The **bootstrap** measures
 # by how much: redraw the test set with replacement many times, and keep the middle 95% of the
-# results. The frauds in a burst are caught or missed together, so `compare` redraws whole cards.
-# With `against`, it measures the difference between two models on the same draws.
+# results as an **interval**. The frauds in a burst are caught or missed together, so `compare`
+# redraws whole cards. With `against`, it measures the difference between two models on the same
+# draws. That is the interval to judge a gain by: two models' own intervals can overlap when one is
+# reliably ahead.
 
 # %%
 order = [f"{m}, {f}" for f in ("row only", "history") for m in ("rules", "logistic", "XGBoost")]
 results = evaluation.compare(fraud, {name: scores[name] for name in order}, test["card"])
 canvas, axes = plots.figure("History features matter more than the choice of model")
 plots.intervals(axes, results, "Average precision in 2019, with 95% intervals by card")
-plots.show(canvas, "Three models score near zero on the row alone, and far higher with history.")
+plots.show(canvas, "All three models score low on the row alone, and far higher with history.")
 
 finalists = {name: scores[name] for name in order[3:]}
 baseline = scores["XGBoost, history"]
@@ -455,10 +494,9 @@ assert by_card.high - by_card.low > 1.3 * (by_row.high - by_row.low)
 # %% [markdown]
 # ## What the team gets
 #
-# Average precision covers every possible threshold, but the team works at one. Its **review
-# capacity** is 100 alerts a day per 5,000 payments, scaled down to this bank. We review each day's
-# highest scores, and count as **money saved** the amounts of the reviewed frauds, less \$5 a
-# review.
+# Average precision covers every possible threshold, but the team works at one. As in lesson 00, we
+# review each day's highest scores up to the review capacity, and count as **money saved** the
+# amounts of the reviewed frauds, less \$5 a review.
 
 # %%
 day, amount = test["time"].dt.date().to_numpy(), test["amount"].to_numpy()
@@ -489,17 +527,19 @@ axes.legend()
 plots.show(canvas, "Money saved by three models rises with daily alerts, peaks, and then falls.")
 
 # %% [markdown]
-# Even a ranking with all frauds first has low **precision at capacity**, because most days hold
-# fewer frauds than reviews. Read the models' precision and recall against that ceiling. It is no
-# ceiling on money, since it ignores amounts. In money, the three models with history are close,
-# and the trees need not come first.
+# The table's precision is **precision at capacity**: the share of the reviewed payments that are
+# fraud. It is low even for a ranking with all frauds first, because most days hold fewer frauds
+# than reviews. Read the models' precision and recall against that ceiling. It is no ceiling on
+# money, since it ignores amounts. In money, the three models with history are fairly close, and the
+# trees need not come first.
 #
 # These sums are a simplification: a real team blocks a card at its first confirmed fraud, and
 # cannot wait until midnight to rank the day.
 #
 # ### Stretch: review by value (10 minutes)
-# A review is worth `probability * amount - cost`. For one day's payments, return a Boolean array
-# that marks the most valuable reviews: at most `capacity`, and only those worth more than nothing.
+# A review is worth `probability * amount - cost`. `probability` and `amount` are NumPy arrays of
+# one day's payments. Return a Boolean array that marks the most valuable reviews: at most
+# `capacity`, and only those worth more than nothing.
 
 
 # %% tags=["exercise"]
@@ -555,9 +595,9 @@ assert one_liners[easiest] < 0.3
 #
 # Do not switch the colleague's model on: its score came from labels that it will not have. The
 # baseline is **XGBoost with history features**. We carry the trees forward because they take new
-# columns without preparation, not because they won: a later model that beats them but not the
-# logistic regression has gained nothing. Beating a row-only model shows very little.
-# [Lesson 03](03_tabular_to_graph.ipynb) makes the first attempt.
+# columns without preparation, not because they won: logistic regression did about as well. Beating
+# a row-only model shows very little. [Lesson 03](03_tabular_to_graph.ipynb) makes the first attempt
+# on the baseline.
 #
 # ## When not to use this
 #
@@ -568,9 +608,83 @@ assert one_liners[easiest] < 0.3
 # - **History features** say little about a new card, and must be computed in the same way, and in
 #   time, when the model is live.
 # - **A learnt model** needs labels. For an attack that began this morning, write a rule.
+
+# %% [markdown] tags=["quiz"]
+# Q: The same model is tested at two banks, and ranks equally well at both. Fraud is ten times rarer
+#   at the second. What do you expect there?
+# - A lower ROC AUC, and about the same AP
+# - A lower ROC AUC, and a lower AP
+# + About the same ROC AUC, and a lower AP
+# Why: ROC AUC compares one fraud with one legitimate payment, so it does not depend on how many of
+#   each there are. Precision does: each fraud now has ten times as many legitimate payments ranked
+#   above it.
 #
+# Q: Labels take seven days, and you split by time. Which of these features leaks?
+# - The card's number of payments in the last hour
+# + The card's number of frauds in the last three days
+# - The merchant's fraud rate in the month that ended a week ago
+# Why: Nobody has reported those frauds yet, and a split by time does nothing about that. The last
+#   hour's payments are more recent still, but counting them needs no label.
+#
+# Q: A test set has 200 frauds, in bursts on 20 cards. You bootstrap by redrawing single payments.
+#   What is wrong with the interval?
+# + It is too narrow, as a burst is caught or missed whole
+# - It is too wide, as some payments are drawn twice
+# - Nothing, provided that you make enough draws
+# Why: The test holds nearer 20 independent pieces of evidence than 200, so redraw cards. More draws
+#   only pin down the ends of the wrong interval.
+#
+# Q: A review costs 5 dollars, and there is time for one more. Which payment is most worth it?
+# - 4 dollars, with a 90% chance of fraud
+# - 40 dollars, with a 50% chance of fraud
+# + 900 dollars, with a 5% chance of fraud
+# - 2,000 dollars, with a 0.1% chance of fraud
+# Why: The expected savings are 3.60, 20, 45 and 2 dollars. The likeliest fraud, which a ranking by
+#   score would choose, does not even pay for its review.
+
+# %% [markdown]
 # ## Further reading
 #
 # - Le Borgne et al., *Fraud Detection Handbook*: validation with a label delay, history features,
 #   and precision at capacity counted by card. This lesson's evaluation follows its lead.
 # - The scikit-learn user guide, *Common pitfalls and recommended practices*, on data leakage.
+
+# %% [markdown] tags=["teaching"]
+# ### Plan
+# - Fit, validate, test (5 minutes): Fit on the past and test on the future, with a gap as long as
+#   the label delay between them.
+# - Rules, and how to score them (14 minutes): When fraud is rare, accuracy rewards doing nothing
+#   and ROC AUC hides the false alerts. Use average precision, and compare it only at equal fraud
+#   rates.
+# - The wonderful score (21 minutes): In-fold encoding, instant labels and a random split each
+#   inflate a score. Compute every feature as of the payment, and split by time.
+# - History features (11 minutes): A burst's labels come late, but the burst itself is visible at
+#   once. Counts of earlier payments need no label.
+# - Three models, with and without history (9 minutes): History features matter more than the choice
+#   of model. Frauds come in bursts, so an interval must redraw whole cards.
+# - What the team gets (6 minutes): The team works at one threshold, its review capacity. Report
+#   precision and money there, beside what a perfect ranking would get.
+# - One more check: is the test too easy? (3 minutes): A score can be free of leaks and still mean
+#   little. Look for a one-line rule that gives the test set away.
+# - The answer (6 minutes): The wonderful score was mostly leak. The baseline that every later model
+#   must beat is XGBoost with history features.
+# ### Misconceptions
+# - *"A split by time rules out leaks."* In the panel "Each leak alone", in-fold encoding and
+#   instant labels both inflate a score that is split by time.
+# - *"The score barely fell when I fixed that leak, so the rest is sound."* In the panel "Repaired
+#   one after another", the first repair changes little because two leaks remain.
+# - *"The trees are the baseline because they are the best model."* The printed interval for
+#   logistic regression less XGBoost reaches above zero. It is the history features that make the
+#   baseline strong.
+# ### Discussion
+# - A colleague reports a very high AP. What are your first three questions? *Listen for:* how the
+#   rows were split, when each feature's labels were known, and the fraud rate of the test set.
+# - The figure of money saved peaks and then falls. Should the bank set its review capacity at the
+#   peak? *Listen for:* the peak depends on the cost of a review; blocking a card saves later
+#   payments too; false alerts annoy customers; it was found on the test year.
+# ### What to cut
+# - One more check: is the test too easy? (3 minutes).
+# - The exercise "payments in a window", which is much like the one before: run its cell unanswered
+#   (5 minutes).
+# - The code of the as-of join, the random split and the logistic regression: run without discussing
+#   (7 minutes).

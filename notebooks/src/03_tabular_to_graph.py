@@ -4,14 +4,19 @@
 # > *"Thieves reuse cards and merchants. If we follow the links between them, do we catch fraud that
 # > the baseline misses?"*
 #
-# By the end you will be able to:
+# Lesson 00 drew one ring with hindsight. Here the whole bank becomes a graph, without hindsight,
+# and what the graph says about each payment becomes more columns for the trees.
+#
+# After this lesson you will be able to:
 #
 # - turn payments into a DGL graph, with edge features and reverse edges;
 # - cut the graph in time, so that no feature sees the future;
-# - compute neighbour aggregates, PageRank and communities, with no neural network;
+# - compute graph aggregates, PageRank and communities, with no neural network;
 # - measure what they add to the baseline.
 #
-# [Lesson 02](02_baseline.ipynb) comes first. Allow 60 minutes; the code runs in under one.
+# **Before you start:** [lesson 02](02_baseline.ipynb), for the baseline and its intervals. You need
+# no PyTorch or DGL.
+# **Time:** 75 minutes, with under a minute of computing.
 
 # %% tags=["parameters"]
 data = "simulated"
@@ -39,8 +44,8 @@ print(describe_hardware(device))
 # %% [markdown]
 # ## Two ways to draw a table
 #
-# A **graph** is a set of **nodes** joined by **edges**. A table does not say which is which: you
-# choose. Here are six payments, drawn both ways.
+# A table does not say what should be a node and what an edge: you choose. Here are six payments,
+# drawn both ways. The code after `tiny` only draws them.
 
 # %%
 tiny = pl.DataFrame(
@@ -75,9 +80,9 @@ tiny.with_row_index("payment")
 # | | Payments as edges | Payments as nodes |
 # |---|---|---|
 # | Nodes | Cards and merchants | Those, and one per payment |
-# | Amount and label sit on | An edge | A node, which most network layers expect |
+# | Amount and label sit on | An edge | A node, where most networks expect them |
 # | From a card to another card | Two **hops** (steps along an edge) | Four hops |
-# | A new payment | Is scored from its two ends, prepared earlier | Must join the graph first |
+# | A new payment | Is scored from what we know of its two ends | Must join the graph first |
 #
 # We take payments as edges. The graph is **heterogeneous** (it has more than one type of node) and
 # **bipartite** (every edge joins a card to a merchant).
@@ -102,13 +107,18 @@ number_by_arrival = check(number_by_arrival)
 # %% [markdown]
 # ## A heterograph in DGL
 #
-# DGL, the Deep Graph Library, takes a pair of tensors for each **relation**, or type of edge: where
-# each edge starts and where it ends. Edge *i* is row *i*, so columns attach directly. Keep
-# **features**, which a model may read, apart from **metadata** such as the label and row number,
-# which are there for training and for finding the payment again.
+# **DGL**, the Deep Graph Library, keeps a graph in the tensors of PyTorch (`torch`), a library for
+# neural networks. A **tensor** is PyTorch's NumPy array. Arithmetic and indexing are the same,
+# `axis` is called `dim`, and `torch.tensor(array)` and `.numpy()` convert between the two.
 #
-# Edges have a direction, and information flows only along it. With `pays` alone, no card would
-# ever hear from a merchant, so we add every edge again backwards: the **reverse edges**.
+# A **heterograph** is DGL's heterogeneous graph. Each **relation**, or type of edge, is named by a
+# triple of source type, edge type (`etype`) and target type. It takes two tensors of node numbers:
+# where each edge starts, and where it ends. Edge *i* is row *i*, so the table's columns can go
+# straight into the edges' `data`. Keep features, which a model may read, apart from **metadata**
+# such as the label and row number, which are there for training and for finding the payment again.
+#
+# Edges have a direction, and information flows only along it. With `card_to_merchant` alone, no
+# card would ever hear from a merchant, so we add every edge again backwards: the **reverse edges**.
 
 
 # %%
@@ -117,8 +127,8 @@ def payment_graph(payments):
     merchant = torch.tensor(number_by_arrival(payments["merchant"].to_list()))
     graph = dgl.heterograph(
         {
-            ("card", "pays", "merchant"): (card, merchant),
-            ("merchant", "paid_by", "card"): (merchant, card),
+            ("card", "card_to_merchant", "merchant"): (card, merchant),
+            ("merchant", "merchant_to_card", "card"): (merchant, card),
         }
     )
     amount = torch.tensor(payments["amount"].to_numpy(), dtype=torch.float32)
@@ -131,12 +141,15 @@ def payment_graph(payments):
 
 
 small = payment_graph(tiny)
-print("pays:   ", *small.edges(etype="pays"))
-print("paid_by:", *small.edges(etype="paid_by"))
-print("log amount, refund:", small.edges["pays"].data["features"], sep="\n")
+for relation in small.etypes:
+    starts, ends = small.edges(etype=relation)
+    print(f"{relation}: from {starts.tolist()} to {ends.tolist()}")
+print("log amount, refund:", small.edges["card_to_merchant"].data["features"], sep="\n")
 
 # %% [markdown]
-# Now the bank, up to the start of the test year. The DGL cells run on the CPU.
+# Read the lists in step: edge 3 runs from card 1 (B) to merchant 1 (the jeweller). Mind the
+# brackets: `edges(etype=...)` gives the two ends, and `edges[...].data` what is stored on them. Now
+# the bank, up to the start of the test year. The DGL cells run on the CPU.
 
 # %%
 cut = table.clock_at("2019-01-01")
@@ -145,14 +158,19 @@ print(per_payment)
 
 # %% [markdown]
 # ### Exercise: merge repeated pairs (5 minutes)
-# Card A paid the cafe twice, and most payments repeat an earlier pair. Merge such
-# parallel edges. Return three tensors: the card and merchant of each distinct pair, sorted by card
-# and then merchant, and the pair's number of payments.
+# Card A paid the cafe twice, which makes two parallel edges, and most payments repeat an earlier
+# pair in this way. Merge them. Edge `i` joins `card[i]` to `merchant[i]`. Return three tensors: the
+# card and the merchant of each distinct pair, sorted by card and then merchant, and the pair's
+# number of payments.
+#
+# `torch.stack([a, b])` makes two tensors the rows of one. A tensor's `unique(dim=1,
+# return_counts=True)` gives its distinct columns, sorted, and how often each occurs.
 
 
 # %% tags=["exercise"]
 def merge_parallel_edges(card, merchant):
-    # HINT: Stack the two tensors, and call `unique` with `dim=1` and `return_counts=True`.
+    # HINT: Stack the two tensors, so that each column is a pair. Row 0 of the distinct columns
+    # HINT: holds their cards, and row 1 their merchants.
     # BEGIN SOLUTION
     pairs, payments = torch.stack([card, merchant]).unique(dim=1, return_counts=True)
     return pairs[0], pairs[1], payments
@@ -163,24 +181,26 @@ merge_parallel_edges = check(merge_parallel_edges)
 
 # %% [markdown]
 # The package's `GraphHistory` numbers the nodes once, and `before` gives the merged graph at any
-# moment. Merging drops each payment's amount and time; the trees still get those from the table.
+# moment, which `to_dgl` converts. Merging drops each payment's amount and time; the trees still get
+# those from the table.
 
 # %%
 from fraudlab.graphs import GraphHistory
 
 history = GraphHistory.of(table)
 merged = to_dgl(history.before(cut))
-pays = merged["card_to_merchant"]
+pays = merged["card_to_merchant"]  # one relation as a graph of its own, with its data in `edata`
 packaged = *pays.edges(), pays.edata["payments"]
-by_hand = merge_parallel_edges(*per_payment.edges(etype="pays"))
-same_graph = all(map(torch.equal, by_hand, packaged))
-print(f"{per_payment.num_edges('pays'):,} payments became {pays.num_edges():,} edges each way")
+card, merchant = per_payment.edges(etype="card_to_merchant")
+same_graph = all(map(np.array_equal, merge_parallel_edges(card, merchant), packaged))
+print(f"{len(card):,} payments became {pays.num_edges():,} edges each way")
 print("Equal to yours:", same_graph)
 
 # %% [markdown]
 # ## Degrees and hubs
 #
-# A node's **degree** is its number of neighbours. A **hub** is a node with a very high one.
+# With the pairs merged, a node's degree, its number of neighbours, is the number of edges that
+# arrive at it: DGL's `in_degrees`. A **hub** is a node with a very high degree.
 
 # %%
 degree = {
@@ -194,7 +214,8 @@ axes.set(xlabel="Degree", ylabel="Nodes with at least this degree")
 axes.legend()
 plots.show(canvas, "Degrees on logarithmic axes. Merchants have a far longer tail than cards.")
 
-paid = pays.adj_external(scipy_fmt="csr")  # cards by merchants
+paid = pays.adj_external(scipy_fmt="csr")  # a sparse matrix, cards by merchants, 1 for an edge
+# Row i of this product is non-zero at every card that shares a merchant with card i.
 reach = np.median((paid @ paid.T).getnnz(axis=1)) / paid.shape[0]
 print(f"Median merchant: {np.median(degree['merchant']):.0f} cards")
 print(f"Largest merchant: {degree['merchant'].max():,} of {paid.shape[0]:,} cards")
@@ -202,11 +223,11 @@ print(f"Two hops from the median card reach {reach:.0%} of all cards")
 
 # %% [markdown]
 # Through the hubs, nearly every card is two hops from nearly every other. "Shares a merchant with a
-# defrauded card" is therefore no evidence. Features need shares, in which a hub's one bad customer
-# among a thousand counts for little.
+# defrauded card" is therefore no evidence. A feature should ask what fraction of a merchant's cards
+# were defrauded, so that a hub's one in a thousand counts for little.
 
 # %% tags=["claims"]
-assert same_graph and pays.num_edges() < per_payment.num_edges("pays") / 2
+assert same_graph and pays.num_edges() < len(card) / 2
 assert np.median(degree["merchant"]) < 10 and degree["merchant"].max() > paid.shape[0] / 2
 assert reach > 0.85
 
@@ -215,7 +236,8 @@ assert reach > 0.85
 #
 # A graph of the whole table leaks: it joins a card to merchants that it has yet to visit. Building
 # a new graph for every payment is too slow. So we rebuild at fixed times, the **cuts**, a week
-# apart here, and each payment uses the latest cut before it.
+# apart here, and each payment uses the latest cut before it. To stay current, this graph holds only
+# the 90 days before its cut.
 #
 # Call a node **hit** if it has a fraud among the latest 30 days of labels known at the cut. This is
 # why an edge's label is metadata: the newest edges are in the graph before their labels are known.
@@ -237,11 +259,13 @@ is_fraud = (table.rows["label"] == 1).fill_null(False).to_numpy()
 
 
 def known_frauds(cut):
+    """Their row numbers. `labels_known_at` counts the rows whose labels have arrived."""
     start, stop = table.labels_known_at(cut - 30 * DAY), table.labels_known_at(cut)
     return start + np.flatnonzero(is_fraud[start:stop])
 
 
 def hits(graph, cut):
+    """0 or 1 for each node of each type. `history.nodes[kind][i]` is the node in row i."""
     hit = {kind: torch.zeros(count) for kind, count in graph.num_nodes.items()}
     for kind, flags in hit.items():
         flags[history.nodes[kind][known_frauds(cut)]] = 1
@@ -251,7 +275,7 @@ def hits(graph, cut):
 # %% [markdown]
 # For a drawing, take the cut with most hit cards, and the small merchant there with most
 # defrauded customers. NetworkX gives us everything within two hops; we leave out the hubs, and the
-# merchants that only one of these cards visited.
+# merchants that only one of these cards visited. You can skip this cell's code.
 
 # %%
 from collections import Counter
@@ -289,8 +313,12 @@ assert schedule.cut_every == 7 * DAY
 # ## Graph aggregates
 #
 # A **graph aggregate** summarises a node's neighbours. One hop: what share of a card's merchants
-# are hit? In DGL, `update_all` sends a value along each edge and combines what arrives. This is the
-# step that needs the reverse edges.
+# are hit? This is the step that needs the reverse edges.
+#
+# In DGL, `update_all` sends a value along each edge of a relation, and combines what arrives at
+# each node. DGL calls an edge's source `u`, so `copy_u("hit", "message")` sends the source's `hit`
+# as a message. `mean("message", "hit_share")` averages each node's messages, and stores the result
+# in its `data` as `hit_share`.
 
 # %%
 graph = to_dgl(recent)
@@ -300,14 +328,24 @@ graph.update_all(send, combine, etype="merchant_to_card")
 one_hop = graph.nodes["card"].data["hit_share"]
 print(f"{hit['card'].sum():.0f} cards are hit; {(one_hop > 0).sum():,} have paid a hit merchant")
 
+# %% tags=["claims"]
+assert hit["card"].mean() < 0.1 and (one_hop > 0).float().mean() > 0.5
+
 # %% [markdown]
-# ### Exercise: two hops (10 minutes)
-# A merchant that leaks card details has no fraud of its own, but its customers are defrauded
-# elsewhere. Only two hops can warn its other customers.
+# Few cards are hit, yet most have paid a hit merchant, because a single fraud makes a hub hit.
 #
-# `card` and `merchant` are the ends of the merged edges, and `hit` holds 0 or 1 per card. An edge's
-# **exposure** is the merchant's number of *other* hit cards, divided by its degree. Return one
-# exposure per edge. Leave the edge's own card out of the count, or its label comes straight back.
+# ### Exercise: two hops (10 minutes)
+# A compromised merchant may have no fraud of its own, while its customers are defrauded elsewhere.
+# Only two hops can warn its other customers.
+#
+# `card` and `merchant` are tensors of the ends of the merged edges, and `hit` holds 0 or 1 per
+# card. An edge's **exposure** is the number of *other* hit cards at its merchant, divided by the
+# merchant's degree. Return a tensor with one exposure per edge. Leave the edge's own card out of
+# the count, or its label comes straight back, but not out of the degree.
+#
+# Two idioms do most graph work in torch. Indexing goes from nodes to edges: `hit[card]` has one
+# value per edge. `torch.bincount(merchant)` goes from edges to nodes: it counts each merchant's
+# edges, or with `weights=` adds up a value over them.
 
 
 # %% tags=["exercise"]
@@ -323,17 +361,19 @@ def exposure_of_edges(card, merchant, hit):
 exposure_of_edges = check(exposure_of_edges)
 
 # %% [markdown]
-# A card's two-hop feature is the mean exposure of its edges. `neighbour_features` computes both
-# aggregates at every cut, for cards and merchants alike, along with degrees and the highest
-# exposure. Compare it with ours on the week after this cut.
+# A card's two-hop feature is the mean exposure of its edges, which DGL's `copy_e_mean` takes (`e`
+# for edge). `neighbour_features` computes both aggregates at every cut, for cards and merchants
+# alike, along with degrees and the highest exposure. Compare it with ours on the week after this
+# cut.
 
 # %%
 from fraudlab.features import neighbour_features
 
 exposure = exposure_of_edges(*graph.edges(etype="card_to_merchant"), hit["card"])
-two_hop = dgl.ops.copy_e_mean(graph["merchant_to_card"], exposure)
+two_hop = dgl.ops.copy_e_mean(graph["merchant_to_card"], torch.as_tensor(exposure))
 
 week = np.arange(table.rows_before(cut), table.rows_before(cut + schedule.cut_every))
+# Keep the payments of cards that have an edge at this cut.
 week = week[np.isin(history.nodes["card"][week], recent.edges["card", "merchant"].source)]
 packaged = neighbour_features(history, schedule, pl.Series(week))
 agree = {
@@ -354,10 +394,10 @@ agree
 # closeness to known fraud over paths of every length.
 #
 # ### Stretch: PageRank by repetition (10 minutes)
-# `adjacency[i, j]` is the weight of the edge between nodes `i` and `j`, and every node has an edge.
-# Start with `rank = restart`, which sums to 1. Then, 100 times: each node shares its rank among its
-# neighbours in proportion to the weights, and the new rank is 0.85 of what arrives plus 0.15 of
-# `restart`.
+# Both arguments are NumPy arrays. `adjacency[i, j]` is the weight of the edge between nodes `i` and
+# `j`, and every node has an edge. Start with `rank = restart`, which sums to 1. Then, 100 times:
+# each node shares its rank among its neighbours in proportion to the weights, and the new rank is
+# 0.85 of what arrives plus 0.15 of `restart`. Return `rank`.
 
 
 # %% tags=["exercise"]
@@ -374,7 +414,7 @@ def personalised_pagerank(adjacency, restart):
 personalised_pagerank = check(personalised_pagerank)
 
 # %% [markdown]
-# igraph does this in compiled code. On the six payments, restart at the jeweller:
+# The graph library igraph does this in compiled code. On the six payments, restart at the jeweller:
 
 # %%
 import igraph
@@ -390,8 +430,9 @@ for (_, name), a, b in zip(as_edges, ours, theirs, strict=True):
 # for groups with more inner edges than chance would give. **Infomap** looks for groups that a
 # random walker is slow to leave. Both search at random, so we seed them.
 #
-# igraph has one type of node, so merchants are numbered after the cards. Structure changes slowly
-# and needs more evidence, so these methods get a year of edges.
+# igraph has one type of node, so we make a `flat` graph in which merchants are numbered after the
+# cards. Structure changes slowly and needs more evidence, so PageRank and the communities get a
+# year of edges.
 
 # %%
 import random
@@ -401,26 +442,26 @@ def year_before(cut):
     graph = history.before(cut, since=cut - 365 * DAY)
     edges, cards = graph.edges["card", "merchant"], graph.num_nodes["card"]
     pairs = zip(edges.source.tolist(), (edges.target + cards).tolist(), strict=True)
-    network = igraph.Graph(sum(graph.num_nodes.values()), list(pairs))
-    network.es["weight"] = edges.weight.tolist()  # 1 + log(payments)
-    return graph, network
+    flat = igraph.Graph(sum(graph.num_nodes.values()), list(pairs))
+    flat.es["weight"] = edges.weight.tolist()  # 1 + log(payments)
+    return graph, flat
 
 
-def communities(network):
+def communities(flat):
     random.seed(seed)  # igraph draws from Python's generator
     return {
-        "louvain": np.array(network.community_multilevel("weight").membership),
-        "infomap": np.array(network.community_infomap("weight", trials=1).membership),
+        "louvain": np.array(flat.community_multilevel("weight").membership),
+        "infomap": np.array(flat.community_infomap("weight", trials=1).membership),
     }
 
 
 # %% [markdown]
 # What do they find? The simulator knows each cardholder's home town, which the graph was never
-# told. We count the cards in each pairing of community and town.
+# told. We count the cards in each pairing of community and town; only the picture matters here.
 
 # %%
-year, network = year_before(table.clock_at("2019-01-01"))
-found, town_share = communities(network), {}
+year, flat = year_before(table.clock_at("2019-01-01"))
+found, town_share = communities(flat), {}
 if "home_city" in bank.truth.columns:
     truth = bank.table_truth.with_columns(card=history.nodes["card"])
     homes = truth.head(table.rows_before("2019-01-01")).group_by("card").last().sort("card")
@@ -442,7 +483,7 @@ if "home_city" in bank.truth.columns:
 # %% tags=["claims"]
 assert all(agree.values()) and np.allclose(ours, theirs, atol=1e-5)
 assert min(town_share.values()) > 0.75
-assert all(np.array_equal(found[name], again) for name, again in communities(network).items())
+assert all(np.array_equal(found[name], again) for name, again in communities(flat).items())
 sizable = {name: (np.bincount(m[: len(town)]) >= 5).sum() for name, m in found.items()}
 assert 10 < sizable["louvain"] < sizable["infomap"]
 
@@ -451,22 +492,24 @@ assert 10 < sizable["louvain"] < sizable["infomap"]
 # real structure, but it is not fraud rings.
 #
 # A community's number is arbitrary: community 3 at one cut has nothing to do with community 3 at
-# the next. Never give it to a model. Use its **properties**: its size, its share of hit nodes, and
-# whether a payment stays inside it. Likewise a hub is close to everything, so we divide
-# personalised by plain PageRank.
+# the next. Never give it to a model. Use its properties: its size, its share of hit nodes, and
+# whether a payment crosses from one community to another.
+#
+# PageRank needs care too. A hub scores high wherever the walker restarts, so `near_fraud` divides
+# the personalised rank by the plain one.
 
 
 # %%
-def walk_features(network, hit, card, merchant):
-    rank = np.array(network.pagerank(weights="weight"))
-    from_fraud = network.personalized_pagerank(reset=hit, weights="weight") if hit.any() else hit
+def walk_features(flat, hit, card, merchant):
+    rank = np.array(flat.pagerank(weights="weight"))
+    from_fraud = flat.personalized_pagerank(reset=hit, weights="weight") if hit.any() else hit
     for kind, node in {"card": card, "merchant": merchant}.items():
         yield f"{kind}.pagerank", look_up(rank * len(rank), node)
         yield f"{kind}.near_fraud", look_up(from_fraud / rank, node)
 
 
-def community_features(network, hit, card, merchant):
-    for method, member in communities(network).items():
+def community_features(flat, hit, card, merchant):
+    for method, member in communities(flat).items():
         size = np.bincount(member)
         hit_share = np.bincount(member, hit) / size
         for kind, node in {"card": card, "merchant": merchant}.items():
@@ -476,6 +519,7 @@ def community_features(network, hit, card, merchant):
 
 
 def look_up(values, node):
+    """Each node's value, or NaN for node -1, which is not in the graph."""
     return np.where(node >= 0, values[node], np.nan).astype(np.float32)
 
 
@@ -493,14 +537,15 @@ from fraudlab.progress import track
 
 def at_each_cut(describe, schedule, at):
     parts = []
+    # `run` is the slice of `at` that uses this cut. `track` shows progress.
     for cut, run in track(list(schedule.by_cut(table.clock.to_numpy()[at])), "Cuts"):
-        graph, network = year_before(cut)
+        graph, flat = year_before(cut)
         hit = torch.cat(list(hits(graph, cut).values())).numpy()
         card, merchant = (history.nodes[kind][at[run]] for kind in table.entities)
         cards, merchants = graph.num_nodes.values()
         card = np.where(card < cards, card, -1)
         merchant = np.where(merchant < merchants, merchant + cards, -1)
-        parts.append(pl.DataFrame(dict(describe(network, hit, card, merchant))))
+        parts.append(pl.DataFrame(dict(describe(flat, hit, card, merchant))))
     return pl.concat(parts)
 
 
@@ -530,7 +575,8 @@ table, history, is_fraud = saved
 #
 # We climb a **ladder**: the same trees on lesson 02's split, given one more group of features at
 # each **rung**. We climb it twice, from the row alone and from the baseline with history. As a
-# yardstick for luck, we also refit each starting rung with another seed for the trees.
+# yardstick for luck, we also refit each starting rung with another seed for the trees. Each line
+# shows the AP in 2019, with its interval.
 
 # %%
 from fraudlab.features import history_features, row_features
@@ -587,9 +633,9 @@ facts = {
 }
 facts = signals.select(**facts).fill_null(False)
 among = {label: facts.filter(test["label"] == label).mean() for label in (1, 0)}
-print(f"{'':<47}{'fraud':>6}{'legitimate':>12}")
+print(f"{'':<52}{'fraud':>6}{'legitimate':>12}")
 for name in facts.columns:
-    print(f"{name:<47}{among[1][name][0]:>6.0%}{among[0][name][0]:>12.0%}")
+    print(f"{name:<52}{among[1][name][0]:>6.0%}{among[0][name][0]:>12.0%}")
 
 # %% [markdown]
 # - **Labels come too late.** Few frauds are on a card that is already known to be defrauded: a
@@ -610,10 +656,10 @@ assert among[1].row(0)[0] < 0.2 and among[1].row(0)[3] > 0.6 > 0.3 > among[0].ro
 # %% [markdown]
 # ## The answer
 #
-# On this bank, hardly. The links are real, and a model without history gains from them, but the
-# baseline had already taken most of what they offer. Report a graph's gain over the strongest model
-# without one. We chose these features ourselves; [lesson 04](04_rgcn.ipynb) has a network learn
-# its own.
+# On this bank, following the links catches hardly any more fraud. The links are real, and a model
+# without history gains from them, but the baseline had already taken most of what they offer.
+# Report a graph's gain over the strongest model without one. We chose these features ourselves;
+# [lesson 04](04_rgcn.ipynb) has a network learn its own.
 #
 # ## When not to use this
 #
@@ -623,7 +669,42 @@ assert among[1].row(0)[0] < 0.2 and among[1].row(0)[3] > 0.6 > 0.3 > among[0].ro
 #   last month's fraud.
 # - **As grounds for refusing a customer.** A community is largely a place, so its fraud rate
 #   penalises people for where they live. Check whom the false alerts fall on.
+
+# %% [markdown] tags=["quiz"]
+# Q: A graph has only `card_to_merchant` edges. You call `update_all` to average a value over each
+#   node's neighbours. Which nodes learn anything?
+# - Only the cards
+# + Only the merchants
+# - Both, since an edge joins the two
+# Why: Messages travel from an edge's source to its target, and nothing arrives at a card. A line in
+#   a drawing works both ways, but in DGL that takes reverse edges.
 #
+# Q: Cuts fall on Mondays at midnight, and labels take seven days. You score a payment on Thursday.
+#   What does its graph know of a fraud made the Friday before?
+# - Its edge and its label
+# - Neither its edge nor its label
+# + Its edge, but not its label
+# Why: The graph is Monday's. Friday's payment came before that cut, so its edge is there, but it
+#   was only about three days old and its label had not arrived. Only the label has to wait.
+#
+# Q: A supermarket has 20 hit cards among its 2,000. A kiosk has 3 among its 6. Which feature best
+#   warns the kiosk's other customers?
+# + The share of the merchant's cards that are hit
+# - The number of the merchant's cards that are hit
+# - Whether any of the merchant's cards is hit
+# Why: The shares are 1% and 50%. The count ranks the supermarket first merely for being large, and
+#   "any" is true of nearly every hub.
+#
+# Q: Adding PageRank to the baseline gains 0.01 in AP, and the interval of the gain is just above
+#   zero. What do you do next?
+# - Report the gain, since its interval excludes zero
+# - Measure it over the row-only model, where it is clearer
+# + Refit both models with several other seeds
+# Why: The interval redraws the test cards but holds the fitted trees fixed, so it leaves out the
+#   luck of training, which can be as large as this gain. A gain over the row-only model says
+#   nothing about the baseline.
+
+# %% [markdown]
 # ## Further reading
 #
 # - NVIDIA, [*Optimizing Fraud Detection in Financial Services with Graph Neural Networks and NVIDIA
@@ -633,3 +714,40 @@ assert among[1].row(0)[0] < 0.2 and among[1].row(0)[3] > 0.6 > 0.3 > among[0].ro
 #   (2008): the Louvain method.
 # - Rosvall and Bergstrom, *Maps of information flow reveal community structure in complex networks*
 #   (2008), [arXiv:0707.0609](https://arxiv.org/abs/0707.0609): Infomap.
+
+# %% [markdown] tags=["teaching"]
+# ### Plan
+# - Two ways to draw a table (9 minutes): A table does not say what is a node. We make cards and
+#   merchants the nodes, and payments the edges.
+# - A heterograph in DGL (14 minutes): A relation is two lists of node numbers. Information flows
+#   only along an edge's direction, so add every edge backwards too.
+# - Degrees and hubs (4 minutes): A few huge merchants put nearly every card two hops from every
+#   other. Sharing a merchant is no evidence by itself.
+# - One graph per cut (6 minutes): A graph of the whole table sees the future. Rebuild it at fixed
+#   cuts, from earlier edges and from labels that have arrived.
+# - Graph aggregates (17 minutes): Send a value along each edge, and average what arrives. Over two
+#   hops, leave a node's own label out.
+# - Beyond two hops: PageRank and communities (11 minutes): Personalised PageRank measures closeness
+#   to known fraud over paths of any length. The communities turn out to be towns, not rings.
+# - Does the graph help? (8 minutes): Graph features help a model that sees only the row, and add
+#   little to history features. The choice of baseline decides the story.
+# - The answer (6 minutes): The links are real, but history features had already taken most of what
+#   they offer. Report a graph's gain over the strongest model without one.
+# ### Misconceptions
+# - *"A graph cannot leak if it holds no labels."* An edge from next month says where a card will
+#   shop. The timeline figure has two limits, one for edges and an earlier one for labels.
+# - *"Community detection finds fraud rings."* It finds the strongest structure, whatever that is.
+#   The heat maps show home towns.
+# - *"The graph features raised AP, so the graph helps."* Ask over what. The last figure shows the
+#   same columns gaining over the row alone, and hardly at all over history.
+# ### Discussion
+# - Which history features are graph features in disguise? *Listen for:* a merchant's fraud rate is
+#   a one-hop aggregate, a count of payments is like a degree, and "never been here" is a missing
+#   edge.
+# - What would have to change for the graph to win? *Listen for:* links that a card's own rows lack,
+#   such as shared devices; fraud that outlasts the label delay; fresher cuts.
+# ### What to cut
+# - The exercise "number the nodes": run its cell unanswered (5 minutes).
+# - Beyond two hops: PageRank and communities: run without discussing, as the ladder needs its
+#   columns, and show only the heat maps (8 minutes).
+# - The exercise "merge repeated pairs": read the solution together (3 minutes).

@@ -4,13 +4,20 @@
 # > *"Fraud labels are scarce and late, but we have every payment. Can a model learn from those
 # > alone where a card belongs, and so where it would be out of place?"*
 #
-# In [lesson 03](03_tabular_to_graph.ipynb) you chose what to average over a node's neighbours. A
-# **relational graph convolutional network** (R-GCN) learns what to average. It gives every card
-# and merchant an **embedding**: a short vector, close to those of the nodes it belongs with.
+# In lesson 03 you chose what to average over a node's neighbours. A **relational graph
+# convolutional network** (R-GCN) learns what to average. It gives every card and merchant an
+# **embedding**: a short vector, or list of numbers, close to those of the nodes it belongs with.
 #
-# You will compute an R-GCN layer by hand, train one in DGL without labels, stop it from seeing
-# its own answers, and judge it against methods that learn nothing. You need lesson 03 and basic
-# PyTorch. Allow 90 minutes; the code runs in under a minute.
+# After this lesson you will be able to:
+#
+# - compute an R-GCN layer by hand, and in DGL;
+# - train it without labels, on sampled neighbours;
+# - stop it from seeing its own answers;
+# - judge it against methods that learn nothing.
+#
+# **Before you start:** [lesson 03](03_tabular_to_graph.ipynb), for tensors and DGL. It helps to
+# have trained a neural network, but the PyTorch is explained as it comes.
+# **Time:** 100 minutes, with under a minute of computing.
 
 # %% tags=["parameters"]
 data = "simulated"
@@ -72,14 +79,19 @@ plots.show(fig, "Card 0 hears [3, 1], the mean of [2, 0] and [4, 2]. Merchants h
 
 # %% [markdown]
 # ### Exercise: pass the messages (8 minutes)
-# Edge `i` carries `vectors[source[i]]` to node `target[i]`. Return the mean of what each of the
-# `num_targets` nodes receives, without a loop. A node that receives nothing gets zeros.
+# `vectors` has one row per sender, and edge `i` carries `vectors[source[i]]` to node `target[i]`.
+# Return a tensor with `num_targets` rows: the mean of what each node receives. A node that receives
+# nothing gets zeros.
+#
+# Lesson 03's `bincount` adds up single numbers. For whole rows, start from `total =
+# torch.zeros(rows, columns)`. Then `total.index_add_(0, target, messages)` adds row `i` of
+# `messages` to row `target[i]` of `total`. A name that ends in `_` changes its tensor in place.
 
 
 # %% tags=["exercise"]
 def mean_message(vectors, source, target, num_targets):
-    # HINT: `total.index_add_(0, target, messages)` adds message i to row `target[i]` of `total`,
-    # HINT: and `torch.bincount` counts the messages per row.
+    # HINT: The messages are `vectors[source]`. `torch.bincount(target, minlength=num_targets)`
+    # HINT: counts them per node, and `.clamp(min=1)` turns a count of 0 into 1.
     # BEGIN SOLUTION
     total = torch.zeros(num_targets, vectors.shape[1])
     total.index_add_(0, target, vectors[source])
@@ -91,8 +103,8 @@ def mean_message(vectors, source, target, num_targets):
 mean_message = check(mean_message)
 
 # %% [markdown]
-# DGL spells the same thing in two parts: `copy_u` makes each edge's message a copy of its
-# sender's vector, and `mean` reduces the messages at the receiver.
+# This is what DGL's `update_all` did in lesson 03, with a vector in place of one number. `ndata`
+# sets the data of every type of node at once.
 
 # %%
 PAYS = ("card", "card_to_merchant", "merchant")
@@ -120,17 +132,18 @@ assert heard["merchant"].tolist() == toy.ndata["heard"]["merchant"].tolist() == 
 # %% [markdown]
 # ## A weight matrix per relation
 #
-# A mean has nothing to learn, and it forgets the node itself. So an R-GCN **layer** multiplies
-# the mean by a learnt matrix and adds the node's own vector, times another. "Where I shop" and
-# "who shops here" are different kinds of news, so each **relation** (type of edge) has its own
-# matrix. That is the R in the name:
+# A mean has nothing to learn, and it forgets the node itself. So an R-GCN **layer** multiplies the
+# mean by one matrix and the node's own vector by another, and adds the two. The numbers in the
+# matrices are **weights**, which training will learn. "Where I shop" and "who shops here" are
+# different kinds of news, so each relation has its own matrix. That is the R in the name:
 #
 # $$h'_v \;=\; h_v W_{\text{own}} + b \;+\; \sum_{\text{relations } r}
 # \Big(\operatorname*{mean}_{u \,\to\, v \text{ in } r} h_u\Big) W_r$$
 #
-# Here $h_v$ is node $v$'s vector and $b$ is a bias. Only one relation reaches a card; add devices
-# to the graph and the sum gains a term. All nodes share the matrices, so their size does not
-# depend on the bank's. For the drawing, take matrices that you can apply in your head.
+# Here $h_v$ is node $v$'s vector, $h'_v$ is its new one, and the **bias** $b$ is a learnt constant,
+# like a regression's intercept. Only one relation reaches a card; add devices to the graph and the
+# sum gains a term. All nodes share the matrices, so their size does not depend on the bank's. For
+# the drawing, take matrices that you can apply in your head.
 
 # %%
 fig, axes = plots.figure("One layer, as card 0 sees it", height=2.6)
@@ -144,8 +157,12 @@ box(axes, (0.9, 0.58), "sum: card 0's\nnew vector\n[3, 3]", plots.CARD, [own, ne
 plots.show(fig, "Card 0's own vector, doubled, plus its merchants' mean, swapped, gives [3, 3].")
 
 # %% [markdown]
+# In PyTorch a layer is a subclass of `nn.Module`. Its `__init__` makes the parts that hold weights,
+# and its `forward` does the arithmetic when you call the layer. `nn.Linear` is a matrix and a bias.
+#
 # In DGL, `GraphConv(norm="right")` is a mean times a matrix, and `HeteroGraphConv` keeps one per
-# relation and sums them. We add the node's own term, then give the layer the drawing's weights.
+# relation and sums them. We add the node's own term, then set the weights to the drawing's with
+# `load_state_dict`. `width` is the length of a vector.
 
 
 # %%
@@ -161,7 +178,7 @@ class DGLLayer(nn.Module):
 
     def forward(self, graph, vectors):
         news = self.neighbours(graph, vectors)
-        # The receivers are the first rows of the input. In a whole graph, that is every row.
+        # The receivers (`dst` nodes) are the input's first rows. In a whole graph, that is all.
         own = {kind: self.own(vectors[kind][: graph.num_dst_nodes(kind)]) for kind in vectors}
         return {kind: own[kind] + news.get(kind, 0) for kind in vectors}
 
@@ -183,9 +200,10 @@ assert by_hand["card"][0].tolist() == [3, 3]
 assert all(torch.equal(layer(toy, vectors)[kind], by_hand[kind]) for kind in vectors)
 
 # %% [markdown]
-# Card 0 has not heard from card 1, but merchant 1 has. A second layer passes that on: **two
-# layers reach two hops**, from a card to the other customers of its merchants. A ReLU between
-# the layers lets them do more than average.
+# Card 0 has not heard from card 1, but merchant 1 has. A second layer passes that on: two layers
+# reach two hops, from a card to the other customers of its merchants. Between the layers comes a
+# **ReLU**, which sets negative numbers to zero. Without that bend, the two layers could only
+# average and multiply by matrices.
 #
 # ## A task that needs no labels
 #
@@ -196,19 +214,24 @@ assert all(torch.equal(layer(toy, vectors)[kind], by_hand[kind]) for kind in vec
 # The task is **link prediction**. Take a card and a merchant it paid. Draw a rival merchant at
 # random, all being equally likely: a **uniform negative**. Score each pair by the **cosine** of
 # the angle between its two embeddings, from 1 (same direction) to -1 (opposite), and ask the real
-# pair to win. That cosine is the pair's **link score**. To win many contests at once, the network
-# must point cards with similar habits, and the merchants they use, in the same direction.
+# pair to win. That cosine is the pair's **link score**. Call one such comparison a contest. To win
+# many contests at once, the network must point cards with similar habits, and the merchants they
+# use, in the same direction.
 #
 # ### Exercise: the ranking loss (6 minutes)
-# Row `i` of `card`, `real` and `rival` holds one contest's embeddings. Return the mean of
-# `softplus(sharpness * (rival's cosine - real cosine))`. Softplus, $\log(1 + e^x)$, is near zero
-# for a clear win and grows steadily for a defeat. `sharpness` stretches the cosine's narrow range
-# so that a clear win is possible.
+# Training makes one number small, the **loss**. Row `i` of `card`, `real` and `rival` holds one
+# contest's embeddings. Return the mean of `softplus(sharpness * (rival's cosine - real cosine))`.
+# Softplus, $\log(1 + e^x)$, is near zero for a clear win and grows steadily for a defeat.
+# `sharpness` stretches the cosine's narrow range so that a clear win is possible.
+#
+# `F`, torch's collection of functions, has `F.cosine_similarity(a, b)` and `F.softplus`. Use torch
+# throughout and return the mean as a tensor. A tensor remembers how it was computed, which training
+# needs; `.item()` and NumPy forget.
 
 
 # %% tags=["exercise"]
 def ranking_loss(card, real, rival, sharpness):
-    # HINT: `F.cosine_similarity(a, b)` gives one cosine per row, and `F.softplus` is built in.
+    # HINT: `F.cosine_similarity(card, real)` gives one cosine per row. End with `.mean()`.
     # BEGIN SOLUTION
     gap = F.cosine_similarity(card, rival) - F.cosine_similarity(card, real)
     return F.softplus(sharpness * gap).mean()
@@ -220,11 +243,12 @@ ranking_loss = check(ranking_loss)
 # %% [markdown]
 # ## Seeds and blocks
 #
-# Two hops through a supermarket reach much of the bank, so a training step cannot read every
-# neighbour. It samples, working backwards from the **seed nodes**, whose embeddings the loss
-# needs (no relation to the random seed). Each seed draws a few neighbours; that number is the
-# **fanout**. Then the seeds and those neighbours draw again. The edges of one draw form a
-# **block**, and each layer runs on one block, the outermost first.
+# Training goes in small steps, each on a random **batch** of contests. Two hops through a
+# supermarket reach much of the bank, so a step cannot read every neighbour. It samples, working
+# backwards from the **seed nodes**, whose embeddings the loss needs (no relation to the random
+# seed). Each seed draws a few neighbours; that number is the **fanout**. Then the seeds and those
+# neighbours draw again. The edges of one draw form a **block**, and each layer runs on one block,
+# the outermost first.
 
 # %%
 fig, axes = plots.figure(
@@ -252,9 +276,11 @@ axes.set(xlim=(-0.3, 4.1), ylim=(-0.08, 1.08))
 plots.show(fig, "27 table rows feed 9 nodes, which feed 3 seeds, whose two cosines feed the loss.")
 
 # %% [markdown]
-# We use fanout [5, 5], so a seed reads at most $(1 + 5)^2$ table rows, however large the
-# bank. Now the real graph. We train on the payments before 2018, validate on 2018 and test on
-# 2019. A **pair** is a card and a merchant with at least one payment between them.
+# We use fanout [5, 5], one number for each layer. A node reads itself and five neighbours, so a
+# seed reads at most $(1 + 5)^2$ table rows, however large the bank.
+#
+# Now the real graph. We train on the payments before 2018, validate on 2018 and test on 2019. A
+# **pair** is a card and a merchant with at least one payment between them.
 
 # %%
 from fraudlab.datasets import public
@@ -268,11 +294,9 @@ print(before_2018.num_nodes, f"and {len(before_2018.edges[PAIR]):,} pairs to tra
 
 def repeat_share(table):
     """The share of 2018's payments whose pair had met before 2018."""
-    year, past = (
-        table.since("2018-01-01").before("2019-01-01").rows,
-        table.before("2018-01-01").rows,
-    )
-    return len(year.join(past, on=PAIR, how="semi")) / len(year)
+    year = table.since("2018-01-01").before("2019-01-01").rows
+    past = table.before("2018-01-01").rows
+    return len(year.join(past, on=PAIR, how="semi")) / len(year)  # "semi" keeps rows that match
 
 
 print(f"Payments in 2018 that repeat an older pair: {repeat_share(bank.table):.0%}")
@@ -294,8 +318,10 @@ assert repeat_share(bank.table) > 0.55
 # payment, Tuesday's coffee gives away Monday's.
 #
 # ### Exercise: hide the pair (8 minutes)
-# Edge `i` joins `card[i]` to `merchant[i]`. Return the numbers, in rising order, of all the edges
-# that join the same pair as one of the `chosen` edges.
+# Edge `i` joins `card[i]` to `merchant[i]`. `chosen` is a tensor of edge numbers. Return a tensor
+# of the numbers, in rising order, of all the edges that join the same pair as a chosen edge, the
+# chosen ones included. `torch.isin(a, b)` marks the values of `a` that are in `b`, and
+# `mask.nonzero().squeeze(1)` lists the marked positions.
 
 
 # %% tags=["exercise"]
@@ -311,9 +337,12 @@ edges_of_same_pairs = check(edges_of_same_pairs)
 
 # %% [markdown]
 # DGL's **edge-prediction sampler** takes a batch of edges, draws their rivals, and builds the
-# blocks without the edges that `exclude` names. It returns the input nodes, the real pairs, the
-# rival pairs and the blocks. Try four settings on a graph with one edge per payment, and count
-# the pairs that the last block still joins directly.
+# blocks without the edges that `exclude` names. Its `sample` returns four things: the nodes whose
+# table rows are needed, a small graph of the real pairs, another of the rival pairs, and the
+# blocks.
+#
+# Try four settings of `exclude` on a graph with one edge per payment. An answer is "in sight" if
+# the last block still joins its pair directly. A fanout of -1 takes every neighbour.
 
 
 # %%
@@ -340,14 +369,16 @@ dgl.seed(seed)
 paid_by_2018 = bank.table.rows_before("2018-01-01")
 cards, merchants = (torch.tensor(history.nodes[kind][:paid_by_2018]).long() for kind in PAIR)
 per_payment = dgl.heterograph({PAYS: (cards, merchants), PAID_BY: (merchants, cards)})
-batch = torch.randperm(paid_by_2018)[:1024]
-same_pairs = edges_of_same_pairs(cards, merchants, batch)
+batch = torch.randperm(paid_by_2018)[:1024]  # random edge numbers
+same_pairs = torch.as_tensor(edges_of_same_pairs(cards, merchants, batch))
 ways_to_hide = {
     "hide nothing": None,
     "the target edge": "self",
     "and its reverse": "reverse_types",
     "the pair, both ways": lambda _: {PAYS: same_pairs, PAID_BY: same_pairs},
 }
+
+# %%
 fig, panels = plots.figure(
     "Only hiding the whole pair hides the answer", 2, 2.5, sharex=True, sharey=True
 )
@@ -373,16 +404,14 @@ assert share_in_sight(merged, torch.arange(1024), [-1], "reverse_types") == 0
 
 # %% [markdown]
 # Hiding the target edge alone leaves every answer in the graph, and hiding its reverse too leaves
-# most. Sampling misses some of them by luck. There is a cheaper cure than searching for repeats:
-# `before_2018` already merges each pair's payments into one edge, so on that graph
+# most. A small fanout hides some more, but only by luck. There is a cheaper cure than searching for
+# repeats: `before_2018` already merges each pair's payments into one edge, so on that graph
 # `"reverse_types"` hides the pair both ways.
 #
 # ## Train it
 #
-# The model is the table and two layers. Training takes **two optimizers**. Every step uses all of
-# the layers' few weights, so they get Adam. The table grows with the bank and a step reads only
-# some of its rows, so it gets `SparseAdam`, which leaves the other rows alone. A row is updated
-# less often than a layer, so it takes larger steps.
+# The model is the table (`nn.Embedding`) and two layers. `ModuleDict` and `ModuleList` are a dict
+# and a list whose contents PyTorch can find when it gathers the weights.
 
 
 # %%
@@ -400,6 +429,18 @@ class DGLNetwork(nn.Module):
         vectors = {kind: self.table[kind](nodes) for kind, nodes in inputs.items()}
         vectors = self.layers[0](blocks[0], vectors)
         return self.layers[1](blocks[1], {kind: v.relu() for kind, v in vectors.items()})
+
+
+# %% [markdown]
+# Each step computes the loss on a batch. `loss.backward()` then finds the **gradient**: how the
+# loss would change with each weight. An **optimiser**'s `step()` moves the weights a little in the
+# direction that lowers the loss, by an amount that the learning rate `lr` sets. `zero_grad()`
+# clears the last step's gradient, which would otherwise be added in.
+#
+# We use two optimisers. Every step uses all of the layers' few weights, so they get Adam, the usual
+# choice. The table grows with the bank and a step reads only some of its rows, so it gets
+# `SparseAdam`, which leaves the other rows alone. A row is updated less often than a layer, so it
+# takes larger steps.
 
 
 # %%
@@ -430,10 +471,10 @@ def train_in_dgl(graph, exclude, steps=100):
 
 # %% [markdown]
 # A falling loss shows only that the network fits the past. To judge it, `HeldOutPairs` takes the
-# distinct pairs of a later period and draws a uniform rival for each. Its **AUC** is the chance
-# that a real pair outscores a rival pair: 0.5 is guessing. It reports **repeated** pairs, which
-# the graph already holds, apart from **new** ones, because remembering is easier than predicting.
-# Pairs with a card or merchant that the graph has never seen are left out.
+# distinct pairs of a later period and draws a uniform rival for each. Its ROC AUC, AUC for short,
+# is the chance that a real pair outscores a rival pair: 0.5 is guessing. It reports **repeated**
+# pairs, which the graph already holds, apart from **new** ones, because remembering is easier than
+# predicting. Pairs with a card or merchant that the graph has never seen are left out.
 #
 # Embeddings must come from edges older than the pairs they score: for validation, the training
 # graph. Outside training we pass the whole graph as both blocks, so nothing is sampled.
@@ -471,8 +512,9 @@ assert honest["repeated"] > honest["new"] + 0.05 > 0.87
 # ## The same layer in plain torch
 #
 # The rest of the course uses the package's R-GCN, which needs no DGL and runs on a CPU or a GPU.
-# Here is its layer. `embedding_bag` is your `mean_message` in one call, with a weight per edge.
-# The decorator and the choice of when to multiply are for speed; the formula is the same.
+# Here is its layer. `embedding_bag` is your `mean_message` in one call: it adds up each node's
+# neighbours, with edge weights that sum to 1. `nn.Parameter` marks a tensor as weights to be
+# learnt. The decorator and the choice of when to multiply are for speed; the formula is the same.
 
 # %% tags=["from-package"]
 from fraudlab.models.rgcn import neighbour_mean, RGCNLayer  # noqa: F401
@@ -489,6 +531,7 @@ theirs, ours = network.layers[0], RGCNLayer([PAIR, PAIR[::-1]], 64)
 ours.own = theirs.own
 ours.weight.data = torch.stack([theirs.per_relation[name].weight for _, name, _ in (PAYS, PAID_BY)])
 edges = before_2018.edges[PAIR]
+# `replace` copies a dataclass, with some of its fields changed.
 once_each = replace(before_2018, edges={PAIR: replace(edges, payments=torch.ones(len(edges)))})
 table_rows = {kind: network.table[kind].weight for kind in PAIR}
 by_torch, by_dgl = ours(graphs.Block.whole(once_each), table_rows), theirs(whole, table_rows)
@@ -499,14 +542,18 @@ print(f"Largest difference: {difference:.0e}")
 assert difference < 1e-4
 
 # %% [markdown]
-# They differ by rounding alone. `start_training` wraps this layer in the loop you have just
-# read, with larger batches and Adagrad for the table. It also prepares for newcomers: a node's
-# input is its row plus a vector shared by its type, and training blanks some of the rows. A
-# card issued next year has no row, but its neighbours can still place it.
+# They differ by rounding alone. The package's `start_training` wraps this layer in the loop you
+# have just read, with larger batches and another optimiser, Adagrad, for the table. It adds two
+# things.
 #
-# Last, it gives the network a **warm start**. Before any training it averages the random rows back
-# and forth along the edges, so that nodes with shared neighbours begin close together, and it sets
-# the layers to pass their input on. Step 0 below shows how far that gets with no gradient at all.
+# First, it prepares for newcomers. A node's input is its row plus a vector shared by its type, and
+# training blanks some of the rows. A card issued next year has no row, but its neighbours can still
+# place it.
+#
+# Second, it gives the network a **warm start**. Before any training it averages the random rows
+# back and forth along the edges, so that nodes with shared neighbours begin close together, and it
+# sets the layers to pass their input on. Step 0 below shows how far that gets with no training at
+# all. `model.embed(graph)` gives every node's embedding.
 
 # %%
 from fraudlab.models.links import start_training, train_rgcn
@@ -515,7 +562,8 @@ from fraudlab.progress import track
 trainer = start_training(before_2018, seed=seed, device=device)
 print(f"{trainer.settings.steps} steps, fanouts {trainer.settings.fanouts}")
 model = trainer.model
-curve = [{"step": 0, "loss": None, **validation.embedding_auc(model.embed(before_2018))}]
+untrained = model.embed(before_2018)
+curve = [{"step": 0, "loss": None, **validation.embedding_auc(untrained)}]
 for step in track(range(1, trainer.settings.steps + 1), "R-GCN"):
     loss = trainer.step().item()
     if step in (1, 10, 30) or step % 50 == 0:
@@ -532,15 +580,16 @@ assert 0.7 < curve[0]["new"] < curve[-1]["new"] - 0.03
 # %% [markdown]
 # ## Is that good?
 #
-# Validation has levelled off, so we stop and turn to 2019. The weights stay **frozen**, but the
-# embeddings are recomputed from training plus validation edges, all of which the bank has by
-# then. To price the freezing, `train_rgcn` (the loop above in one call) also fits a fresh model to
-# that graph. Three scores that need no training compete:
+# Validation has levelled off, so we stop and turn to 2019. The network is **frozen**: its weights
+# change no more. But the embeddings are recomputed from training plus validation edges, all of
+# which the bank has by then. To see what freezing costs, `train_rgcn` (the loop above in one call)
+# also fits a fresh model to that graph. Three scores that need no training compete:
 #
 # - **Popularity**: how many cards have paid the merchant. It ignores the card.
 # - **Seen before**: 1 if the pair is in the graph.
 # - **Three-step walk**: the chance that a random walk from the card, to one of its merchants and
-#   on to another customer, then ends at this merchant: "people who shop where you do shop here".
+#   on to one of that merchant's customers, ends its third step at this merchant: "people who shop
+#   where you do shop here".
 
 # %%
 test = HeldOutPairs.of(before_2019, history.before(np.inf, since="2019-01-01"), seed=seed)
@@ -569,7 +618,7 @@ scores = {  # each is [cards, merchants]; `embed` gives unit vectors and a spare
 # %%
 swapped = test.target.clone()
 for group in (test.repeated, ~test.repeated):
-    swapped[group] = test.target[group].roll(1)  # the pairs are already in random order
+    swapped[group] = test.target[group].roll(1)  # shift by one: the pairs are in random order
 contests = {"uniform": test, "matched": replace(test, random=swapped)}
 results = {
     rivals: {name: pairs.auc(lambda c, m, s=score: s[c, m]) for name, score in scores.items()}
@@ -631,11 +680,17 @@ if "home_city" in bank.truth.columns:
     facts = facts.group_by("node").last().sort("node")
     town, holder = facts["home_city"].to_numpy(), facts["User"].to_numpy()
     same_town = {"any card": (town[:, None] == town)[holder[:, None] != holder].mean()}
-    for name, embedder in {"random weights": RGCN(before_2018.num_nodes), "trained": model}.items():
-        points = embedder.embed(before_2018)["card"][:-1].cpu().numpy()
+    stages = {
+        "random weights": RGCN(before_2018.num_nodes).embed(before_2018),
+        "warm start only": untrained,
+        "trained": model.embed(before_2018),
+    }
+    for name, embeddings in stages.items():
+        points = embeddings["card"][:-1].cpu().numpy()
         nearest = np.where(holder[:, None] != holder, points @ points.T, -1).argmax(1)
         same_town[f"nearest card, {name}"] = (town[nearest] == town).mean()
-    print("Same town:", "; ".join(f"{name} {share:.0%}" for name, share in same_town.items()))
+    for name, share in same_town.items():
+        print(f"{name:<31}{share:>4.0%} in the same town")
 
     layout = TSNE(
         perplexity=min(30, len(points) - 1), max_iter=400, random_state=seed
@@ -657,9 +712,12 @@ else:
 # %% tags=["claims"]
 assert same_town["nearest card, trained"] > max(0.6, 4 * same_town["any card"])
 assert same_town["nearest card, trained"] > 2 * same_town["nearest card, random weights"]
+assert same_town["nearest card, warm start only"] > same_town["nearest card, trained"] - 0.05
 
 # %% [markdown]
-# People in one town use the same shops, so predicting shops forces the network to discover towns.
+# People in one town use the same shops, so the towns are in the edges. Training deserves little of
+# the credit: the warm start finds them before the first step, by averaging along those edges.
+#
 # Back to the team's question: is a payment with a low link score a fraud? This is the first time
 # that we read a label. `embed`'s spare last row stands in for cards and merchants new in 2019.
 
@@ -691,7 +749,9 @@ assert 0.5 < precision["low link score"] / precision["pair not seen before"] < 2
 # Any choice of rivals shapes the result, so rank every merchant instead. Give each card a
 # shortlist of its `k` best-scoring merchants among those it has not paid. Return the share of the
 # new pairs (`card[i]`, `merchant[i]`) that are on their card's shortlist. `score` and `paid` are
-# [cards, merchants]. Before you run it, guess which method wins.
+# tensors with a row per card and a column per merchant, and `paid` is 1 or 0. A tensor's
+# `topk(k).indices` gives the columns of each row's `k` largest values. Before you run the cell
+# after it, guess which method wins.
 
 
 # %% tags=["exercise"]
@@ -707,8 +767,8 @@ shortlist_recall = check(shortlist_recall)
 
 # %%
 new_pairs = test.source[~test.repeated], test.target[~test.repeated]
-recall = {
-    name: shortlist_recall(score, paid, *new_pairs, 20)
+recall = {  # each call gets a copy, in case your function writes to `score`
+    name: float(shortlist_recall(score.clone(), paid, *new_pairs, 20))
     for name, score in scores.items()
     if name != "seen before"
 }
@@ -725,12 +785,12 @@ assert 0.7 < recall["R-GCN, frozen"] / recall["popularity"] < 1.3
 #
 # ## The answer
 #
-# Yes, a model can learn where a card belongs from payments alone: the R-GCN finds towns unaided
-# and can tell which of two equally popular merchants suits a card more often than not. But it has
-# no clear lead over a random walk, and out of place is a long way from fraudulent. Its embeddings
-# are not a fraud score; they are candidate features for a fraud model.
-# [Lesson 05](05_gpu_training.ipynb) makes them faster to train, and
-# [lesson 06](06_embeddings_xgboost.ipynb) measures whether they help XGBoost.
+# Yes, a model can learn where a card belongs from payments alone: the embeddings gather by town,
+# and more often than not they tell which of two equally popular merchants suits a card. But the
+# R-GCN has no clear lead over a random walk, and out of place is a long way from fraudulent. Its
+# embeddings are not a fraud score; they are candidate features for a fraud model. [Lesson
+# 05](05_gpu_training.ipynb) makes them faster to train, and [lesson
+# 06](06_embeddings_xgboost.ipynb) measures whether they help XGBoost.
 #
 # ## When not to use this
 #
@@ -741,7 +801,42 @@ assert 0.7 < recall["R-GCN, frozen"] / recall["popularity"] < 1.3
 #   strangers of one type get the same embedding.
 # - **You would refit under a model that reads the embeddings.** Each fit has its own arbitrary
 #   axes. Freeze the network and recompute, or retrain both.
+
+# %% [markdown] tags=["quiz"]
+# Q: Cards A and B paid the same cafe, and nothing else joins them. How many R-GCN layers does it
+#   take for B's input to affect A's embedding?
+# - One, because they share a merchant
+# + Two, because B is two hops from A
+# - Three, because the edges must also be reversed
+# Why: The first layer carries B's vector to the cafe, and the second carries the cafe's new vector
+#   to A. After one layer, A has heard only what the cafe held at the start.
 #
+# Q: A graph has one edge per payment, and their reverses. A card paid a cafe three times. You
+#   predict one of those payments, and hide its edge and its reverse. Can the network see the
+#   answer?
+# - No, because both directions are hidden
+# - No, because it sees ids and never labels
+# + Yes, through the other two payments
+# Why: The question is whether this card paid this cafe, and two more edges each way say so. Hide
+#   the whole pair, or merge its payments into one edge first.
+#
+# Q: A link model has an AUC of 0.8 on new pairs against uniform rivals, and 0.5 against
+#   popularity-matched rivals. What has it learnt?
+# + Which merchants are popular
+# - Which merchants suit each card
+# - Which pairs it has seen before
+# Why: A uniform rival is usually a tiny merchant, so popularity alone beats it. Knowing what suits
+#   the card would also beat an equally popular rival, and memory is no help on new pairs.
+#
+# Q: Trees read the embeddings of a frozen R-GCN. A colleague retrains the R-GCN from scratch, gets
+#   a higher AUC, and swaps it in under the same trees. What do you expect?
+# - Better fraud scores, as the embeddings are better
+# - The same fraud scores, as the graph is the same
+# + Worse fraud scores, as the columns have changed meaning
+# Why: The loss depends only on angles between embeddings, so each fit chooses its own axes. Column
+#   7 of the new network has nothing to do with the column 7 that the trees learnt from.
+
+# %% [markdown]
 # ## Further reading
 #
 # - Schlichtkrull et al., [Modeling Relational Data with Graph Convolutional
@@ -756,3 +851,45 @@ assert 0.7 < recall["R-GCN, frozen"] / recall["popularity"] < 1.3
 #   Task](https://arxiv.org/abs/2405.14985), 2025: why uniform rivals reward popularity.
 #
 # [post]: https://developer.nvidia.com/blog/optimizing-fraud-detection-in-financial-services-with-graph-neural-networks-and-nvidia-gpus/
+
+# %% [markdown] tags=["teaching"]
+# ### Plan
+# - Message passing on four nodes (13 minutes): Every node sends its vector along its edges, and
+#   averages what arrives.
+# - A weight matrix per relation (10 minutes): A layer multiplies each relation's mean by its own
+#   learnt matrix, and adds the node's own term. Two layers reach two hops.
+# - A task that needs no labels (11 minutes): Ask a card to score a merchant that it paid above a
+#   random one. Every payment is then a training example.
+# - Seeds and blocks (6 minutes): Sample a few neighbours per node, working outwards from the seeds.
+#   A step then costs the same however large the bank.
+# - Hide the answer (15 minutes): The edge to be predicted is in the graph, and so are its reverse
+#   and its repeats. Hide the whole pair, both ways.
+# - Train it (11 minutes): With the answers in sight the loss is far lower, yet new pairs are
+#   predicted about equally well. Judge on later pairs, not on the loss.
+# - The same layer in plain torch (8 minutes): The package's layer computes what DGL's does. Its
+#   trainer adds a warm start, and a way to place nodes that it has never seen.
+# - Is that good? (12 minutes): Repeated pairs need only memory, and uniform rivals reward
+#   popularity. On new pairs, a random walk keeps up with the network.
+# - What did it learn? (7 minutes): Cards gather by home town, even before training: averaging along
+#   the edges is enough. But a payment that is out of place is seldom a fraud.
+# - The answer (7 minutes): Payments alone show where a card belongs. The embeddings are not a fraud
+#   score; they are candidate features for a fraud model.
+# ### Misconceptions
+# - *"A lower training loss means better embeddings."* In the table of the two DGL runs, the one
+#   that hides nothing has a far lower loss and about the same AUC on new pairs.
+# - *"A high link AUC shows that the network understands each card."* Popularity ignores the card
+#   and gets most of the way. The panels with matched rivals show what is left.
+# - *"An unlikely link is probably fraud."* The AP of a low link score is in the same class as "pair
+#   not seen before", and far below lesson 02's baseline.
+# ### Discussion
+# - The walk needs no training and predicts links about as well. Why keep the network? *Listen for:*
+#   it gives a short vector per node that another model can read, and can take more relations; and
+#   that whether this catches fraud is still to be shown.
+# - Which rivals would you train against, if the aim is to catch fraud? *Listen for:* harder ones,
+#   such as merchants of the same size or town; that these may be merchants the card would really
+#   use; that the test should be fraud caught, not link AUC.
+# ### What to cut
+# - The same layer in plain torch: run without discussing, as later cells need its model (6
+#   minutes).
+# - The exercise "hide the pair": run its cell unanswered and go to the figure (8 minutes).
+# - In "What did it learn?", show only the map and the last table (3 minutes).

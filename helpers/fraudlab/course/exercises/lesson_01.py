@@ -97,6 +97,11 @@ EXERCISES = {
             "The fold's frauds are left out, but its payments are still counted.": (
                 _rate(_elsewhere(FRAUDS), PAYMENTS.over("category"))
             ),
+            "The values are right, but `select` gives a frame. End with `.to_series()`.": (
+                lambda *arguments: _rate(_elsewhere(FRAUDS), _elsewhere(PAYMENTS))(
+                    *arguments
+                ).to_frame()
+            ),
         },
     ),
 }

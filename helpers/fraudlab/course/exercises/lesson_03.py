@@ -80,6 +80,12 @@ EXERCISES = {
             "You have the count, which favours hubs. Divide by the merchant's degree.": (
                 lambda card, merchant, hit: _hit_cards(card, merchant, hit) - hit[card]
             ),
+            "You have left the edge's own card out of the degree too. Divide by all of it.": (
+                lambda card, merchant, hit: (
+                    (_hit_cards(card, merchant, hit) - hit[card])
+                    / (torch.bincount(merchant)[merchant] - 1).clamp(min=1)
+                )
+            ),
             "You divide by the card's degree. Use the merchant's.": (
                 lambda card, merchant, hit: (
                     (_hit_cards(card, merchant, hit) - hit[card]) / torch.bincount(card)[card]
