@@ -4,13 +4,21 @@
 # > *"The real bank has 24 million payments. Do we need a GPU to train on them, and if we get one,
 # > how do we keep it busy?"*
 #
-# You will profile one training step of [lesson 04](04_rgcn.ipynb)'s R-GCN, then change one thing
-# at a time, checking the speed and the link AUC after each. Several changes that suit a GPU slow
-# a CPU, and you will see why. Last, you will embed a whole graph without sampling.
+# We measure one training step of the R-GCN, then change one thing at a time, checking the speed and
+# the quality of the embeddings after each. Several changes that suit a GPU slow a CPU down. You
+# need no GPU: the CPU steps always run, and the GPU steps run if there is one. The section *At full
+# size* says which hardware the course itself has been measured on.
 #
-# You need lesson 04, but no GPU: the CPU steps always run, and the GPU steps run if there is one.
-# Allow 75 minutes. The code runs in under a minute on two cores; on a GPU, compiling adds to that.
-# The bank is larger than in other lessons, so that it can fill a batch of 8,192 pairs.
+# After this lesson you will be able to:
+#
+# - time a training step correctly, and find where it waits;
+# - say what each of seven changes does for a CPU and for a GPU;
+# - check that a faster step still learns as much;
+# - embed a whole graph layer by layer, without sampling.
+#
+# **Before you start:** [lesson 04](04_rgcn.ipynb), for the R-GCN, its sampler and its AUC on new
+# and repeated pairs.
+# **Time:** 80 minutes, with under a minute of computing on a CPU. On a GPU, compiling adds to that.
 
 # %% tags=["parameters"]
 data = "simulated"
@@ -44,6 +52,11 @@ device = pick_device(device)
 on_gpu = device != "cpu"
 pl.Config(float_precision=3, tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True)
 
+# %% [markdown]
+# As in lesson 04, we train on the payments before 2018 and validate on 2018. The bank is larger
+# than in other lessons, so that it can fill a batch of 8,192 pairs.
+
+# %%
 PAIR = ("card", "merchant")
 history, paid = GraphHistory.of(bank.table), bank.table.rows_before("2018-01-01")
 before_2018 = history.before("2018-01-01")
@@ -62,7 +75,9 @@ print(per_payment.num_nodes, f"and {paid:,} payments to train on")
 #
 # That arrangement wastes time in two ways. If the host needs a result before it can go on, it must
 # **synchronise**: wait for the queue to empty, after which the device has nothing to do. And if
-# kernels are short, the device finishes each before the host can launch the next.
+# kernels are short, the device finishes each before the host can launch the next. The sketch shows
+# both, and the two cures that this lesson builds: fixed shapes remove the waits, and a CUDA graph
+# removes all the launches but one.
 
 # %%
 fig, axes = plots.figure("A GPU idles whenever its host is behind (a sketch)", height=3.2)
@@ -84,9 +99,10 @@ plots.show(fig, "The same six kernels end sooner without a wait, and sooner agai
 
 # %% [markdown]
 # ### Exercise: time a step honestly (6 minutes)
-# Call `step()` `repeats` times and return the median of the times taken. `clock()` reads the time
-# in seconds, and `wait()` synchronises. Each time should cover all of that step's work and none of
-# anyone else's. The check runs your function on a pretend GPU.
+# Call `step()` `repeats` times and return the median of the times taken. `clock()` returns the time
+# in seconds, and `wait()` synchronises. A step returns as soon as it has queued its work, and
+# earlier work may still be on the queue. Each time should cover all of that step's work and nothing
+# else. The check runs your function on a pretend GPU.
 
 
 # %% tags=["exercise"]
@@ -133,8 +149,9 @@ print(f"A batch of {len(batch.ends['card'][0]):,} pairs, fanouts {trainer.settin
 
 # %% [markdown]
 # Times depend on the machine, so we also count two things that hardly do: the tensor operations,
-# and those among them whose result the host must see before it can continue. PyTorch passes every
-# operation through a `TorchDispatchMode`, if one is active, and tags the second kind.
+# and the **waits**, those operations whose result the host must see before it can continue. Inside
+# `with Operations():`, PyTorch hands every operation to the class below, with tags that tell us
+# whether it is a wait.
 
 # %%
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -179,9 +196,9 @@ assert set(seen.waits) == {"nonzero"}
 #
 # A faster step is worthless if it learns less. So each **trial** trains a fresh model from the
 # same seed for the same number of steps, and reports the median time and lesson 04's validation
-# AUCs. The first three steps pay for anything done once, and count as set-up. The trials stop
-# while the AUC is still rising, and do without lesson 04's warm start, so that a change that slows
-# learning shows up.
+# AUCs. The first three steps pay for anything done once, and count as set-up. So that a change that
+# slows learning shows up, the trials do without lesson 04's warm start, and stop while the AUC is
+# still rising.
 
 # %%
 trials = {}
@@ -208,17 +225,20 @@ trainer = trial("edge per payment", per_payment, deduplicate=True, graph_memory=
 # ## Change 1: merge repeated pairs
 #
 # The cheapest edge is one that is not there. A card's hundred visits to one café can be one edge
-# that remembers the count. Lesson 04 used such a graph; now build it.
+# that remembers the count. You merged pairs in [lesson 03](03_tabular_to_graph.ipynb) with
+# `unique(dim=1)`, which compares whole columns and is slow on millions of payments. Sorting plain
+# integers is many times faster.
 #
 # ### Exercise: merge the pairs (6 minutes)
 # Payment `i` joins `card[i]` to `merchant[i]`. Return three tensors: the card, the merchant and the
-# number of payments of each distinct pair, sorted by card and then by merchant.
+# number of payments of each distinct pair, sorted by card and then by merchant. This time, turn
+# each pair into one integer before you call `unique`.
 
 
 # %% tags=["exercise"]
 def merge_pairs(card, merchant):
-    # HINT: Number the pairs as in lesson 04, call `.unique(return_counts=True)`, then undo the
-    # HINT: numbering with `//` and `%`.
+    # HINT: With `base` above every merchant's number, `card * base + merchant` numbers the pairs.
+    # HINT: Call `.unique(return_counts=True)`, then undo the numbering with `//` and `%`.
     # BEGIN SOLUTION
     base = merchant.max() + 1
     pair, payments = (card * base + merchant).unique(return_counts=True)
@@ -243,10 +263,10 @@ assert trials["merged pairs"]["new"] > trials["edge per payment"]["new"] - 0.002
 # Merging does not shrink a step, which still samples a full batch. It shrinks the graph, and the
 # number of steps in an **epoch**, one pass over the edges.
 #
-# It is also the one change here that alters the task, so the AUCs need not match. Batches now
-# draw every pair equally often, where they used to favour the daily coffee. And hiding an edge now
-# hides the whole pair, which closes the leak that lesson 04 found. New pairs, the harder test, are
-# predicted at least as well. We keep this change on any hardware.
+# It also alters the task, so the AUCs need not match. Batches now draw every pair equally often,
+# where they used to favour the daily coffee. And hiding an edge now hides the whole pair, which
+# closes the leak that lesson 04 found. New pairs, the harder test, are predicted at least as well,
+# and repeated pairs may be predicted a little worse. We keep this change on any hardware.
 #
 # ## Change 2: where the graph lives
 #
@@ -261,10 +281,14 @@ assert trials["merged pairs"]["new"] > trials["edge per payment"]["new"] - 0.002
 #
 # The second relies on **unified virtual addressing** (UVA): host and device share one range of
 # addresses, so a kernel can follow a pointer into pinned host memory. DGL calls it `use_uva=True`.
-# In plain torch, `place` presents the pinned memory's address as if it were a GPU array's.
+# In plain torch, the last lines of `place` do it by presenting the pinned memory's address as if it
+# were a GPU array's.
 
 # %% tags=["from-package"]
 from fraudlab.graphs.adjacency import place, read  # noqa: F401
+
+# %% [markdown]
+# Which place do we need? Add up the bytes that the trainer and its sampler keep for each edge.
 
 # %%
 stored = [*trainer.pairs[PAIR]]
@@ -299,14 +323,16 @@ for deduplicate in (True, False):
 
 # %% [markdown]
 # The first list's length depends on the data, and the host needs that length to allocate the next
-# tensor. That is the `nonzero` in the profile. Keep the duplicates, pad short neighbour lists with
-# weights of zero, and every tensor's shape is known in advance: **fixed shapes**.
+# tensor. That is the wait in the profile, where `nonzero` lists the distinct nodes. Keep the
+# duplicates, pad short neighbour lists with weights of zero, and every tensor's shape is known in
+# advance: **fixed shapes**.
 #
 # ### Exercise: count the rows (4 minutes)
-# How many table rows does a step read without de-duplication? There are `batch_size` contests
-# between a real pair and a rival. Their seed nodes draw `fanout` neighbours each, those neighbours
-# draw in turn, and so on for `hops` hops. Unlike DGL's sampler, the package's lets each node draw
-# only once, and all the layers share that draw.
+# How many rows of the embedding table does a step read without de-duplication? A batch holds
+# `batch_size` contests, each with a card, a real merchant and a rival as its seed nodes. Every seed
+# draws `fanout` neighbours, each of those draws `fanout` in turn, and so on for `hops` hops. The
+# seeds and every node drawn need a row each. (In lesson 04, DGL had the seeds draw again at the
+# second hop. The package's sampler lets each node draw only once.)
 
 
 # %% tags=["exercise"]
@@ -341,13 +367,13 @@ assert min(rows_read["de-duplicated"]) > 0.7 * sum(merged.num_nodes.values())
 
 # %% [markdown]
 # The waits are gone, at the price of dozens of times as many rows. A CPU had no waits to lose and
-# pays for every row. A GPU has thousands of arithmetic units to spread them over, and fixed shapes
-# open the way to change 6. So the package de-duplicates on a CPU and not on a GPU, and so do we.
+# pays for every row. A GPU has thousands of arithmetic units to spread them over, and change 6
+# needs fixed shapes. So the package de-duplicates on a CPU and not on a GPU, and so do we.
 #
-# Now check the AUC: on this small bank it trails. The two steps are not identical, as each copy of
-# a node draws its own neighbours, and Adagrad sees each copy's gradient separately. This is why
-# every trial measures quality. Raise `steps` to follow the gap; in the full-size run below there is
-# almost none.
+# Now check the AUC: on this small bank, fixed shapes trail merged pairs. The two steps are not
+# identical: each copy of a node draws its own neighbours, and the table's optimizer sees each
+# copy's gradient separately. This is why every trial measures quality. Raise `steps` to follow the
+# gap; in the full-size run below there is almost none.
 #
 # ## Change 4: fewer bits
 #
@@ -394,7 +420,9 @@ for group in ("new", "repeated"):
 # A **CUDA graph** (no relation to our graph of payments) records the kernels of a whole step,
 # sampling and update included, and replays them with one launch. Python does not run during a
 # replay. So the shapes must be fixed, nothing may wait for the host, and the random generator must
-# be registered, so that each replay draws a new batch.
+# be registered, so that each replay draws a new batch. In the code, `torch.cuda.graph` records and
+# `recording.replay()` replays; the lines about streams (a stream is a queue) are set-up that
+# PyTorch requires.
 
 # %% tags=["from-package"]
 from fraudlab.models.replay import replayed  # noqa: F401
@@ -413,8 +441,11 @@ else:
 # ## Change 7: fewer steps
 #
 # Training time is the time of a step multiplied by the number of steps, and so far we have worked
-# on the first alone. The warm start works on the second. It costs a few passes over the edges,
-# once, and leaves the step as it is.
+# on the first alone. Lesson 04's warm start works on the second. It costs a few passes over the
+# edges, once, and leaves the step as it is. In the code, the first loop averages the table's random
+# rows over neighbours, back and forth. That alone would make all the rows the same, so `_whitened`
+# spreads them out again after each round. The last loop makes each layer start as a plain blend of
+# a node and its neighbours.
 
 # %% tags=["from-package"]
 from fraudlab.models.warm_start import warm_start  # noqa: F401
@@ -431,9 +462,9 @@ for group in ("new", "repeated"):
 #
 # ## What did each change buy?
 #
-# Here are your trials. On a GPU each but the last builds on the one above it. On a CPU we dropped
-# the changes that suit a GPU, so each later bar differs from "merged pairs" by one change. Timings
-# on a busy machine wander: ignore small differences.
+# Here are your trials. On a GPU, each but the last builds on the one above it. On a CPU we kept
+# none of the changes that suit a GPU, so each bar below "merged pairs" differs from it by one
+# change. Timings on a busy machine wander: ignore small differences.
 
 
 # %%
@@ -498,27 +529,30 @@ for name in ("fixed shapes", "bf16", "compiled"):  # these times are read from t
     for group in ("auc_new", "auc_repeated"):
         assert abs(on_cpu[name][group] - on_cpu["default"][group]) < 0.005
 assert on_cpu["edge per payment"]["auc_new"] < on_cpu["default"]["auc_new"] - 0.005
+assert on_cpu["edge per payment"]["auc_repeated"] > on_cpu["default"]["auc_repeated"]
 assert full_size[0]["graph"]["payments"] > 10 * full_size[0]["graph"]["pairs"]
 
 # %% [markdown]
 # Each CPU variant differs from the default (merged pairs, de-duplicated, float32) by one change.
 # On the first machine recorded, fixed shapes, bf16 and compiling all keep the AUC, and all make
-# the step **slower**. (The compiler cannot fuse the sum over neighbours, and it bypasses the
-# package's own gradient for that sum, which is written for CPUs.) An edge per payment makes
-# an epoch over ten times as long, and learns less about new pairs in the same number of steps.
+# the step slower. (The compiler cannot fuse the sum over neighbours, and it bypasses the package's
+# own gradient for that sum, which is written for CPUs.) An edge per payment makes an epoch over ten
+# times as long, and in the same number of steps learns more about repeated pairs and less about new
+# ones.
 #
 # Read the set-up times too: a change that saves a millisecond a step and takes a minute to compile
 # needs 60,000 steps to break even.
 #
-# For GPUs there are also NVIDIA's **published** figures for its own R-GCN workflow: training
-# **2.8 times** faster with UVA, and **5.6 times** faster on an A100 than on a CPU. Those describe
-# other code on other machines, so they do not predict this package's speed-up.
+# For GPUs there are also NVIDIA's published figures for its own R-GCN workflow: training 2.8 times
+# faster with UVA, and 5.6 times faster on an A100 GPU than on a CPU. Those describe other code on
+# other machines, so they do not predict this package's speed-up.
 #
 # ## Inference needs no sampling
 #
 # Training is done once, but **inference**, computing embeddings with frozen weights, is repeated
 # at every cut. We could reuse the training machinery, taking the nodes a batch at a time and
-# sampling two hops around each batch. First, train a model properly.
+# sampling two hops around each batch. To try that, first give the warm-started model some more
+# steps.
 
 # %%
 for _ in track(range(70), "R-GCN"):
@@ -592,21 +626,24 @@ assert abs(five["new"] - whole["new"]) < 0.005
 assert many["new"] < whole["new"] + 0.002
 
 # %% [markdown]
-# A small fanout costs AUC. The training fanout, [5, 5], costs hardly any, but it does more work
-# and gives a card a different embedding each time it is asked, which is noise to any model that
-# reads them. Sampling suits a few nodes at a time, where a pass over the graph would be waste.
+# The smallest fanout costs a little AUC. The training fanout, [5, 5], costs hardly any, but it does
+# more work and gives a card a different embedding each time it is asked, which is noise to any
+# model that reads them. Sampling suits a few nodes at a time, where a pass over the graph would be
+# waste.
 #
 # ### Stretch: a layer in pieces (15 minutes)
 # When the edges do not fit on the GPU, layer-wise inference sends them over in pieces. Target `t`'s
-# neighbours are `index[offsets[t]:offsets[t + 1]]`. Return a list with one tensor for each run of
-# `size` targets: the plain mean of their neighbours' `vectors`. Hand `F.embedding_bag` only that
-# run's part of `index`.
+# neighbours are `index[offsets[t]:offsets[t + 1]]`. Take the targets `size` at a time (the last
+# piece may have fewer), and return a list with one tensor per piece: for each of its targets, the
+# plain mean of the neighbours' `vectors`. `F.embedding_bag(part, vectors, starts)` takes such
+# means, where `starts` says where each target's neighbours begin in `part`. Hand it only that
+# piece's part of `index`.
 
 
 # %% tags=["exercise"]
 def means_in_pieces(vectors, index, offsets, size):
-    # HINT: A run needs `size + 1` offsets. Slice `index` from its first to its last, and subtract
-    # HINT: the first from them all. `F.embedding_bag(part, vectors, starts)` takes means.
+    # HINT: A piece needs `size + 1` offsets. Slice `index` from the first to the last. The starts
+    # HINT: are all but the last offset, each less the first.
     # BEGIN SOLUTION
     pieces = []
     for first in range(0, len(offsets) - 1, size):
@@ -664,7 +701,43 @@ assert on_cpu["default"]["step_ms"] < 120
 #   `fixed_rows(8192, 15, 3)`, at 256 bytes a row.
 # - **Each payment's amount or time is an input.** Merged pairs keep only a count.
 # - **You are debugging.** Prints and breakpoints do not run inside a replayed CUDA graph.
+
+# %% [markdown] tags=["quiz"]
+# Q: On a GPU, you read the clock, call `step()`, and read the clock again at once. What have you
+#   most likely measured?
+# - The step's kernels, without the time to launch them
+# + The time to launch the step's kernels
+# - The whole step, since Python runs one line at a time
+# Why: Python does run one line at a time, but a line returns as soon as its kernel is on the queue.
+#   The work is in the measurement only if you synchronise before the second reading.
 #
+# Q: A colleague copies the settings that were fastest on a GPU, fixed shapes among them, to a
+#   laptop with no GPU. Steps become many times slower. Why?
+# - The laptop must now wait for each tensor's length before going on
+# - The laptop cannot hold the whole graph, and copies it for each batch
+# + It computes every duplicate node, and had no waits to save
+# Why: Fixed shapes trade extra rows for fewer waits. They remove the wait for each tensor's length,
+#   but a CPU is its own host and never paid for that wait, while it does pay for every row.
+#
+# Q: A change makes each step twice as fast. What must you know before you keep it?
+# + Whether validation reaches the same AUC in less time, set-up included
+# - Whether the training loss is as low as before after the same steps
+# - Whether the step also launches fewer kernels than it did before
+# Why: The aim is a good model sooner. A change can cost a long set-up or learn less in each step.
+#   The training loss is no guide, since a change such as merging pairs alters the task that it
+#   measures.
+#
+# Q: Every week you need an embedding for every node, from a frozen two-layer network. Which way is
+#   best?
+# - Sample with the training fanout, because inference must match training
+# - Sample with a large fanout, because that is exact and reads fewer rows
+# + Compute layer 1 for all the nodes, and then layer 2
+# - Replay the training step as a CUDA graph, because that saves launches
+# Why: Layer-wise inference reads each edge once per layer and gives the same answer every time.
+#   Sampling in training only estimates the mean over all neighbours, so inference loses nothing by
+#   taking that mean exactly.
+
+# %% [markdown]
 # ## Further reading
 #
 # - NVIDIA, [Optimizing Fraud Detection in Financial Services with Graph Neural Networks and NVIDIA
@@ -679,3 +752,51 @@ assert on_cpu["default"]["step_ms"] < 120
 #   Graphs](https://docs.dgl.ai/guide/minibatch-inference.html): layer-wise inference in pieces.
 #
 # [post]: https://developer.nvidia.com/blog/optimizing-fraud-detection-in-financial-services-with-graph-neural-networks-and-nvidia-gpus/
+
+# %% [markdown] tags=["teaching"]
+# ### Plan
+# - Two processors, one queue (13 minutes): Python only puts work on a GPU's queue. The GPU idles
+#   when the host waits for a result or launches too slowly, and a timing means nothing without
+#   synchronising.
+# - Profile first (6 minutes): Measure before changing anything. A step is hundreds of small
+#   operations, and all its waits are in the sampler.
+# - The experiment (3 minutes): A faster step is worthless if it learns less, so every trial reports
+#   validation AUC beside its time.
+# - Change 1: merge repeated pairs (10 minutes): One edge per pair shrinks the graph and the epoch,
+#   though not the step. It helps on any hardware.
+# - Change 2: where the graph lives (5 minutes): Put the edges on the GPU if they fit, and in pinned
+#   host memory if they do not. Count the bytes first.
+# - Change 3: fixed shapes (11 minutes): Keeping duplicate nodes removes every wait and multiplies
+#   the rows. That trade is meant for a GPU, and is a bad one on a CPU.
+# - Change 4: fewer bits (4 minutes): Mixed precision multiplies in bf16 and keeps the weights in
+#   float32. The AUC survives; the speed depends on the chip.
+# - Changes 5 and 6: fewer launches (5 minutes): Compiling fuses kernels, and a CUDA graph replays a
+#   whole step with one launch. Both cost set-up time and want fixed shapes.
+# - Change 7: fewer steps (4 minutes): Training time is the time of a step multiplied by the number
+#   of steps. A warm start cuts the number, on any hardware.
+# - What did each change buy? (2 minutes): On a CPU, the changes that help are those that do less
+#   work.
+# - At full size (4 minutes): A speed-up belongs to one program on one machine. Read each recorded
+#   or published figure with its hardware and its set-up time.
+# - Inference needs no sampling (7 minutes): To embed every node, compute one layer at a time over
+#   the whole graph. It is exact, repeatable and less work than sampling.
+# - The answer (6 minutes): This model at this size needs no GPU. To keep one busy, put the graph on
+#   it, fix the shapes and cut the launches.
+# ### Misconceptions
+# - *"What speeds up a GPU speeds up a CPU."* Fixed shapes make the CPU's step many times slower, as
+#   the chart of trials shows. The count of rows read says why.
+# - *"Merging pairs makes each step faster."* The first two trials take about the same time a step,
+#   because a batch is the same size. What shrinks is the graph and the epoch.
+# - *"This lesson has shown me a GPU's speed-up."* Only if it ran on one, or the recorded results
+#   name one. The first figure is a sketch, and NVIDIA's figures are for other code.
+# ### Discussion
+# - The team asks for a GPU server to retrain this model once a month. What would you measure before
+#   agreeing? *Listen for:* the whole job and not one step, the share spent on reading and features,
+#   and how often it runs.
+# - You want three hops with a fanout of 15. What happens to fixed shapes, and what would you do?
+#   *Listen for:* rows multiply at every hop, the memory that `fixed_rows` implies, smaller batches,
+#   or de-duplicating after all.
+# ### What to cut
+# - In a room without GPUs, run changes 2, 4, 5 and 6 without discussing them: 14 minutes.
+# - Give the solution to *merge the pairs*, which revisits lesson 03: 6 minutes.
+# - Run *Inference needs no sampling* without discussing it, and state its point: 6 minutes.

@@ -1,20 +1,23 @@
 # %% [markdown]
 # # 06 · Embeddings and XGBoost
 #
-# > "The network has given every card and merchant a vector. I have read that such vectors make
-# > XGBoost much better. If we add them to our model, do the analysts catch more fraud?"
+# > *"The network has given every card and merchant a vector. I have read that such vectors make
+# > XGBoost much better. If we add them to our model, do the analysts catch more fraud?"*
 #
-# Adding the columns takes three lines. Adding them so that the trees train on what they will meet
-# in production, and finding out what they are worth, takes the rest of this lesson. You will:
+# Adding the columns takes three lines. It takes longer to add them so that the trees train on what
+# they will meet in production, and to find out what they are worth.
 #
-# - join embeddings to payments, and measure what goes wrong when it is done the obvious way;
+# After this lesson you will be able to:
+#
+# - join embeddings to payments, and detect what goes wrong when it is done the obvious way;
 # - build embeddings that never look ahead, from one frozen network and a series of cuts;
 # - judge them on a ladder of models, with intervals and a control;
 # - train and score the whole pipeline with two commands.
 #
-# **First:** [lesson 02](02_baseline.ipynb) for average precision and history features,
-# [lesson 03](03_tabular_to_graph.ipynb) for cuts and [lesson 04](04_rgcn.ipynb) for the R-GCN.
-# **Time:** about an hour, of which a minute is computing.
+# **Before you start:** [lesson 02](02_baseline.ipynb) for average precision and history features,
+# [lesson 03](03_tabular_to_graph.ipynb) for cuts and the ladder, and [lesson 04](04_rgcn.ipynb) for
+# the R-GCN.
+# **Time:** 70 minutes, with about a minute of computing.
 
 # %% tags=["parameters"]
 data = "simulated"
@@ -39,13 +42,14 @@ from fraudlab.pipeline.ladder import rungs, shuffled_embeddings, split_by_time
 from fraudlab.pipeline.matrix import Featurizer, side_by_side
 
 bank = load_bank(data, rows, seed)
+pl.Config(tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True)
 print(describe_hardware(device))
 
 # %% [markdown]
-# The split is the one from lessons 02 and 03. The trees fit payments up to August 2018, choose
-# their number on the rest of that year, and are tested on 2019. Before 2019 we keep every fraud
-# and a weighted sample of the legitimate payments. `split.at` lists the rows kept, and features
-# are computed for those alone, which is what lets this notebook take a far larger table.
+# The split is the one from lessons 02 and 03. We fit the trees on payments up to August 2018,
+# choose how many trees to keep on the rest of that year, and test on 2019. Before 2019 we keep
+# every fraud and a weighted sample of the legitimate payments. `split.at` lists the rows kept, and
+# features are computed for those alone, which is what lets this notebook take a far larger table.
 
 # %%
 VALIDATE_FROM, TEST_FROM, DAY = "2018-09-01", "2019-01-01", 86_400
@@ -62,19 +66,20 @@ for name in ("fitting", "validation", "test"):
 # ## The join
 #
 # An embedding describes a node, and the trees score a payment. So each payment looks up the vector
-# of its card and the vector of its merchant. It also gets their **link score**, the cosine between
-# the two, which the network was trained to make high when a card is likely to pay a merchant.
-# We must supply it ourselves: trees split on one column at a time, and cannot form a sum of 64
-# products.
+# of its card and the vector of its merchant. It also gets their link score, the cosine between the
+# two, which the network was trained to make high when a card is likely to pay a merchant. We must
+# supply it ourselves: trees split on one column at a time, and cannot form a sum of 64 products.
 #
 # Some payments name a card or merchant that the graph did not have. Dropping them would drop fraud
-# ([lesson 01](01_preprocessing.ipynb) counted how much). So each table of embeddings ends with one
-# extra row for a **stranger**: the network's output for a node with no edges.
+# ([lesson 01](01_preprocessing.ipynb) counted how much). We call such a node a **stranger**. Each
+# table of embeddings ends with a spare row for strangers: the network's output for a node with no
+# edges.
 #
 # ### Exercise: score the pair (5 minutes)
 # `card[i]` and `merchant[i]` are the node numbers of payment `i`. Return one link score per
-# payment. The vectors have length 1 already. A number past the end of its table is a stranger, and
-# takes the last row.
+# payment. All four arguments are tensors. The tables have a row per node, and each row is a unit
+# vector, so a cosine is a dot product. A number past the end of its table is a stranger, and takes
+# the last row.
 
 
 # %% tags=["exercise"]
@@ -94,9 +99,10 @@ link_score_of_payments = check(link_score_of_payments)
 # on it, and join its embeddings to every payment. No test edge and no label goes into the network,
 # so this looks safe.
 #
-# `Embedder.look_up` is your join with one addition. In place of each 64-wide vector it gives the
-# first 8 **principal components**, the directions in which the vectors vary most. That leaves trees
-# with a few hundred frauds fewer columns to overfit.
+# `Embedder.look_up` gives each payment its link score and its two vectors. It shortens each vector
+# from 64 numbers to its first 8 **principal components**, the directions in which the vectors vary
+# most. With only a few hundred frauds to learn from, every extra column is a chance for the trees
+# to overfit.
 
 # %%
 history = GraphHistory.of(table)
@@ -118,7 +124,7 @@ print(f"{one_graph.width} columns: {', '.join(one_graph.columns[:3])}, ...")
 
 # %%
 first_visits = table.rows.select(pl.struct("card", "merchant").is_first_distinct()).to_series()
-honest_first = first_visits.gather(split.at).to_numpy() & ~fraud
+legitimate_first = first_visits.gather(split.at).to_numpy() & ~fraud
 month = payments["time"].to_numpy().astype("datetime64[M]")
 december, january = np.datetime64("2018-12"), np.datetime64("2019-01")
 LINK, UNFAMILIAR = "card.merchant.link_score", 0.2
@@ -126,7 +132,7 @@ LINK, UNFAMILIAR = "card.merchant.link_score", 0.2
 canvas, axes = plots.figure("A first visit looks familiar if the embedding has already seen it")
 low = {}
 for name, when in {"December, in the graph": december, "January, not in it": january}.items():
-    scores = one_graph[LINK].to_numpy()[honest_first & (month == when)]
+    scores = one_graph[LINK].to_numpy()[legitimate_first & (month == when)]
     low[when] = np.mean(scores < UNFAMILIAR)
     label = f"{name}: {low[when]:.1%} below {UNFAMILIAR}"
     axes.hist(scores, np.linspace(-0.5, 1, 31), density=True, histtype="step", lw=2, label=label)
@@ -163,8 +169,9 @@ assert low_fraud["test"] > 0.15
 # edges so far. But the loss sees only cosines, and turning all the vectors together changes no
 # cosine. Nothing ties a coordinate to a meaning, so each fit settles on axes of its own.
 #
-# Here is a second network, trained on the **initial window**: the first quarter of the rows, before
-# the first cut. We give both networks the same graph and the same cards.
+# `Featurizer.fit` trains a second network, on the initial window: the first quarter of the rows,
+# before the first cut. We give both networks the same graph, and compare their vectors for the same
+# cards.
 
 # %%
 featurizer = Featurizer.fit(table, schedule, seed=seed, device=device)
@@ -187,16 +194,18 @@ print(f"Mean cosine between a card's own two vectors: {(a * b).sum(1).mean():+.2
 # %% tags=["claims"]
 assert abs((a * b).sum(1).mean()) < 0.25
 at_random, nearest = ((b * b[other]).sum(1).mean() for other in partners.values())
-assert nearest > at_random + 0.3
+assert nearest > at_random + 0.3 and (a * b).sum(1).mean() < at_random
 
 # %% [markdown]
-# Cards that are close in one fit are close in the other, yet a card's own two vectors are about as
-# unrelated as two random directions. A tree that learnt "coordinate 0
-# above 0.1" from one fit would read noise from the next, and raise no error.
+# Cards that are close in one fit are close in the other, yet a card's own two vectors are less
+# alike than two cards picked at random from one fit. A tree that learnt "coordinate 0 above 0.1"
+# from one fit would read noise from the next, and raise no error.
 #
 # ### Stretch: turn one fit onto the other (10 minutes)
-# Find the orthogonal matrix `R` that brings `source @ R` closest to `target`, row for row. If
-# `source.T @ target` has the singular value decomposition $U S V^\top$, the answer is $U V^\top$.
+# `source` and `target` are tensors with a row per card. Return the orthogonal matrix `R` (one that
+# turns or mirrors, but never stretches) that brings `source @ R` closest to `target`, row for row.
+# If `source.T @ target` has the singular value decomposition $U S V^\top$, the answer is
+# $U V^\top$.
 
 
 # %% tags=["exercise"]
@@ -226,8 +235,8 @@ assert 0.6 < (a * turned)[1::2].sum(1).mean() < 0.9
 # An embedding has two ingredients, the network's weights and the graph that it reads. Only the
 # graph needs to be fresh.
 #
-# 1. Train the network once, on the initial window, and **freeze** it: its weights and principal
-#    axes never change again, so neither does the meaning of a column.
+# 1. Train the network once, on the initial window, and freeze it: its weights and principal
+#    components never change again, so neither does the meaning of a column.
 # 2. At each cut, run it on the edges before that cut. A node that came after training starts from
 #    a vector shared by its type, and gets the rest from its neighbours.
 # 3. Give each payment the embeddings of its latest cut, in training and in production alike.
@@ -265,13 +274,13 @@ plots.show(
 # %% [markdown]
 # ### Exercise: find the latest cut (5 minutes)
 # Cuts fall at `first_cut`, `first_cut + cut_every` and so on. Return the latest cut for each time
-# in the array `clock`, none of which is before the first cut. A cut's graph holds only what came
-# strictly before it, so a payment made exactly at a cut may use that cut.
+# in the NumPy array `clock`, none of which is before the first cut. A cut's graph holds only what
+# came strictly before it, so a payment made exactly at a cut may use that cut.
 
 
 # %% tags=["exercise"]
 def latest_cut_of(clock, first_cut, cut_every):
-    # HINT: Count the whole intervals since the first cut with `//`.
+    # HINT: With `//`, count how many times `cut_every` has passed since the first cut.
     # BEGIN SOLUTION
     return first_cut + (clock - first_cut) // cut_every * cut_every
     # END SOLUTION
@@ -280,9 +289,9 @@ def latest_cut_of(clock, first_cut, cut_every):
 latest_cut_of = check(latest_cut_of)
 
 # %% [markdown]
-# `featurizer.groups` makes every group of features, with embeddings by this scheme. We check it
-# with the test that any feature should pass: delete the future, compute the feature by hand, and
-# see that nothing changes.
+# `featurizer.groups` makes four groups of features: the row's own, history features, graph
+# aggregates, and embeddings by this scheme. We check the link score with the test that any feature
+# should pass: delete the future, compute the feature by hand, and see that nothing changes.
 
 # %%
 groups = featurizer.groups(table, split.at)
@@ -303,13 +312,13 @@ assert difference < 1e-5
 
 # %% [markdown]
 # Has the gap closed, and does it matter? On the left is the share of legitimate payments with a low
-# link score, month by month. For the right, we alert on a low link score alone, so that no other
-# column can cover for it. We set the threshold to alert on a small share of the validation
-# payments, as a team would to fill its review capacity, and let it run in 2019.
+# link score, month by month. On the right, we alert on a low link score alone, so that no other
+# column can cover for it. We set the threshold to alert on 2% of the legitimate validation
+# payments, as a team would to fill its review capacity, and see how far 2019 overshoots that plan.
 
 # %%
 months = np.unique(month)[1:]  # the first is incomplete
-title = "With one graph, the feature jumps and false alerts swell when the future begins"
+title = "With one graph, the link score shifts in January and false alerts swell"
 canvas, (left, right) = plots.figure(title, 2, width_ratios=[3, 2])
 unfamiliar, growth = {}, {}
 for name, columns in {"one graph": one_graph, "cuts": with_cuts}.items():
@@ -321,7 +330,7 @@ for name, columns in {"one graph": one_graph, "cuts": with_cuts}.items():
     threshold = np.quantile(planned, 0.98)
     growth[name] = np.mean(actual >= threshold) / np.mean(planned >= threshold) - 1
 left.axvline(january, color=plots.LEGITIMATE, linestyle=":")
-left.set(xlabel="month", ylabel=f"% with a link score below {UNFAMILIAR}")
+left.set(xlabel="month (dotted: the test begins)", ylabel=f"% with a link score below {UNFAMILIAR}")
 left.tick_params("x", labelrotation=45, labelsize=8)
 left.legend()
 plots.bars(right, growth, "false alerts above plan", "+.0%", plots.SERIES[:2])
@@ -350,17 +359,19 @@ assert growth["one graph"] > 2 * growth["cuts"]
 #
 # ## What are the embeddings worth?
 #
-# The ladder gives the same trees one more group of features at each rung. Beside it go the obvious
-# recipe and a **control**: a model built in the same way, with the one thing that we claim matters
-# taken out. Ours is **shuffled edges**. Between two cuts, every card and merchant keeps its number
-# of payments but is dealt random partners, and a new network is trained on that graph. Its columns
-# can still tell busy nodes from quiet ones, and new from old. Only a gain that the control lacks is
-# owed to who paid whom.
+# The ladder gives the same trees one more of those four groups at each rung, so the top rung,
+# "embeddings", has them all. Beside it go the obvious recipe and a **control**: a model built in
+# the same way, with the one thing that we claim matters taken out. Ours is **shuffled edges**.
+# Between two cuts, every card and merchant keeps its number of payments but is dealt random
+# partners, and a new network is trained on that graph. Its columns can still tell busy nodes from
+# quiet ones, and new from old. Only a gain that the control lacks is owed to who paid whom.
 #
 # ### Exercise: deal random partners (5 minutes)
-# Payment `i` went to `merchant[i]` and has the latest cut `cut[i]`. Return the merchants
-# rearranged within each cut, in the order of the random numbers `luck`, smallest first. `cut` is
-# sorted. Shuffling across cuts would move future merchants into the past.
+# Payment `i` went to `merchant[i]`, has the latest cut `cut[i]` and has drawn the random number
+# `luck[i]`. All three are NumPy arrays, and `cut` is sorted. Within each cut, put the merchants in
+# order of `luck`, smallest first, and return the whole array. In one cut, merchants `[7, 8, 9]`
+# with luck `[0.9, 0.2, 0.5]` become `[8, 9, 7]`. The cards stay where they are, and so get new
+# partners. Shuffling across cuts would move future merchants into the past.
 
 
 # %% tags=["exercise"]
@@ -372,6 +383,10 @@ def deal_within_cuts(merchant, cut, luck):
 
 
 deal_within_cuts = check(deal_within_cuts)
+
+# %% [markdown]
+# `shuffled_embeddings` deals the partners in this way, then trains, freezes and embeds as before.
+# The control and the obvious recipe each take the place of the embeddings on the top rung.
 
 # %%
 shuffled = shuffled_embeddings(table, schedule, split.at, seed=seed, device=device)
@@ -408,11 +423,11 @@ assert abs(level["embeddings"].value - level["control: shuffled edges"].value) <
 
 # %% [markdown]
 # Read the right-hand panel: the models meet the same resampled cards, so a gain is known far better
-# than either level. **On this bank the embeddings add next to nothing.** They land within a few
-# hundredths of the rung below, and of the control.
+# than either level. On this bank the embeddings add next to nothing, and can cost a little. They
+# land within a few hundredths of the rung below, and of the control.
 #
-# One of these intervals may still clear zero, even the control's. Before believing it, remember
-# that they cover only the luck of which cards were tested. Fitting has luck of its own. Here is the
+# One of these intervals may still clear zero, on either side. Before believing it, remember that
+# they cover only the luck of which cards were tested. Fitting has luck of its own. Here is the
 # history rung again, with the same rows and columns, and only the trees' random seed changed.
 
 # %%
@@ -426,9 +441,9 @@ print("The same model, four times:", ", ".join(f"{value:.3f}" for value in refit
 assert np.ptp(refits) > 0.001
 
 # %% [markdown]
-# How far these differ is itself a matter of luck, and a network's seed adds more. A gain of a few
-# hundredths, picked from several comparisons on one test year, is no discovery until it survives
-# new seeds and another period.
+# How far these differ is itself a matter of luck, and a network's seed adds more. A gain or loss of
+# a few hundredths, picked from several comparisons on one test year, is no discovery until it
+# survives new seeds and another period.
 #
 # Notice also that the ladder does not expose the trap. That recipe leaks no label, and trees with
 # history features hardly need its columns, so it can land on either side of the sound one. You
@@ -461,18 +476,20 @@ assert row_gain["+ embeddings"].value < 0.06
 assert row_gain["+ the pair's history"].low > row_gain["+ embeddings"].high + 0.03
 
 # %% [markdown]
-# Here the embeddings do not even win the easy comparison. The link score is a guess, as of the last
-# cut, at whether this card pays this merchant. The pair's history is the exact answer, as of the
-# last minute. The rest of an embedding says where in the graph a node lives, which helps if fraud
-# keeps returning to the same places, and our bank's crews move on within months. TabFormer seems
-# to be different: as lesson 02 warned, others report that its test-year fraud is all in one
-# country. The two results can both be right, and neither tells you what your own data will do.
+# Here the embeddings gain little or nothing even in the easy comparison. The link score is a guess,
+# as of the last cut, at whether this card pays this merchant. The pair's history is the exact
+# answer, as of the last minute. The rest of an embedding says where in the graph a node lives,
+# which helps if fraud keeps returning to the same places, and our bank's crews move on within
+# months. TabFormer seems to be different: as lesson 02 warned, others report that its test-year
+# fraud is all in one country. The two results can both be right, and neither tells you what your
+# own data will do.
 #
 # ## Is a gain hiding in the average?
 #
-# A feature can help with one kind of fraud and vanish in the total. Below is the share of each kind
-# that reaches an analyst at the team's review capacity. We also split fraud by its place in a
-# **burst**, a run of frauds on one card with no gap longer than a week.
+# A feature can help with one kind of fraud and vanish in the total. For three rungs, the table
+# gives the share of each kind that reaches an analyst at the team's review capacity. We also split
+# fraud by its place in a burst, taken here to be a run of frauds on one card with no gap longer
+# than a week.
 
 # %%
 day, capacity = tested["time"].dt.date(), bank.review_capacity
@@ -483,6 +500,9 @@ frauds = tested.with_columns(
     cut=cut[split.test],
     **{name: reviewed(scored[name], day, capacity) for name in models},
 ).filter(label=1)
+
+# %%
+# A fraud opens a burst if it is its card's first, or comes over a week after the last.
 opens = (pl.col("clock").diff() > 7 * DAY).fill_null(True)
 frauds = frauds.with_columns(
     place=pl.when(opens.over("card")).then(pl.lit("first in burst")).otherwise(pl.lit("later")),
@@ -507,15 +527,19 @@ assert unseen_burst > 0.75
 # No kind of fraud gains more than a handful of payments, and each line of the table rests on only
 # a few bursts, so do not read much into any one difference. A kind with no line had no reported
 # fraud in 2019. With the default seed that is true of mule rings, so this test says nothing about
-# lesson 00's case; try `seed = 1`. What is left is telling. First-party fraud is a cardholder
-# disputing a purchase of their own, which leaves no trace in any graph. The first payment of a
-# burst is missed far more often than the later ones, which history features catch by their pace.
-# And most bursts begin after their latest cut, so the embedding that scores them has not seen one
-# of their edges.
+# lesson 00's case; try `seed = 1`. The fraud that is missed suggests why the embeddings do not
+# help:
+#
+# - **First-party fraud** is the cardholder's own purchase, so its edge looks like any other.
+# - **The first payment of a burst** is missed far more often than the later ones, which history
+#   features catch by their pace.
+# - **Most fraud is in a burst that began after its latest cut**, so the embeddings that score it
+#   have not seen one edge of that burst.
 #
 # Newcomers are the other place to look, since they have little history. A card or merchant that
 # came after the initial window has no trained row of its own and relies on its neighbours. One that
-# came after the latest cut is a stranger.
+# came after the latest cut is a stranger. We class each test payment by the newer of its two ends,
+# and compare the top rung with history.
 
 # %%
 arrived = pl.max_horizontal(pl.col("clock").min().over(kind) for kind in table.entities)
@@ -541,9 +565,9 @@ assert not any(each.low > 0.03 for each in slice_gain.values())
 assert is_fraud[slices["a stranger"]].sum() < 0.1 * is_fraud.sum()
 
 # %% [markdown]
-# Every payment gets a score, but no slice shows a large, clear gain. Strangers have too few frauds
-# to judge by, and all the strangers of one type share one vector: a graph has nothing to say about
-# a node with no edges.
+# Every payment gets a score, but no slice shows a large, clear gain. The strangers' figure rests on
+# few frauds, and can be well above or below zero with another seed. All the strangers of one type
+# share one vector: a graph has nothing to say about a node with no edges.
 #
 # ## The same thing, packaged
 #
@@ -612,7 +636,44 @@ assert level["embeddings"].low < packaged < level["embeddings"].high
 #   with it: never put new embeddings under old trees.
 # - **History is short.** The initial window's labels are not fitted, and you may need them more
 #   than you need embeddings.
+
+# %% [markdown] tags=["quiz"]
+# Q: A team trains a network on all of last year's edges, with no labels, and fits trees on last
+#   year's payments with its link scores. What should it expect in January?
+# - Nothing new, since a network that saw no labels cannot leak
+# + More low link scores than the trees ever saw in fitting
+# - Higher link scores, since the cards now have longer histories
+# Why: Every fitting payment was an edge of the graph, so it looked familiar, and no January payment
+#   has that advantage. A feature can look ahead without touching a label.
 #
+# Q: You retrain the network on fresher edges, and its AUC on new pairs improves. May you put its
+#   embeddings under the trees that are already live?
+# - Yes, since the columns have the same names and are more accurate
+# - Yes, provided that every vector is scaled to length 1 first
+# + No, since each fit has its own axes; fit new trees as well
+# Why: The loss fixes only the angles between vectors, so coordinate 0 of the new fit is unrelated
+#   to coordinate 0 of the old. The trees would read noise under a familiar name, and raise no
+#   error.
+#
+# Q: At another bank, embeddings gain 0.05 in average precision over history features, and
+#   embeddings of shuffled edges gain 0.05 too. What is the likeliest source of the gain?
+# + How busy and how new each node is
+# - Which cards paid which merchants
+# - Labels that leaked through the edges
+# Why: Shuffling destroys who paid whom, but keeps each node's number of payments and when it
+#   arrived. A gain that survives it cannot be owed to the partners, and plain counts may well give
+#   the same.
+#
+# Q: Cuts fall each Monday. A card is stolen on Tuesday and used six times on Wednesday. What can
+#   tell the trees that the sixth payment follows five others?
+# - The card's embedding, which averages its newest edges
+# - The link score, which falls with each new merchant
+# - The graph aggregates, which count the card's neighbours
+# + The history features, which are as of the payment
+# Why: Embeddings, link scores and graph aggregates all come from Monday's graph, which holds none
+#   of Wednesday's edges. History features count up to the payment itself.
+
+# %% [markdown]
 # ## Further reading
 #
 # - NVIDIA, [Optimizing Fraud Detection in Financial Services with Graph Neural Networks and NVIDIA
@@ -620,3 +681,42 @@ assert level["embeddings"].low < packaged < level["embeddings"].high
 #   the R-GCN and XGBoost workflow, and the published TabFormer result.
 # - Le Borgne et al., *Fraud Detection Handbook*: history features, label delay and validation in
 #   time order.
+
+# %% [markdown] tags=["teaching"]
+# ### Plan
+# - The join (12 minutes): Each payment looks up its card's vector, its merchant's vector and their
+#   link score. Nodes that the graph lacks share one spare vector.
+# - The trap (7 minutes): If the graph holds the payments that the trees fit, those payments look
+#   more familiar than any future one will. No label leaks, and validation gives no warning.
+# - Why not train a new network each week? (5 minutes): Two fits agree on which nodes are alike, but
+#   not on coordinates. Trees fitted to one read noise from the other.
+# - One frozen network, many cuts (14 minutes): Train the network once, on the initial window, and
+#   freeze it. Every payment, in fitting and in production, reads embeddings made at its latest cut.
+# - What are the embeddings worth? (16 minutes): Judge embeddings against history features and
+#   against a control with shuffled edges. On this bank they add next to nothing.
+# - Is a gain hiding in the average? (7 minutes): No kind of fraud gains much. Most fraud comes in
+#   bursts that begin after the latest cut, which the embeddings have not seen.
+# - The same thing, packaged (3 minutes): `fraudlab train` and `fraudlab score` follow the same
+#   scheme on any table, and training reports the score with the graph and without.
+# - The answer (6 minutes): Embeddings catch no more fraud here, because history features already
+#   count what lies one hop away. The method carries over to graphs with richer edges.
+# ### Misconceptions
+# - *"No labels went into the network, so nothing can leak."* The edges themselves look ahead. The
+#   histograms of December and January show the same kind of payment getting different link scores.
+# - *"If the recipe were flawed, the test score would show it."* On the ladder, the one-graph recipe
+#   scores about the same as the sound one. The month-by-month plot of the feature is what exposes
+#   it.
+# - *"So embeddings never help with fraud."* The result is for one simulated bank whose only edges
+#   join cards and merchants. The ladder and the control are how to find out on other data.
+# ### Discussion
+# - A vendor reports a large gain in average precision from graph embeddings. What do you ask?
+#   *Listen for:* whether the baseline had history features, which edges each payment's embedding
+#   had seen, a control, intervals and several seeds.
+# - Would daily cuts rescue the embeddings here? *Listen for:* many bursts are short, history
+#   features are fresher still, more cuts cost more, and it can be measured.
+# ### What to cut
+# - Run *Is a gain hiding in the average?* and *The same thing, packaged* without discussing them:
+#   10 minutes.
+# - Give the solution to *deal random partners*, and describe the control in words: 5 minutes.
+# - Run *Why not train a new network each week?* without discussing it, and state its point: 4
+#   minutes.

@@ -1,19 +1,22 @@
 # %% [markdown]
 # # 06b · What embeddings learn
 #
-# > "The embeddings did nothing for us. Did we train them for the wrong thing? And our sister bank
-# > has far fewer labels than we do. Might they help there?"
+# > *"The embeddings did nothing for us. Did we train them for the wrong thing? And our sister bank
+# > has far fewer labels than we do. Might they help there?"*
 #
 # A network's **objective** is the loss that it is trained to lower. So far ours has been link
-# prediction. In this lesson you will:
+# prediction. We try two more: another that needs no labels, and then predicting fraud itself.
 #
-# - write BGRL, an objective with no negative examples, and watch it collapse and recover;
-# - cluster the embeddings to find out what each objective learnt;
-# - fine-tune a network on scarce labels, beside trees that are given the same labels.
+# After this lesson you will be able to:
 #
-# **First:** [lesson 06](06_embeddings_xgboost.ipynb), whose split and frozen-network scheme we
-# keep.
-# **Time:** about 50 minutes, of which under one is computing.
+# - train a network with BGRL, an objective that needs no rival merchants;
+# - detect embeddings that have collapsed, which the loss does not show;
+# - cluster embeddings to find out what they hold;
+# - fine-tune a network on scarce labels, and judge it against controls given the same labels.
+#
+# **Before you start:** [lesson 06](06_embeddings_xgboost.ipynb), whose split and frozen-network
+# scheme we keep.
+# **Time:** 55 minutes, with under a minute of computing.
 
 # %% tags=["parameters"]
 data = "simulated"
@@ -42,7 +45,7 @@ from fraudlab.features import history_features, row_features
 from fraudlab.graphs import Block, Edges, Graph, GraphHistory, plan_schedule
 from fraudlab.hardware import describe_hardware, pick_device
 from fraudlab.models.embeddings import Embedder
-from fraudlab.models.links import train_rgcn
+from fraudlab.models.links import start_training, train_rgcn
 from fraudlab.models.rgcn import RGCN
 from fraudlab.models.trees import fit_trees, predict
 from fraudlab.pipeline.ladder import split_by_time
@@ -50,7 +53,12 @@ from fraudlab.pipeline.matrix import side_by_side
 from fraudlab.progress import track
 
 bank = load_bank(data, rows, seed)
+pl.Config(tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True)
 print(describe_hardware(device))
+
+# %% [markdown]
+# We start where lesson 06 did: the same split, and a network trained by link prediction on the
+# initial window.
 
 # %%
 device = pick_device(device)
@@ -65,14 +73,15 @@ networks = {"link prediction": train_rgcn(initial, seed=seed, device=device)}
 # %% [markdown]
 # ## BGRL: learning without negatives
 #
-# Link prediction pushes a real pair above a random one, so what it learns depends on how the random
-# pairs are drawn. **BGRL** (bootstrapped graph latents) draws none. It makes two **views** of the
-# graph, each with different parts missing, and asks that a node's vector in one view predict its
-# vector in the other. What survives the damage is taken to be what matters about the node.
+# Link prediction pushes a real merchant above a random rival, or negative, so what it learns
+# depends on how the negatives are drawn. **BGRL** (bootstrapped graph latents, no relation to the
+# bootstrap behind our intervals) draws none. It makes two **views** of the graph, each with
+# different parts missing, and asks that a node's vector in one view predict its vector in the
+# other. What survives the damage is taken to be what matters about the node.
 #
 # Two copies of the R-GCN do the work. The **online** network learns by gradient descent, through a
-# small extra network called the **predictor**. The **target** network gets no gradient, and only
-# drifts towards the online one.
+# small extra network called the **predictor**. The **target** network supplies the vectors to be
+# predicted. It gets no gradient, and only drifts towards the online one.
 
 # %%
 canvas, axes = plots.figure("BGRL predicts one damaged view of a node from another", height=2.5)
@@ -99,7 +108,7 @@ plots.show(
 )
 
 # %% [markdown]
-# Our views drop half the pairs, in both directions. The paper also blanks some of the nodes'
+# Our views drop half the pairs, in both directions. The BGRL paper also blanks some of the nodes'
 # features. Our nodes have only their rows of the embedding table, so we blank half of those rows.
 # The initial graph is small enough to need no sampler: `Block.whole` gives every node all its
 # neighbours.
@@ -121,9 +130,9 @@ def encode_a_view(network, graph, drop=0.5):
 
 # %% [markdown]
 # ### Exercise: the BGRL loss (4 minutes)
-# Row `i` of `predicted` and of `target` describe the same node. Return the mean over nodes of
-# `2 - 2 * cosine`: 0 if every pair points the same way, and 4 if opposite ways. The rows do not
-# have length 1.
+# Row `i` of the tensors `predicted` and `target` describes the same node. Return the mean over
+# nodes of `2 - 2 * cosine`: 0 if every pair points the same way, and 4 if opposite ways. The rows
+# do not have length 1.
 
 
 # %% tags=["exercise"]
@@ -154,12 +163,14 @@ follow_slowly = check(follow_slowly)
 
 # %% [markdown]
 # This loss has a perfect and useless solution: give every node the same vector. That is called
-# **collapse**, and the loss cannot warn of it. So we also watch the **spread**, the variance of the
-# cards' unit vectors, which is 0 when they are all alike and at most 1.
+# **collapse**, and the loss cannot warn of it. So we also watch the **spread**, the total variance
+# of the cards' vectors once each is scaled to length 1. It is 0 when they are all alike, and at
+# most 1.
 #
-# The paper's encoders have batch normalisation, which keeps nodes apart. Our R-GCN has none, so we
-# try a stand-in: standardise each column of the target across nodes. What all nodes share is then
-# subtracted, and only their differences are left to predict.
+# The paper's networks have batch normalisation, a layer that standardises each column across the
+# nodes and so keeps them apart. Our R-GCN has none, so we try a stand-in: standardise each column
+# of the target network's output. What all nodes share is then subtracted, and only their
+# differences are left to predict. We train once without that and once with it.
 
 
 # %%
@@ -218,8 +229,11 @@ assert standardised_log[-1, 1] > 0.18
 # The networks saw only who paid whom: no place, amount, kind of shop or label. So anything of that
 # sort in the embeddings was worked out from the edges. We group the cards into twelve clusters with
 # **k-means**, which puts each vector with the nearest of k centres, and compare the clusters with
-# three facts about each card. The measure is **adjusted mutual information**: 1 if two groupings
-# are the same, and 0 if they agree no better than chance. An untrained network is the control.
+# three facts about each card: its usual town, its usual kind of shop, and whether it is defrauded
+# later. The measure is **adjusted mutual information**: 1 if two groupings are the same, and 0 if
+# they agree no better than chance. There are two controls that take no training step: a network
+# with random weights, and one with only lesson 04's warm start, which averages random rows along
+# the edges.
 
 # %%
 numbered = table.rows.with_columns(node=history.nodes["card"])
@@ -233,9 +247,15 @@ facts = (
     .with_columns(pl.col("node").is_in(victims.implode()).alias("later fraud"))
     .sort("node")
 )
+
+# %%
 untrained = RGCN(initial.num_nodes).to(device)
+controls = {
+    "warm start only": start_training(initial, seed=seed, device=device).model,
+    "random weights": untrained,
+}
 card_vectors, clusters, agreement = {}, {}, {}
-for name, network in (networks | {"untrained": untrained}).items():
+for name, network in (networks | controls).items():
     card_vectors[name] = network.embed(initial)["card"].cpu().numpy()[facts["node"].to_numpy()]
     clusters[name] = KMeans(12, n_init=3, random_state=seed).fit_predict(card_vectors[name])
     agreement[name] = {
@@ -263,20 +283,23 @@ for name in networks:
     assert agreement[name]["usual town"] > 0.5
     assert agreement[name]["usual kind of shop"] < 0.15
     assert agreement[name]["later fraud"] < 0.03
-assert agreement["untrained"]["usual town"] < 0.15
+assert agreement["random weights"]["usual town"] < 0.15
+assert agreement["warm start only"]["usual town"] > agreement["link prediction"]["usual town"] - 0.1
 
 # %% [markdown]
 # People shop near home, so the strongest pattern in the edges is geography, and both objectives
-# found it. That is real learning, as the untrained network shows. But the clusters say almost
-# nothing about which cards will be defrauded, and the table already has a column for the town.
-# An objective without labels learns what is common in a graph, and fraud is rare.
+# found it. Random weights miss it, but the warm start alone does about as well: averaging along the
+# edges is enough to find towns. The clusters say almost nothing about which cards will be
+# defrauded, and the table already has a column for the town. An objective without labels learns
+# what is common in a graph, and fraud is rare.
 #
 # It is also a warning. Where people live can stand in for income or ethnicity, so removing the
 # address columns from a model does not remove the address if the embeddings stay.
 #
 # ### Stretch: count the directions in use (10 minutes)
-# Collapse can be partial: the vectors differ, but along only a few directions. Let $\lambda_i$ be
-# the eigenvalues of the covariance matrix of the columns of `vectors`. Return
+# Collapse can be partial: the vectors differ, but along only a few directions. `vectors` is a NumPy
+# array with a row per node. Let $\lambda_i$ be the eigenvalues of the covariance matrix of its
+# columns: the variances of lesson 06's principal components. Return
 # $(\sum_i \lambda_i)^2 / \sum_i \lambda_i^2$, which is $k$ if $k$ directions vary equally and the
 # others not at all.
 
@@ -300,8 +323,8 @@ for name in networks:
 assert all(5 < directions_in_use(card_vectors[name]) < 48 for name in networks)
 
 # %% [markdown]
-# Neither has collapsed to a line, and neither fills its 64 dimensions. The principal components
-# that the trees are given are the directions that vary most.
+# Neither has collapsed to a line, and neither fills its 64 dimensions. The trees are given only the
+# eight directions that vary most.
 #
 # ## Does the objective matter to the trees?
 #
@@ -378,8 +401,10 @@ few["trees + frozen embeddings"] = scarce_trees(
 # The network gets the same features. Unlike trees, it needs them on one scale and with no gaps.
 #
 # ### Exercise: scale without peeking (5 minutes)
-# Standardise each column of `values` by the mean and standard deviation of the rows `fitting`
-# alone, ignoring NaN. Add `1e-6` to the deviation, in case it is 0. Then turn each NaN into 0.
+# `values` is a NumPy array, and `fitting` lists some of its rows. Standardise every row by each
+# column's mean and standard deviation over the `fitting` rows alone, ignoring NaN. Use NumPy's
+# default deviation, which divides by $n$, and add `1e-6` in case it is 0. Then turn each NaN into
+# 0.
 
 
 # %% tags=["exercise"]
@@ -420,15 +445,16 @@ fitting_batches, test_batches = by_quarter(fitting), by_quarter(testing)
 
 # %% [markdown]
 # A small **head**, two ordinary layers, turns a payment's features, its two vectors and their
-# product into a score. The R-GCN's layers learn more slowly than the head, so that a few dozen
-# frauds do not erase the pre-training, and its table stays fixed.
+# product, coordinate by coordinate, into a **logit**: the logarithm of the odds of fraud. The
+# R-GCN's layers learn more slowly than the head, so that a few dozen frauds do not erase the
+# pre-training, and its table stays fixed.
 
 
 # %%
 def fraud_logits(network, head, block, at):
     parts = [inputs[at]]
     if network is not None:
-        own_rows = {
+        own_rows = {  # with blank rows for the nodes that came after the initial window
             kind: F.pad(network.table(kind), (0, 0, 0, count - len(network.table(kind))))
             for kind, count in everyone.items()
         }
@@ -438,6 +464,7 @@ def fraud_logits(network, head, block, at):
     return head(torch.cat(parts, 1)).squeeze(1)
 
 
+# %%
 def fine_tune(network, steps=24):
     torch.manual_seed(seed)
     network = copy.deepcopy(network)
@@ -521,7 +548,42 @@ for name in networks:
 #   odd one is more likely a small town than a fraud ring.
 # - **Whole-graph steps on a large graph.** Each one reads every edge. Use the sampler of
 #   [lesson 04](04_rgcn.ipynb).
+
+# %% [markdown] tags=["quiz"]
+# Q: Two BGRL runs end with losses of 0.02 and 0.6. What should you check before you keep the first?
+# - Whether its loss would fall further with more steps
+# + Whether its vectors still differ from node to node
+# - Whether the two runs drew the same number of negatives
+# Why: Giving every node the same vector makes the loss almost zero, so a very low loss is a reason
+#   to look at the spread. More steps would not show the fault, and BGRL draws no negatives.
 #
+# Q: To avoid judging people by where they live, a bank drops the address columns from its model but
+#   keeps the cards' embeddings. Has it succeeded?
+# - Yes, because the network was never given an address
+# - Yes, provided that the network was trained without labels
+# + No, because the shops that a card uses reveal its town
+# Why: People shop near home, so the edges carry geography whether or not any column does.
+#   Clustering the embeddings against the dropped column is a quick test.
+#
+# Q: You imitate a bank with few labels by hiding nine tenths of them from the loss. The features,
+#   among them each merchant's past fraud rate, were computed before you hid them. What is wrong?
+# + The features still carry the labels that you hid
+# - Nothing, if each rate respects the label delay
+# - The features now disagree with the labels, and add noise
+# Why: A fraud rate is made of labels, so the model has knowledge that such a bank would lack, and
+#   scores too well. The label delay is a separate rule: it says when a label arrives, not whether
+#   it ever does.
+#
+# Q: With few labels, a pre-trained and fine-tuned network beats trees. Which further model tells
+#   you whether the pre-training deserves the credit?
+# - The same trees, given all of the labels
+# - The same network, pre-trained for twice as many steps
+# - The same trees, given the frozen embeddings too
+# + The same network, started from random weights
+# Why: A control takes out the one thing that is claimed to matter, and keeps the rest. The trees
+#   differ from the network in many ways besides pre-training, so no version of them isolates it.
+
+# %% [markdown]
 # ## Further reading
 #
 # - Thakoor et al., [Large-Scale Representation Learning on Graphs via
@@ -530,3 +592,39 @@ for name in networks:
 # - NVIDIA, [Optimizing Fraud Detection in Financial Services with Graph Neural Networks and NVIDIA
 #   GPUs](https://developer.nvidia.com/blog/optimizing-fraud-detection-in-financial-services-with-graph-neural-networks-and-nvidia-gpus/):
 #   the workflow of training without labels first, which lessons 04 to 06b follow.
+
+# %% [markdown] tags=["teaching"]
+# ### Plan
+# - BGRL: learning without negatives (18 minutes): BGRL predicts a node's vector in one damaged view
+#   of the graph from another. Its loss is lowest when all vectors collapse into one, so watch their
+#   spread too.
+# - What did they find? (8 minutes): Cluster the embeddings and compare the clusters with facts that
+#   you know. Both objectives find towns, as plain averaging does, and neither finds fraud.
+# - Does the objective matter to the trees? (4 minutes): Neither objective's embeddings add much to
+#   history features, which already know where a card has paid.
+# - Fine-tuning on scarce labels (19 minutes): Give every rival the same few labels, and hide the
+#   rest before computing features. Here pre-training brings no clear gain over a network started
+#   from random weights.
+# - The answer (6 minutes): The objective was not the problem: this graph mostly teaches geography,
+#   which the table already holds. More labels help more than pre-training does.
+# ### Misconceptions
+# - *"A lower loss means better embeddings."* In the figure of the two BGRL runs, the one with the
+#   lower loss has almost no spread: every card has nearly the same vector.
+# - *"The clusters match the towns, so training has learnt something useful."* In the table of
+#   agreement, the warm start finds the towns with no training step, and no network's clusters say
+#   much about later fraud.
+# - *"Pre-training always helps when labels are scarce."* It helps if what it learns bears on the
+#   label. In the last figure, the pre-trained networks have no clear lead over the one from
+#   scratch.
+# ### Discussion
+# - On what kind of graph would you expect an objective without labels to help find fraud? *Listen
+#   for:* fraud that shapes the graph itself, such as rings that share devices, nodes with rich
+#   features, and a test against a control.
+# - The embeddings reveal where people live. What would you check before using them in a decision
+#   about a customer? *Listen for:* false alerts compared across places and groups, and whether the
+#   gain is worth the risk.
+# ### What to cut
+# - Nothing else on the core path needs this lesson, so it can be set as reading: 55 minutes.
+# - Run *Fine-tuning on scarce labels* without its exercise or a walk through its code, and discuss
+#   only the figure: 13 minutes.
+# - Give the solutions to the two BGRL exercises: 7 minutes.

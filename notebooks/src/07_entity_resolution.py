@@ -1,21 +1,24 @@
 # %% [markdown]
 # # 07 · Entity resolution
 #
-# > "Our pay-later loans keep going bad, and each one is a small order by a new customer. I suspect
-# > that they are the same few people. Can you tell me who is who?"
+# > *"Our pay-later loans keep going bad, and each one is a small order by a new customer. I suspect
+# > that they are the same few people. Can you tell me who is who?"*
 #
 # Until now every card and merchant came with an id that we could trust. People do not. **Entity
 # resolution** decides which **records** (here, forms filled in at a checkout) describe the same
 # person, and groups them into **entities**. It decides what the nodes of your graph are, so no
-# later model can undo its mistakes. You will:
+# later model can undo its mistakes. We use Splink, an open-source library for the job.
 #
-# - normalise, block, compare, score and cluster records with Splink, using no labels;
-# - measure the result by pairs and by people, and see what one bad link does;
+# After this lesson you will be able to:
+#
+# - normalise, block, compare, score and cluster records, using no labels;
+# - measure the result by pairs and by people, and say what one bad link costs;
 # - find fraud that shows in no single record;
-# - turn each entity into a small graph for the next lesson.
+# - turn each entity into a small graph.
 #
-# **First:** [lesson 02](02_baseline.ipynb) for average precision.
-# **Time:** about an hour, of which half a minute is computing.
+# **Before you start:** [lesson 02](02_baseline.ipynb) for precision, recall and average precision,
+# and [lesson 03](03_tabular_to_graph.ipynb) for nodes and edges.
+# **Time:** 65 minutes, with half a minute of computing.
 
 # %% tags=["parameters"]
 data = "simulated"
@@ -49,18 +52,20 @@ records = customers.records
 person, household, evasive = (
     customers.truth[name].to_numpy() for name in ("person", "household", "evasive")
 )
-pl.Config(tbl_rows=12, tbl_cols=12, tbl_hide_column_data_types=True, fmt_str_lengths=40)
+pl.Config(tbl_width_chars=110, tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True)
 print(describe_hardware(device))
 print(f"{len(records):,} records of {len(set(person)):,} people; {evasive.mean():.0%} are evasive")
 
 # %% [markdown]
 # ## The records
 #
-# Each pay-later order leaves one record. The customers are the bank's cardholders and many people
-# with no card. Honest ones mistype, use nicknames, marry, move house and live with relatives.
-# **Evasive** ones do not mean to pay, and change a few details at each order so as to pass for
-# somebody new. The simulator tells us the true `person`, which we use to choose examples and to
-# mark results. The method never sees it. Here is one customer of each kind.
+# In a pay-later order, the bank pays the shop and the customer owes the bank. Each order leaves one
+# record of the customer's **details**: names, date of birth, national id, email, phone and address.
+# The customers are the bank's cardholders and many people with no card. Honest ones mistype, use
+# nicknames, marry, move house and live with relatives. **Evasive** ones, or evaders, do not mean to
+# pay, and change a few details at each order so as to pass for somebody new. The simulator tells us
+# the true `person`, the ground truth, which we use to choose examples and to mark results. The
+# method never sees it. Here is one customer of each kind.
 
 # %%
 orders = np.bincount(person)[person]
@@ -76,8 +81,10 @@ records[shown].select(pl.Series("evasive", evasive[shown]), *SHOWN)
 # each value one spelling, so that the differences that remain mean something.
 #
 # ### Exercise: one spelling for a phone number (4 minutes)
-# `phone` is a Polars series of text. Keep only the digits, and of those the last ten, which drops a
-# country code. A value with no digits must become null: two empty strings would count as a match.
+# `phone` is a Polars series of text; return another. Keep only the digits, and of those the last
+# ten, which drops a country code. A value with no digits must become null: two empty strings would
+# count as a match. As in pandas, the text methods are under `.str`: look at `replace_all`, which
+# takes a regular expression, and `tail`. The series' own `replace` swaps whole values.
 
 
 # %% tags=["exercise"]
@@ -106,14 +113,17 @@ for name in ("national_id", "date_of_birth", "email", "phone"):
 # %% [markdown]
 # These are **placeholders**: what a hurried clerk types to get past a required field. Matching on
 # the national id, the obvious way to find a returning customer, would make hundreds of strangers
-# into one. A list of known placeholders is never complete, so we detect them by what they do.
+# into one. A list of known placeholders is never complete, so we detect them by what they do: one
+# value turns up under far more names, or on far more records, than is usual for that detail. Such a
+# value is blanked (made null).
 
 # %% tags=["from-package"]
 from fraudlab.features.identity import without_placeholders
 
 # %%
 details = without_placeholders(normalised)
-details.null_count() - normalised.null_count()  # values blanked
+blanked = (details.null_count() - normalised.null_count()).row(0, named=True)
+print("Values blanked:", ", ".join(f"{name} {n}" for name, n in blanked.items() if n))
 
 # %% tags=["claims"]
 assert tidy_phone_numbers(records["phone"]).equals(normalised["phone"])
@@ -127,8 +137,9 @@ assert details["street"].null_count() > normalised["street"].null_count()
 # ## Block
 #
 # Comparing every record with every other takes time that grows with the square of their number.
-# **Blocking** compares only the records within a **block**: those that agree exactly on a **rule**,
-# such as surname and postcode.
+# **Blocking** compares only the records within a **block**: those that agree exactly on the details
+# named by a **blocking rule**, such as surname and postcode. (These blocks have nothing to do with
+# a sampler's.)
 #
 # ### Exercise: count the pairs (4 minutes)
 # `block` is a NumPy array with each record's block number, counted from 0. Return the number of
@@ -149,7 +160,8 @@ pairs_within_blocks = check(pairs_within_blocks)
 # %% [markdown]
 # A pair that no rule proposes is never scored, and one typing error defeats any single rule. So we
 # use many, and take every pair that any of them proposes. `block_numbers` gives up on a block of
-# more than 50 records, which keeps the work in proportion to the table.
+# more than 50 records, which keeps the work in proportion to the table. To judge the rules, we list
+# the **true pairs**, two records of one person, and see how many each rule proposes.
 
 # %%
 numbered = pl.DataFrame({"a": np.arange(len(records)), "person": person})
@@ -168,6 +180,7 @@ canvas, axes = plots.figure(
     "Each rule misses many true pairs, and together they miss few", height=2.8
 )
 plots.bars(axes, recall, "share of true pairs proposed", ".0%")
+axes.xaxis.set_major_formatter("{x:.0%}")
 plots.show(canvas, "Bars for six blocking rules, and a clearly longer one for all rules together.")
 
 # %% tags=["claims"]
@@ -178,18 +191,19 @@ assert together > 0.95 and max(each.mean() for each in found.values()) < 0.85
 # ## Compare and score
 #
 # A **comparison** sorts a pair into a **level** for each detail: same, similar or different, say.
-# Fellegi and Sunter's model then asks two questions of each level:
+# The standard model, Fellegi and Sunter's, then asks two questions of each level:
 #
 # - $m$: how often does it occur when the two records are the same person?
 # - $u$: how often when they are different people?
 #
-# The level's **match weight** is $\log_2(m/u)$, in bits. Each bit doubles the odds of a match. If
-# the details err independently, their weights add, starting from the log of the **prior** odds that
-# two random records match. A missing value adds nothing.
+# The level's **match weight** is $\log_2(m/u)$, in bits. Each bit doubles the odds of a match, and
+# a probability $p$ has odds $p/(1-p)$. Start from the **prior**, the probability that two random
+# records match, and take $\log_2$ of its odds. If the details err independently, each one's weight
+# is simply added to that. A missing value adds nothing.
 #
 # ### Exercise: weigh the evidence (5 minutes)
-# The arrays `m` and `u` hold one entry per detail, for the level that a pair reached. `prior` is a
-# probability. Return the pair's total weight in bits.
+# The NumPy arrays `m` and `u` hold one entry per detail, for the level that a pair reached. `prior`
+# is a probability. Return the pair's total weight in bits, the prior included.
 
 
 # %% tags=["exercise"]
@@ -212,8 +226,13 @@ for agreed, name in enumerate(["given name", "and surname", "and date of birth"]
 # Where do $m$ and $u$ come from, with no labels? Random pairs are nearly all different people, so
 # they give $u$. For $m$, Splink takes pairs that agree on one detail, a mixture of matches and
 # coincidences, and runs **expectation maximisation**: guess each pair's chance of being a match,
-# count the levels weighted by those chances, and repeat. A pass cannot learn about the detail that
-# chose its pairs, so there are two. Splink turns all this into SQL, which DuckDB runs in process.
+# count the levels weighted by those chances, and repeat. It can learn nothing about the detail that
+# chose the pairs, since they all agree on it. So it runs twice: on pairs with the same date of
+# birth, and on pairs with the same name.
+#
+# Below, `settings` holds the comparisons, the blocking rules and the prior, and the two `estimate`
+# calls find $u$ and $m$. Splink turns all this into SQL for DuckDB, a database that runs inside
+# Python.
 
 # %% tags=["from-package"]
 from fraudlab.models.linkage import fit_linker
@@ -242,11 +261,11 @@ assert learnt["national_id: two edits"] > 6
 # %% [markdown]
 # Nobody told the model that people have several email addresses and one birthday, or that a
 # national id with a digit or two changed is strong evidence *for* a match. Levels that few pairs
-# reach, such as half an address, are estimated roughly. Two refinements are ours. A shared name is
-# weighted by how rare that name is. The parts of an address make one comparison, since a street,
-# town and postcode that agree are one fact and not three.
+# reach, such as half an address, are estimated roughly. Our comparisons have two refinements. A
+# shared name is weighted by how rare that name is. The parts of an address make one comparison,
+# since a street, town and postcode that agree are one fact and not three.
 #
-# The same fault remains between details, however. Relatives share a surname, an address and often
+# Double counting remains between details, however. Relatives share a surname, an address and often
 # a phone, and the model adds these up as if they were three coincidences. Here is a typical pair of
 # each of three kinds, among those that it calls a match.
 
@@ -285,7 +304,9 @@ assert sum(typical["two housemates"][name] for name in EVIDENCE[:3]) < 0
 #
 # ## Cluster
 #
-# If A is B and B is C, then A is C. The entities are the **connected components** of the links.
+# If A is B and B is C, then A is C. Take the records as nodes and the links as edges. The entities
+# are that graph's **connected components**: the groups of records that can reach each other along
+# links.
 
 # %% tags=["from-package"]
 from fraudlab.pipeline.resolution import cluster, personal_weight
@@ -297,9 +318,11 @@ entity = cluster(links, len(records))
 
 # %% [markdown]
 # ### Stretch: components by passing messages (10 minutes)
-# Link `i` joins records `a[i]` and `b[i]`. Start each of `count` records with its own number. Let
-# both ends of every link take the smaller of their numbers, and repeat until nothing changes.
-# Return the numbers. This is a graph network's layer, with `min` for its aggregation.
+# Link `i` joins records `a[i]` and `b[i]`. Start each of `count` records with its own number, from
+# 0. Let both ends of every link take the smaller of their numbers, and repeat until nothing
+# changes. Return the numbers as a NumPy array: records that end with the same number are one
+# component. This is [lesson 04](04_rgcn.ipynb)'s message passing, with the minimum in place of the
+# mean.
 
 
 # %% tags=["exercise"]
@@ -320,13 +343,14 @@ spread_smallest_number = check(spread_smallest_number)
 # %% [markdown]
 # ## How good is it?
 #
-# **Pairwise precision** is the share of pairs inside our entities that are one person, **recall**
-# is the share of true pairs that we put together, and **F1** is their harmonic mean. Large entities
-# dominate these, so we also count people: resolved **exactly**, **merged** with somebody else, or
-# **split** in pieces. The rivals are exact matches. The strongest chains together any records that
-# share an id, an email or a phone.
+# **Pairwise precision** is the share of pairs inside our entities that are true pairs. **Pairwise
+# recall** is the share of true pairs that we put together, and F1 is the harmonic mean of the two.
+# Large entities dominate these, so we also count people: resolved **exactly**, **merged** with
+# somebody else, or **split** in pieces. For rivals we group by exact agreement: on the national id,
+# or, more strongly, by chaining together any records that share an id, an email or a phone.
 
 # %%
+# Link each record to the first that has its id, the first with its email, and so on.
 shared = [exact_groups(details, [name]) for name in ("national_id", "email", "phone")]
 to_first = pl.concat(pl.DataFrame({"a": numbered["a"], "b": first}) for first in shared)
 groupings = {
@@ -347,7 +371,7 @@ assert cluster_quality(by_hand, entity).f1 == 1
 careless, by_id, chained, plain, ours = quality.values()
 assert careless.precision < 0.2 and by_id.precision > 0.99 and by_id.recall < 0.6
 assert plain.merged > 0.1 and ours.merged < plain.merged / 4
-assert ours.exact > 0.95
+assert ours.exact > 0.95 and ours.recall > together
 assert ours.f1 > max(0.975, chained.f1 + 0.03, plain.f1 + 0.03)
 wrong = likely & personal & ~same
 assert (household[a] == household[b])[wrong].mean() > 0.9
@@ -356,20 +380,27 @@ assert (household[a] == household[b])[wrong].mean() > 0.9
 # One placeholder ruins the exact match, and without it the id is precise but finds only about half
 # of the pairs. Splink alone merges more than one person in ten with a housemate. The household rule
 # undoes most of that. What remains is nearly all housemates with a personal detail in common:
-# twins, or a son named after his father.
+# twins, or a son named after his father. Recall is higher than the share of true pairs that
+# blocking proposed, because two records that were never compared can be joined through a third.
 #
-# Would a higher threshold do the household rule's job? On the left we move it. On the right is the
-# cost of clustering, which believes every link: we add one false link between our two example
-# customers.
+# Would a higher threshold do the household rule's job? First we resolve the records at a range of
+# thresholds, with the rule and without.
 
 # %%
-title = "The household rule makes the threshold forgiving; one bad link merges strangers"
-canvas, (left, right) = plots.figure(title, 2)
 thresholds, curves = np.arange(-8, 29, 4), {}
 for name, allowed in {"with the household rule": personal, "without": True}.items():
     kept = (pairs.filter((pairs["weight"] > t).to_numpy() & allowed) for t in thresholds)
     curves[name] = [cluster_quality(cluster(each, len(records)), person).exact for each in kept]
-    left.plot(thresholds, curves[name], "o-", markersize=4, label=name)
+
+# %% [markdown]
+# The curves are on the left. On the right is the risk of clustering, which believes every link: we
+# add one false link between our two example customers, and count the false pairs that it makes.
+
+# %%
+title = "The household rule forgives a low threshold; one bad link merges two people"
+canvas, (left, right) = plots.figure(title, 2)
+for name, curve in curves.items():
+    left.plot(thresholds, curve, "o-", markersize=4, label=name)
 left.set(xlabel="threshold in bits", ylabel="share of people resolved exactly")
 left.legend()
 
@@ -385,7 +416,9 @@ bridged = pl.concat(
 added = pairs_within_blocks(cluster(bridged, len(records))) - pairs_within_blocks(entity)
 right.set_title(f"One false link (dashed), {added} false pairs")
 plots.show(
-    canvas, "Left: two curves over the threshold. Right: two clumps joined by one dashed line."
+    canvas,
+    "Left: with the household rule most thresholds resolve nearly everyone; without it only high "
+    "ones do. Right: two customers' records, joined into one entity by a single dashed link.",
 )
 
 # %% tags=["claims"]
@@ -395,13 +428,13 @@ assert np.ptp(ruled[near]) < 0.03 and (ruled - unruled)[near].min() > 0.05
 assert 0 < ruled.max() - unruled.max() < 0.03 and added >= 16
 
 # %% [markdown]
-# A much higher threshold does nearly as well as the rule, but finding it took the truth. On your
-# own records you would have to review a sample of links by eye.
+# A much higher threshold does nearly as well as the rule, but finding it took the ground truth. On
+# your own records you would have to review a sample of links by eye.
 #
-# The damage of a bad link is the product of the two sizes, and large entities attract more false
-# links, so errors snowball. In a bank the damage is personal too: here an honest customer has just
-# inherited an evader's debts. Always look at your largest entities, and keep the links so that a
-# merge can be explained and undone.
+# The number of false pairs that a bad link makes is the product of the two entities' sizes, and
+# large entities attract more false links, so errors snowball. In a bank the damage is personal too:
+# here an honest customer has just inherited an evader's debts. Always look at your largest
+# entities, and keep the links so that a merge can be explained and undone.
 #
 # ## Fraud that only the merged customer shows
 #
@@ -432,20 +465,22 @@ assert abs(alone - evasive.mean()) < 0.02 and on_id < 0.2
 assert resolved > on_any + 0.05 and resolved > 0.75 and oracle - resolved < 0.08
 
 # %% [markdown]
-# A single record does no better than chance, and grouping by id hardly helps, because the id is
-# what evaders change most. Resolution gets most of the way to knowing the true person. Our
-# simulated evaders change a few details at a time, though. One who invents everything afresh leaves
-# nothing to match, and must be caught through a device or a transfer ([lesson
-# 09](09_attention.ipynb)).
+# An order's value does no better than chance, which is the share of records that are evasive.
+# Grouping by id hardly helps, because the id is what evaders change most. Resolution gets most of
+# the way to knowing the true person. Our simulated evaders change a few details at a time, though.
+# One who invents everything afresh leaves nothing to match, and must be caught through a device or
+# a transfer ([lesson 09](09_attention.ipynb)).
 #
 # This was an audit. To score an order as it arrives, resolve only the records up to that moment: a
 # later record can join two entities, and using that join would be looking ahead.
 #
 # ## A public check: FEBRL
 #
-# We wrote both the errors and the method, so try data that we did not make. FEBRL's set has 5,000
-# generated records with heavy corruption. `resolve` runs all of the steps above with the same
-# settings. The file's `rec_id` gives the answer away, so the reader keeps it apart for marking.
+# We wrote both the errors and the method, so try data that we did not make. FEBRL (Freely
+# Extensible Biomedical Record Linkage) publishes a test set of 5,000 generated records with heavy
+# corruption. Its national id is a social-security number. `resolve` runs all of the steps above
+# with the same settings. The file's `rec_id` gives the answer away, so `read_febrl` keeps it apart
+# for marking.
 
 # %%
 on_febrl = {}
@@ -472,9 +507,10 @@ if on_febrl:
 # ## One small graph per entity
 #
 # An entity is more than a bag of records: its links say *how* they resemble each other.
-# `entity_graphs` keeps the strongest links that still hold each entity together, and breaks ties
-# towards the oldest record. Each edge notes two **match rules**: `R1`, the same names and address,
-# and `R2`, the same email.
+# `entity_graphs` keeps just enough links to hold each entity together, the strongest first, and
+# breaks ties towards the oldest record. Each edge notes two **match rules**: `R1`, the same names
+# and address, and `R2`, the same email. We draw some entities of seven records or more, and measure
+# how many of their edges end at the **busiest** record, the one that receives most.
 
 # %%
 graphs = entity_graphs(records, Resolution(entity, links), fraud=evasive)
@@ -482,7 +518,7 @@ busiest = graphs.edges.group_by("entity", "b").len().group_by("entity").agg(pl.c
 hub_share = np.zeros(len(graphs))
 hub_share[busiest["entity"]] = busiest["len"] / (graphs.sizes[busiest["entity"]] - 1)
 
-title = "Honest records gather round one; an evader's drift away in chains"
+title = "Honest records tend to gather round one; an evader's drift away in chains"
 canvas, grid = plots.figure(title, 4, rows=2)
 hubs = {}
 for label, panels in enumerate(grid):
@@ -490,6 +526,7 @@ for label, panels in enumerate(grid):
     hubs[label] = hub_share[alike].mean()
     for axes, number in zip(panels, alike, strict=False):
         draw_entity(axes, graphs.take([number]))
+    panels[0].set_title(["honest", "evasive"][label], loc="left")
 plots.show(
     canvas, "Four honest entities, mostly star-like, above four evasive ones, mostly chains."
 )
@@ -501,15 +538,15 @@ assert len(graphs.edges) == len(records) - len(graphs)
 assert hubs[0] > hubs[1] + 0.15
 
 # %% [markdown]
-# Honest entities are above and evasive ones below, and each arrow points at an older record. An
-# honest customer's records are noisy copies of one original. An evader's are each a small change
-# from the last. [Lesson 08](08_entity_graphs.ipynb) asks whether a network can read that shape.
+# Records are numbered from the oldest, and each arrow points at an older one. An honest customer's
+# records are noisy copies of one original. An evader's are each a small change from the last.
+# [Lesson 08](08_entity_graphs.ipynb) asks whether a network can read that shape.
 #
 # ## The answer
 #
-# Yes. With no labels, nearly all customers can be put together exactly, and the bad loans then
-# gather on a few entities that keep changing their details. Fitting the model is the easy part. The
-# care goes into blanking placeholders, and into not taking a household for a person.
+# Yes. With no labels, nearly all customers can be put together exactly, and the evaders then stand
+# out as the entities that keep changing their details. Fitting the model is the easy part. The care
+# goes into blanking placeholders, and into not taking a household for a person.
 #
 # ## When not to use this
 #
@@ -520,10 +557,92 @@ assert hubs[0] > hubs[1] + 0.15
 #   with common names. Let a link raise an alert, and let a person close the account.
 # - **You want the ring.** Accomplices who share an address are different people. Keep them as
 #   separate nodes with an edge between them ([lesson 11](11_case_expansion.ipynb)).
+
+# %% [markdown] tags=["quiz"]
+# Q: Two records agree on a detail. For that level, $m$ is 0.8 and $u$ is 0.4. What does the
+#   agreement do to the odds of a match?
+# + It doubles them
+# - It sets them to four to one
+# - It multiplies them by 0.8
+# Why: The odds are multiplied by $m/u$, which is 2, or one bit. A high $m$ alone proves little:
+#   this agreement is common between different people too, so it is weak evidence.
 #
+# Q: Entities of four and six records, each one person, are joined by one false link. How many false
+#   pairs does that make?
+# - 1
+# - 10
+# + 24
+# - 45
+# Why: Clustering believes every link, so each of the four records is now paired with each of the
+#   six. Only one link is wrong, but the damage is the product of the sizes. Of the 45 pairs in the
+#   new entity, 21 are true.
+#
+# Q: Two sisters share a surname, an address and a phone. Their given names, birthdays and ids
+#   differ, yet the model calls them a match. What went wrong?
+# - The blocking rules proposed a pair that they should have left out
+# + Three details that go together were added as independent evidence
+# - The prior was too low for people who live at the same address
+# Why: Adding weights assumes that the agreements are separate coincidences, but one household
+#   explains all three. Blocking is not at fault: it only proposes pairs, and is meant to propose
+#   too many.
+#
+# Q: To test a model that scores each order on arrival, a colleague resolves the whole year's
+#   records, then counts each entity's earlier orders. Is that sound?
+# - Yes, because only earlier orders are counted
+# - Yes, because resolution uses no fraud labels
+# + No, because a later record can join two entities
+# Why: The orders counted are earlier, but the knowledge that they are one person's may have come
+#   from a record that had not yet arrived. Resolve only the records up to each order.
+
+# %% [markdown]
 # ## Further reading
 #
 # - Fellegi and Sunter, *A Theory for Record Linkage*, 1969: the model.
 # - [Splink's documentation](https://moj-analytical-services.github.io/splink/): comparisons,
 #   training, and charts for reviewing links.
-# - `docs/entities.md` in the course's repository: resolving your own records, and the limits.
+# - [The manual's page on entities](../docs/entities.md): resolving your own records, and the
+#   limits.
+
+# %% [markdown] tags=["teaching"]
+# ### Plan
+# - The records (5 minutes): One person leaves many records that disagree. Honest customers make
+#   slips and move house; evaders change their details on purpose.
+# - Normalise (10 minutes): Give each value one spelling, then blank the placeholders. A default
+#   value shared by hundreds of records would make them all one person.
+# - Block (9 minutes): Compare only records that agree exactly on something. Any one rule misses
+#   many true pairs, so use many rules together.
+# - Compare and score (15 minutes): An agreement is worth more the rarer it is between different
+#   people. The weights can be learnt without labels, but adding them overcounts what a household
+#   shares.
+# - Cluster (3 minutes): Entities are the connected components of the links: if A is B and B is C,
+#   then A is C.
+# - How good is it? (7 minutes): Measure by people as well as by pairs. One false link merges two
+#   whole entities, so inspect the largest.
+# - Fraud that only the merged customer shows (5 minutes): An evader's single order looks ordinary.
+#   Once the records are grouped, the changes of detail give the evader away.
+# - A public check: FEBRL (2 minutes): A method should also be tried on errors that its authors did
+#   not write.
+# - One small graph per entity (3 minutes): An entity's strongest links give it a shape. Honest
+#   records tend to gather round one original, and an evader's drift away in chains.
+# - The answer (6 minutes): Nearly all customers can be resolved without labels. The care goes into
+#   placeholders and households.
+# ### Misconceptions
+# - *"A national id is unique, so just join on it."* In the table of methods, one placeholder ruins
+#   that join's precision. With placeholders blanked, it still misses about half of the true pairs.
+# - *"A detail that is not identical counts against a match."* The chart of weights gives an id with
+#   a digit or two changed a large positive weight, because two different people seldom come so
+#   close.
+# - *"One wrong link is one wrong pair."* Clustering joins everything on both sides of it, as the
+#   drawing with the dashed link shows.
+# ### Discussion
+# - Which is worse for the bank, merging two people or splitting one? Would your answer differ
+#   between raising an alert and closing an account? *Listen for:* who bears each error, twins and
+#   large households, and a person's review before any action.
+# - With no ground truth, how would you know that your own resolution is any good? *Listen for:* the
+#   commonest values of each detail, the largest entities, and a sample of links near the threshold
+#   read by eye.
+# ### What to cut
+# - Give the solutions to *one spelling for a phone number* and *count the pairs*: 8 minutes.
+# - Skip the account of expectation maximisation, and run the cells that fit the model without
+#   discussing them: 4 minutes.
+# - Skip *A public check: FEBRL*: 2 minutes.

@@ -1,21 +1,24 @@
 # %% [markdown]
 # # 08 · Classifying entity graphs
 #
-# > "Now that each customer is a little graph, I can often spot a fraudster by its shape. I found an
-# > article in which a network does the same, with 70-85% accuracy. Is that good? Should we use it?"
+# > *"Now that each customer is a little graph, I can often spot a fraudster by its shape. I found
+# > an article in which a network does the same, with 70-85% accuracy. Is that good? Should we use
+# > it?"*
 #
 # So far our networks have described one node or edge of a large graph. In **graph classification**
-# there are many small graphs, and each gets one label. We rebuild Stefan Berkner's published
-# classifier, and then debug it, which is the more useful skill. You will:
+# there are many small graphs, and each gets one label. We rebuild the article's classifier, which
+# is Stefan Berkner's, and then debug it, which is the more useful skill.
 #
-# - work out the best accuracy that any model could reach, before training one;
-# - build a graph classifier in DGL from edge-conditioned messages and a readout;
-# - test four suspected faults, separately and together, and repair the design;
-# - try it on the bank's resolved customers, against simpler rivals.
+# After this lesson you will be able to:
 #
-# **First:** [lesson 04](04_rgcn.ipynb) for message passing, and
-# [lesson 07](07_entity_resolution.ipynb) for entities.
-# **Time:** about an hour, of which a minute is computing.
+# - work out the best accuracy that any model could reach on simulated data, before training one;
+# - build a graph classifier in DGL whose messages depend on the edges' features;
+# - test suspected faults in a network, separately and together;
+# - judge the classifier on resolved customers, against simpler rivals.
+#
+# **Before you start:** [lesson 04](04_rgcn.ipynb) for message passing, and
+# [lesson 07](07_entity_resolution.ipynb) for entities and their graphs.
+# **Time:** 65 minutes, with about a minute of computing.
 
 # %% tags=["parameters"]
 data = "simulated"
@@ -62,28 +65,33 @@ print(describe_hardware(device), "DGL always runs on the CPU.")
 # We start with data made to the article's description, because there we can know the right answer.
 # Half the entities are honest: every later record matches the first, which makes a **star**. Half
 # are evasive: each record matches a random earlier one, which makes a **tangle**. A record has a
-# `totalValue` and a number of `items`, and an edge has two match rules, `R1` and `R2`. All four are
-# pure noise, and 5% of the labels are flipped. The article gives no sizes; our entities have 1 to
-# 15 records.
+# `totalValue` and a number of `items`, and an edge has two match rules, `R1` and `R2`. Here all
+# four are pure noise, so only the shape says anything. The label is `fraud`, 1 for an evasive
+# entity, and 5% of the labels are then flipped at random. The article gives no sizes; our entities
+# have 1 to 15 records.
 #
 # The format is **JSON Lines**, with one entity on each line. An edge runs from record `a` to an
-# earlier record `b`. The reader also accepts `data` in place of `records`.
+# earlier record `b`. We write the entities to such a file and read them back, as you would read
+# your own. The line printed is a tangle of three records.
 
 # %%
 with tempfile.TemporaryDirectory() as folder:
     path = Path(folder) / "entities.jsonl"
     write_entities(simulate_entities(3_000, seed), path)
     entities = read_entities(path)
-    print(path.read_text().splitlines()[np.argmax(entities.sizes == 3)])
+    lines = path.read_text().splitlines()
 training, test, fresh = map(entities.take, np.split(np.arange(3_000), [800, 1_000]))
 
 tangled = np.isin(np.arange(3_000), entities.edges.filter(pl.col("b") > 0)["entity"])
+print(lines[np.argmax(tangled & (entities.fraud == 1) & (entities.sizes == 3))])
+
+# %%
 canvas, grid = plots.figure("Stars above, tangles below: the smallest look alike", 4, rows=2)
 for label, panels in enumerate(grid):
     typical = (entities.fraud == label) & ((tangled == label) | (entities.sizes == 2))
     for axes, size in zip(panels, (2, 3, 6, 11), strict=True):
         draw_entity(axes, entities.take([np.argmax(typical & (entities.sizes == size))]))
-plots.show(canvas, "Legitimate stars and fraudulent tangles of 2, 3, 6 and 11 records.")
+plots.show(canvas, "Honest stars above evasive tangles, of 2, 3, 6 and 11 records.")
 
 # %% [markdown]
 # As in the article, we train on 80% of 1,000 entities and test on the rest. Two hundred are too few
@@ -91,13 +99,15 @@ plots.show(canvas, "Legitimate stars and fraudulent tangles of 2, 3, 6 and 11 re
 #
 # ## What is the best possible?
 #
-# An accuracy means nothing until you know what could be had. Try a rule first. A node's
-# **in-degree** is the number of edges that end at it, and in a star one record receives them all.
+# An accuracy means little until you know the **ceiling**, the best that any model could do on the
+# same data. Try a rule first. A node's **in-degree** is the number of edges that end at it, and in
+# a star one record receives them all.
 #
 # ### Exercise: a degree rule (6 minutes)
-# Edge `i` belongs to entity `entity[i]` and ends at that entity's record `b[i]`. For each of
-# `count` entities, return its **stray** edges: the number that do not end at its busiest record.
-# An entity with no edges has none.
+# Edge `i` belongs to entity `entity[i]` and ends at that entity's record `b[i]`. Both are NumPy
+# arrays, and each entity numbers its own records from 0. Return an array with, for each of `count`
+# entities, its number of **stray** edges: those that do not end at its busiest record, the one with
+# the highest in-degree. An entity with no edges has none.
 
 
 # %% tags=["exercise"]
@@ -113,11 +123,12 @@ def stray_edges(entity, b, count):
 stray_edges = check(stray_edges)
 
 # %% [markdown]
-# The rule calls an entity fraud if it has a stray edge. Can anything beat that? A tangle is
-# certainly evasive. A star may be an evader who happened to pick record 0 every time, which for $n$
-# records has probability $1/(n-1)!$. So a star is never more likely evasive than honest, and with
-# one or two records it is a coin toss. The features are noise. The rule is therefore the best
-# classifier there is, and its errors are the lucky evaders and the flipped labels.
+# The rule calls an entity fraud if it has a stray edge. Can anything beat that? An entity with a
+# stray edge is certainly evasive. A star may be an evader who happened to pick record 0 every time,
+# which for $n$ records has probability $1/(n-1)!$, whereas an honest entity is always a star. So a
+# star is never more likely evasive than honest, and with one or two records it is a coin toss.
+# Since the features are noise, the rule is the best classifier there is. Its errors are the lucky
+# evaders and the flipped labels.
 #
 # ### Stretch: the ceiling (10 minutes)
 # Sizes from 1 to `most_records` are equally likely, half the entities are evasive, and a share
@@ -137,9 +148,10 @@ def accuracy_ceiling(most_records, flipped):
 accuracy_ceiling = check(accuracy_ceiling)
 
 # %% [markdown]
-# We shall judge a model by its **gap**: the points of accuracy that it loses to the best possible
-# calls on the fresh entities. `points_below_best` marks each call against the label's exact
-# probability, so the luck of the flips drops out.
+# We shall judge a model by its **gap**: the percentage points of accuracy that it loses to the best
+# possible calls on the fresh entities. The rule's measured accuracy can miss the ceiling either
+# way, by the luck of which labels were flipped. `points_below_best` takes that luck out, by marking
+# each call against the exact probability that the label is fraud.
 
 
 # %%
@@ -165,9 +177,10 @@ assert abs(np.mean(by_rule == fresh.fraud) - best_accuracy()) < 0.025
 #
 # It has three steps. The first layer, **NNConv**, lets edge features shape the messages: a small
 # **edge network** turns each edge's rules into a matrix, which multiplies the sender's features.
-# The second, **SAGEConv** with pooling, takes the maximum over a node's neighbours and gives each
-# node two numbers, one for each class. A **readout** then averages over an entity's nodes, so that
-# graphs of any size give two **logits**: scores that a softmax turns into probabilities.
+# The second, **SAGEConv** with pooling, is like lesson 04's layer, but takes the maximum of the
+# neighbours' messages in place of their mean. It gives each node two numbers, one for each class. A
+# **readout** then averages over an entity's nodes, so that graphs of any size give two logits:
+# scores that a softmax turns into the two classes' probabilities.
 
 # %%
 steps = {
@@ -176,7 +189,9 @@ steps = {
     "SAGEConv": "2 per node:\nitself and the max\nof its neighbours",
     "readout": "2 per entity:\nthe mean of\nits nodes",
 }
-canvas, axes = plots.figure("Two layers describe each record, and a readout sums up", height=2.2)
+canvas, axes = plots.figure(
+    "Two layers describe each record, and a readout averages them", height=2.2
+)
 box = {"boxstyle": "round,pad=0.5", "facecolor": "white", "edgecolor": plots.CARD}
 for x, (name, gives) in enumerate(steps.items()):
     axes.text(x, 0, name, bbox=box, ha="center", va="center", weight="bold")
@@ -208,8 +223,9 @@ edge_conditioned_messages = check(edge_conditioned_messages)
 # %% [markdown]
 # ### Exercise: the mean of each group (4 minutes)
 # Row `i` of `vectors` belongs to group `group[i]`. Return the mean of each of `count` groups, none
-# of which is empty. With messages grouped by receiver this finishes NNConv, and with nodes grouped
-# by entity it is the readout.
+# of which is empty. This is lesson 04's `mean_message` with the messages already made. With
+# messages grouped by receiver it finishes NNConv, and with nodes grouped by entity it is the
+# readout.
 
 
 # %% tags=["exercise"]
@@ -225,11 +241,21 @@ mean_of_each_group = check(mean_of_each_group)
 
 # %% [markdown]
 # Many small graphs go through a network as one **batch**: a single graph with no edges between its
-# parts. Every node gets a loop, so that it hears from itself. Here is that conversion, and the
-# network. Each has switches for the repairs that we shall try; for now read them as all off.
+# parts. Every node gets a **loop**, an edge to itself, so that it hears its own features. `as_dgl`
+# builds the batch. `Repairs` holds four switches that we shall try later. The published design,
+# `ORIGINAL`, has them all off, so for now skip the two `if` blocks.
 
 # %% tags=["from-package"]
-from fraudlab.models.entity_network import Repairs, as_dgl, EntityNetwork
+from fraudlab.models.entity_network import Repairs, as_dgl
+
+# %% [markdown]
+# The network is the three steps of the drawing. Again, read it with every switch off.
+
+# %% tags=["from-package"]
+from fraudlab.models.entity_network import EntityNetwork
+
+# %% [markdown]
+# Your two functions, one after the other, should give what DGL's NNConv gives.
 
 # %%
 torch.manual_seed(seed)
@@ -246,7 +272,7 @@ assert difference < 1e-3
 # %% [markdown]
 # The published recipe is Adam at a learning rate of 0.01, on five entities a step, for 50 epochs.
 # That is slow, so we run it once. `python -m benchmarks entities` runs five seeds, and
-# `docs/performance.md` has the result.
+# [the manual](../docs/performance.md) has the result.
 
 
 # %%
@@ -267,14 +293,17 @@ assert published_gap > 3
 
 # %% [markdown]
 # Our data is not the article's, so expect a family resemblance and no more. As in the article, runs
-# differ a good deal: try another seed, or `original_epochs = 8` for one like its worst. A good run
-# would look respectable in a report, and still loses to a one-line rule. Why?
+# differ: try another `seed`. A short one, such as `original_epochs = 8`, can be as bad as the
+# article's worst. A good run would look respectable in a report, and still loses to a one-line
+# rule. Why?
 #
 # ## Four suspects
 #
-# **1. The edge network is never trained.** It is handed to NNConv inside a `lambda`. PyTorch finds
-# parameters by looking for modules among a module's attributes, and a function hides them. The
-# optimizer never hears of them, and nothing complains.
+# Each has a repair, whose switch is named in brackets.
+#
+# **1. The edge network is never trained** (`trained_edges`). It is handed to NNConv inside a
+# `lambda`. PyTorch finds parameters by looking for modules among a module's attributes, and a
+# function hides them. The optimizer never hears of them, and nothing complains.
 
 # %%
 counts = {}
@@ -283,28 +312,29 @@ for name, repairs in {"lambda": ORIGINAL, "module": replace(ORIGINAL, trained_ed
     print(f"As a {name}: {counts[name]}")
 
 # %% [markdown]
-# **2. Edges run one way.** Messages flow only towards older records. The mark of a tangle is a
-# record that both receives an edge and sends one, and no record can tell that it has sent one.
+# **2. Edges run one way** (`both_ways`). Messages flow only towards older records. The mark of a
+# tangle is a record that both receives an edge and sends one, and no record can tell that it has
+# sent one.
 #
 # The usual cure is to add each edge's reverse, but look again at the two entities of three records
 # in the first figure. Without their arrows they are the same shape. So the repair also tells each
-# edge whether it is a loop, a given edge or a reverse. Here is what forgetting that would cost even
-# a perfect model, which could then ask only whether *some* record touches every edge.
+# edge whether it is a loop, a given edge or a reverse. Without that, even a perfect model could ask
+# only whether *some* record touches every edge. Here is the gap that it would have.
 
 # %%
-both_ends = fresh.edges.unpivot(["a", "b"], index="entity")
+both_ends = fresh.edges.unpivot(["a", "b"], index="entity")  # two rows per edge, one for each end
 strays = stray_edges(both_ends["entity"].to_numpy(), both_ends["value"].to_numpy(), len(fresh))
 undirected_gap = points_below_best(fresh, strays > fresh.sizes - 1)  # each edge has a second end
 print(f"Gap of the best rule that ignores direction: {undirected_gap:.1f} points")
 
 # %% [markdown]
-# **3. Noise swamps the shape.** Every message is multiplied by a random `totalValue` of up to 100,
-# so whatever it says about the edge arrives at a random volume. The repair shrinks the features and
-# puts a constant 1 beside them, which carries the shape undisturbed. We do not drop them: on real
-# data they may matter.
+# **3. Noise swamps the shape** (`quiet_features`). Every message is multiplied by a random
+# `totalValue` of up to 100, so whatever it says about the edge arrives at a random volume. The
+# repair shrinks the features and puts a constant 1 beside them, which carries the shape
+# undisturbed. We do not drop them: on real data they may matter.
 #
-# **4. A mean hides degree.** The mean of ten equal messages is the same as that of one. The repair
-# makes NNConv sum its messages. Here is the centre of a star, when every message is 1.
+# **4. A mean hides degree** (`sums`). The mean of ten equal messages is the same as that of one.
+# The repair makes NNConv sum its messages. Here is the centre of a star, when every message is 1.
 
 # %%
 for leaves in (1, 3, 10):
@@ -323,10 +353,10 @@ assert 1.2 < undirected_gap < 3.2
 # one thing and measures again. We go both ways: add each repair alone to the original, and take
 # each alone out of the repaired design.
 #
-# Thirty runs need a quicker recipe. Five tiny graphs are so little work that a step is nearly all
-# overhead. `train_classifier` takes a hundred at a time, builds its batches once, and lets the
-# learning rate fall to zero over 25 epochs. The recipe is a change too, so the original gets a row
-# with it as well, and that is the fair row to compare with.
+# Ten designs with three seeds each need a quicker recipe. Five tiny graphs are so little work that
+# a step is nearly all overhead. `train_classifier` takes a hundred at a time, builds its batches
+# once, and lets the learning rate fall to zero over 25 epochs. The recipe is a change too, so the
+# original gets a row with it as well, and that is the fair one to compare with.
 
 # %%
 designs = {"original, quick recipe": ORIGINAL}
@@ -347,7 +377,7 @@ axes.set_yticks(range(len(gaps)), [f"{name}: {gap:4.1f}" for name, gap in mean_g
 axes.axvline(0, color=plots.LEGITIMATE)
 axes.set(ylim=(len(gaps) - 0.5, -0.5), xlabel="gap in points (a dot per seed; the rule is at 0)")
 axes.grid(axis="y")
-plots.show(canvas, "The gap of eleven designs. Only those with both of two repairs are near zero.")
+plots.show(canvas, "Gaps of eleven designs: near zero only with two-way edges and quiet features.")
 
 # %% tags=["claims"]
 assert mean_gap["all four repairs"] < 1 and max(gaps["all four repairs"]) < 1.5
@@ -372,7 +402,8 @@ assert mean_gap["all but sums"] < 1 and mean_gap["all but trained_edges"] < 2
 # Stars and tangles were built so that shape is everything. Now we resolve the bank's pay-later
 # records as in lesson 07, as they stand on the last day of 2019. Shape can say something only about
 # entities with three records or more. We train on customers who first ordered before 2019, whose
-# loans have had a year to go bad, and test on those who came in 2019.
+# loans have had a year to go bad, and test on those who came in 2019. For the rivals we also make
+# `profile`, a table with one row per entity.
 
 # %%
 customers = customer_records(load_bank(data, rows, seed))
@@ -398,10 +429,10 @@ for name, part in {"training": old, "test": new, "too small": np.flatnonzero(~la
     print(f"{name:<10}{len(part):>6,} entities, {resolved.fraud[part].sum():>4.0f} fraudulent")
 
 # %% [markdown]
-# Fraud is now the minority, so we go back to average precision. The networks meet three rivals. The
-# degree rule ranks by stray edges. One set of trees gets the networks' own inputs, summed up in a
-# few columns. The other is graph-free: it sees no edges, only the customer's pace and how many
-# different values each detail has taken.
+# Fraud is now the minority, so we go back to average precision. The original and the repaired
+# network meet three rivals. The degree rule ranks by stray edges. One set of trees gets the
+# networks' own inputs, summed up in a few columns. The other is graph-free: it sees no edges, only
+# the customer's pace and how many different values each detail has taken.
 
 # %%
 matched = resolved.edges.group_by("entity").agg(pl.col("R1", "R2").mean())
@@ -436,12 +467,12 @@ assert resolved.fraud[~large].sum() < 0.2 * resolved.fraud.sum()
 
 # %% [markdown]
 # Real resolution gives no perfect stars: honest people move house and mistype, so the rule that was
-# unbeatable a moment ago is now weak. The network, which also reads the match rules, does much
-# better, and about as well as trees on a summary of the same inputs. The graph-free trees beat them
-# all. The tangle was only ever a shadow of the changing details, and those can be counted directly.
-# Do not expect such a score in life: our evaders alter their national id at nearly every order,
-# which honest people seldom do. And all five models owe their inputs to the resolution that put the
-# records together.
+# unbeatable a moment ago is now weak. The repaired network, which also reads the match rules, does
+# much better, and about as well as trees on a summary of the same inputs. The graph-free trees beat
+# them all. The tangle was only ever a shadow of the changing details, and those can be counted
+# directly. Do not expect such a score in life: our evaders alter their national id at nearly every
+# order, which honest people seldom do. And all five models owe their inputs to the resolution that
+# put the records together.
 #
 # ## The answer
 #
@@ -459,12 +490,84 @@ assert resolved.fraud[~large].sum() < 0.2 * resolved.fraud.sum()
 #   resolver needs a new classifier.
 # - **The evidence lies between entities.** Shared devices and transfers need one large graph
 #   ([lesson 09](09_attention.ipynb)).
+
+# %% [markdown] tags=["quiz"]
+# Q: In a balanced data set, a tenth of the labels are flipped at random and a simple rule gets
+#   every other label right. A network scores 89% on a large test set. What follows?
+# - A deeper network could win back much of the other 11%
+# + It is near the ceiling, and no better than the rule
+# - It has learnt to predict some of the flipped labels
+# Why: Nothing can predict a random flip, so the ceiling is 90%, and the rule reaches it. The
+#   network has one point left to gain, not eleven.
 #
+# Q: Every message in a graph is the same vector. Which way of combining them lets a node tell two
+#   neighbours from twenty?
+# - The mean
+# - The maximum
+# + The sum
+# Why: The mean and the maximum of equal messages are the same however many there are. The mean
+#   divides by the degree, which is exactly what removes it.
+#
+# Q: A network has faults A and B. Repairing A alone helps little, and so does repairing B alone.
+#   What should you try next?
+# + Repair both, then take each repair out in turn
+# - Drop both repairs, since neither fault matters
+# - Keep the one that helped more, and train longer
+# Why: Either fault may be enough to block the signal, so that a repair shows its worth only once
+#   the other is in place. Trying them one at a time cannot tell that case from two harmless faults.
+#
+# Q: A layer is created in `__init__`, but is kept only inside a `lambda`. What happens in training?
+# - PyTorch raises an error at the first backward pass
+# - The layer is skipped, and its input passes through
+# - It trains as usual, since gradients flow through it
+# + It keeps its random weights, and nothing complains
+# Why: Gradients do reach the layer, but it is missing from `parameters()`, so the optimizer never
+#   updates it. Listing `named_parameters()` shows the fault.
+
+# %% [markdown]
 # ## Further reading
 #
 # - Stefan Berkner, [Fraud Detection with Entity Resolution and Graph Neural
 #   Networks](https://tilores.io/content/Fraud-Detection-with-Entity-Resolution-and-Graph-Neural-Networks):
 #   the data, the design and the published accuracy. He offers it as a starting point, as we have
 #   used it.
-# - `docs/entities.md` in the course's repository: the JSON Lines format, and classifying your own
-#   file.
+# - [The manual's page on entities](../docs/entities.md): the JSON Lines format, and classifying
+#   your own file.
+
+# %% [markdown] tags=["teaching"]
+# ### Plan
+# - Stars and tangles (6 minutes): In graph classification each small graph gets one label. In this
+#   simulated set only the shape matters: honest entities are stars, and evasive ones are tangles.
+# - What is the best possible? (12 minutes): Find the ceiling before judging a score. Flipped labels
+#   and tiny entities hold it well below perfect, and a one-line rule reaches it.
+# - The published network (18 minutes): Edge features shape the messages, a second layer combines
+#   them, and a readout averages each graph's nodes. The result looks respectable, and loses to the
+#   rule.
+# - Four suspects (9 minutes): The edge network is never trained, edges run one way, noisy features
+#   swamp the shape, and a mean hides degree. None of these raises an error.
+# - The trial (7 minutes): Add each repair alone, and take each out alone. No single repair is
+#   enough: the network needs both two-way edges and quiet features.
+# - The bank's own entities (7 minutes): On resolved customers the repaired network beats the rule.
+#   Trees that count the changing details, and see no edges, beat the network.
+# - The answer (6 minutes): An accuracy cannot be judged without its ceiling and a simple rival. If
+#   you can name the pattern, count it and give it to trees.
+# ### Misconceptions
+# - *"A real bug must be what costs the accuracy."* The untrained edge network is a real bug, yet in
+#   the chart of gaps, repairing it alone leaves most of the gap.
+# - *"Adding reverse edges can only add information."* Unless each edge says which way it runs, a
+#   chain of three records looks like a star. The gap of the best rule that ignores direction is the
+#   price.
+# - *"The graph-free trees won, so entity resolution was wasted."* Their columns are counts over a
+#   resolved entity. They do without its edges, but not without the grouping.
+# ### Discussion
+# - On real data the ceiling cannot be derived. What would you use in its place? *Listen for:*
+#   simple rules and trees as a floor, an estimate of how many labels are wrong, and the share of
+#   entities too small to judge.
+# - An evader learns that the bank counts changes of detail. What do they do next, and which of the
+#   five models survives? *Listen for:* fresh details at every order leave only single records, all
+#   five depend on resolution, and devices or transfers are needed.
+# ### What to cut
+# - Give the solution to *the mean of each group*, which revisits lesson 04: 4 minutes.
+# - Explain the network from its drawing, and run `as_dgl` and `EntityNetwork` without discussing
+#   them: 5 minutes.
+# - Run *The bank's own entities* without discussing its code, and show only its figure: 4 minutes.

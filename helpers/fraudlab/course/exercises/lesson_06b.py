@@ -13,8 +13,8 @@ def _participation(variances: np.ndarray) -> float:
     return float(variances.sum() ** 2 / (variances**2).sum())
 
 
-def _scaled(values: np.ndarray, by: np.ndarray) -> np.ndarray:
-    return (values - np.nanmean(by, 0)) / (np.nanstd(by, 0) + 1e-6)
+def _scaled(values: np.ndarray, by: np.ndarray, ddof: int = 0) -> np.ndarray:
+    return (values - np.nanmean(by, 0)) / (np.nanstd(by, 0, ddof=ddof) + 1e-6)
 
 
 EXERCISES = {
@@ -74,6 +74,9 @@ EXERCISES = {
             ),
             "A NaN is left, and would spread to every weight. Turn it into 0.": (
                 lambda values, fitting: _scaled(values, values[fitting])
+            ),
+            "Your deviation divides by n - 1, as pandas does. Divide by n, as NumPy does.": (
+                lambda values, fitting: np.nan_to_num(_scaled(values, values[fitting], ddof=1))
             ),
             "Fill the gaps last. Filled first, they count as real zeros.": (
                 lambda values, fitting: _scaled(
