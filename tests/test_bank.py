@@ -3,6 +3,7 @@ import pytest
 
 from benchmarks.bank import statistics
 from fraudlab.datasets import load_bank, read_table, simulate_bank
+from fraudlab.datasets.bank.drift import with_cramming
 from fraudlab.datasets.bank.scale import FULL_ROWS
 from fraudlab.datasets.bank.thieves import METHODS
 from fraudlab.errors import FraudlabError
@@ -88,3 +89,20 @@ def test_full_size_has_tabformers_texture():
         "rows % after 2017 with an unseen card or merchant": 5,
     }
     assert {name: found[name] for name in reported} == pytest.approx(reported, rel=0.25)
+
+
+def test_a_file_with_no_labels_is_no_bank(tmp_path):
+    simulate_bank(1_000).transactions.drop("Is Fraud?").write_csv(tmp_path / "bank.csv")
+    with pytest.raises(FraudlabError, match="no column 'Is Fraud"):
+        load_bank(str(tmp_path / "bank.csv"))
+
+
+def test_cramming_begins_on_its_date_which_the_bank_must_have():
+    bank = simulate_bank(20_000)
+    changed = with_cramming(bank, "2019-03-01")
+    crammed = (changed.table_truth["fraud_type"] == "cramming").arg_true()
+    assert crammed.min() >= changed.table.rows_before("2019-03-01")
+    assert changed.transactions.head(20_000).equals(bank.transactions)
+    for outside in ("2010-03-01", "2020-03-01"):
+        with pytest.raises(FraudlabError, match=f"to 2019-12-31, not {outside}"):
+            with_cramming(bank, outside)

@@ -149,6 +149,13 @@ def test_case_graphs_hold_each_edge_among_their_rows_both_ways(edges, core_sets)
     assert sorted((a, b, ROLES[role]) for a, b, role in graphs.edges.rows()) == sorted(expected)
 
 
+def test_a_relation_of_no_weight_is_not_walked():
+    graph, links = small({(0, 1, RELATIONS[0]), (1, 2, RELATIONS[1])}, [{0}, {2}])
+    scored = pagerank(links, graph.members, Walk(weights=(1, 0, *Walk.weights[2:])))
+    assert scored.select("case", "node").rows() == [("0", 1)]
+    assert scored["score"][0] > 0
+
+
 def test_a_walk_stays_local_but_leaves_a_core_that_is_a_hub():
     spokes = pl.select(
         source=0, target=pl.int_range(1, 20_000), relation=pl.lit(TRANSFERS[0], pl.Enum(RELATIONS))

@@ -68,6 +68,11 @@ def test_taking_entities_keeps_each_whole(numbers):
     assert (taken.fraud == SOME.fraud[numbers]).all()
 
 
+def test_entities_can_be_taken_by_a_mask_or_from_the_end():
+    assert SOME.take(SOME.fraud == 1).sizes.tolist() == SOME.sizes[SOME.fraud == 1].tolist()
+    assert SOME.take([-1]).records.equals(SOME.take([len(SOME) - 1]).records)
+
+
 def test_writing_and_reading_changes_nothing(tmp_path):
     entities = replace(SOME, fraud=np.append(SOME.fraud[1:], np.nan))
     write_entities(entities, tmp_path / "out.jsonl")

@@ -11,6 +11,7 @@ from typing import Any
 
 import polars as pl
 
+from fraudlab.datasets.delimited import HEADER_LINES, SEPARATORS
 from fraudlab.datasets.investigation import (
     KINDS,
     MATCHES,
@@ -19,7 +20,7 @@ from fraudlab.datasets.investigation import (
     Investigation,
     tidy_members,
 )
-from fraudlab.datasets.sources import HEADER_LINES, LINE
+from fraudlab.datasets.sources import LINE
 from fraudlab.datasets.values import MISSING, BadCell, parse_ids, refuse_first
 from fraudlab.errors import FraudlabError, first_line
 
@@ -146,9 +147,8 @@ def _table(
     schema = {LINE: pl.Int64} | dict.fromkeys((*needed, *optional), pl.String)
     lines = _lines(path, needed, optional)
     try:
-        batches = iter(
-            lambda: list(islice(lines, 2**16)), []
-        )  # as lists, rows are ten times larger
+        # In batches, because rows take ten times the memory as lists.
+        batches = iter(lambda: list(islice(lines, 2**16)), [])
         frames = [pl.DataFrame(batch, schema, orient="row") for batch in batches]
     except UnicodeError:
         raise FraudlabError(f"{path} is not UTF-8 text: save it as UTF-8.") from None
@@ -166,7 +166,7 @@ def _lines(path: Path, needed: tuple[str, ...], optional: tuple[str, ...]) -> It
     """By the `csv` module, which unlike Polars can say on which line a broken record starts."""
     with path.open(encoding="utf-8-sig", newline="") as file:
         for line, text in enumerate(islice(file, HEADER_LINES), 1):  # noqa: B007
-            separator = max(",;\t|", key=text.count)
+            separator = max(SEPARATORS, key=text.count)
             header = [_key(name.strip().strip('"')) for name in text.split(separator)]
             if set(map(_key, needed)) <= set(header):
                 break

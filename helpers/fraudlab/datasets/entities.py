@@ -32,8 +32,9 @@ class Entities:
         return np.bincount(self.records["entity"].to_numpy(), minlength=len(self))
 
     def take(self, numbers: ArrayLike) -> "Entities":
-        """The entities with these numbers, in this order, numbered afresh."""
-        numbers = np.asarray(numbers, dtype=np.int64)
+        """The entities with these numbers, in this order, or under a mask, numbered afresh."""
+        given = np.asarray(numbers)
+        numbers = np.arange(len(self))[given if given.dtype == bool else given.astype(np.int64)]
 
         def rows_of(table: pl.DataFrame) -> pl.DataFrame:
             first, last = np.searchsorted(table["entity"].to_numpy(), [numbers, numbers + 1])

@@ -3,11 +3,12 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from fraudlab.datasets import tabformer, values
@@ -15,7 +16,7 @@ from fraudlab.datasets.mapping import Mapping, read_mapping
 from fraudlab.datasets.sources import LINE, as_polars, pick_columns, read_columns
 from fraudlab.errors import FraudlabError
 
-Moment = datetime | str | float
+Moment = date | np.datetime64 | str | float
 
 
 @dataclass(frozen=True)
@@ -49,15 +50,18 @@ class Table:
     def clock(self) -> pl.Series:
         """Each row's time as a number: seconds since 1970, or the table's own unit."""
         time = self.rows["time"]
-        return (time.dt.epoch("us") / 1e6 if self.mapping.has_timestamps else time).rechunk()
+        return (_seconds(time) if self.mapping.has_timestamps else time).rechunk()
 
     def clock_at(self, moment: Moment) -> float:
         """A date such as "2018-01-01" on the scale of `clock`. A number is already on it."""
-        if isinstance(moment, str):
-            moment = datetime.fromisoformat(moment)
-        if isinstance(moment, datetime):
-            return pl.Series([moment]).dt.epoch("us")[0] / 1e6
-        return moment
+        if isinstance(moment, np.datetime64):
+            moment = str(moment.astype("datetime64[us]"))
+        if not isinstance(moment, date | str):
+            return moment
+        if not self.mapping.has_timestamps:
+            raise FraudlabError(f"This table's time is a plain number, so '{moment}' is not on it.")
+        when = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
+        return _seconds(pl.Series([when]))[0]
 
     def rows_before(self, moment: Moment) -> int:
         """How many rows are strictly earlier than `moment`."""
@@ -65,8 +69,7 @@ class Table:
 
     def labels_known_at(self, moment: Moment) -> int:
         """How many rows are old enough at `moment` for their labels to be known."""
-        matured = self.clock.search_sorted(self.clock_at(moment) - self.mapping.delay, "right")
-        return min(matured, self.rows_before(moment))
+        return self.rows_before(known_before(self.clock_at(moment), self.mapping.delay))
 
     def before(self, moment: Moment) -> "Table":
         return self.with_rows(self.rows.head(self.rows_before(moment)))
@@ -77,6 +80,14 @@ class Table:
     def with_rows(self, rows: pl.DataFrame) -> "Table":
         """The same mapping over other rows, which must be in time order."""
         return Table(rows, self.mapping)
+
+
+def known_before(time: Any, delay: float) -> Any:
+    """At `time`, labels are known for the rows strictly before the time returned.
+
+    A label exactly `delay` old is known. Even with no delay, ties stay unseen.
+    """
+    return np.minimum(np.nextafter(time - delay, np.inf), time)
 
 
 def read_table(path: Path | str, mapping: Mapping | Path | str | None = None) -> Table:
@@ -100,6 +111,11 @@ def in_time_order(rows: pl.DataFrame) -> pl.DataFrame:
     settled = rows[tied].select(pl.arg_sort_by(*contents, "source_row")).to_series()
     order = pl.int_range(rows.height, dtype=pl.UInt32, eager=True)
     return rows[order.scatter(tied, tied.gather(settled))]
+
+
+def _seconds(times: pl.Series) -> pl.Series:
+    """Polars and Python round this division differently, so every time goes through Polars."""
+    return times.dt.epoch("us") / 1e6
 
 
 def _resolve(mapping: Mapping | Path | str | None) -> Mapping:

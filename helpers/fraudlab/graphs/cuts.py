@@ -33,6 +33,8 @@ class Schedule:
         number = np.floor((clock - self.first_cut) / self.cut_every)
         number -= self.first_cut + number * self.cut_every > clock  # rounding must not look ahead
         cuts = np.where(number < 0, -np.inf, self.first_cut + number * self.cut_every)
+        if (cuts[1:] < cuts[:-1]).any():
+            raise FraudlabError("The rows are not in time order: sort their positions first.")
         distinct, starts = np.unique(cuts, return_index=True)
         for cut, start, stop in zip(distinct, starts, [*starts[1:], len(clock)], strict=False):
             yield float(cut), slice(start, stop)

@@ -70,7 +70,7 @@ def pagerank(
     """
     cases, core = core_matrix(links, members)
     steps = links.matrix(walk.weights)
-    steps.data /= np.repeat(steps.sum(1), links.degree)
+    steps.data /= np.repeat(steps.sum(1).clip(1e-30), links.degree)  # all may weigh 0
     start = sparse.csr_array(core / core.sum(1)[:, None])
     degree = links.degree.clip(1)
     # A core node always passes its share on, or a case opened on a hub would have no candidates.

@@ -113,6 +113,8 @@ def load_bank(data: str = "simulated", rows: int = LAPTOP_ROWS, seed: int = 0) -
     if path is None:
         raise FraudlabError(f"'{data}' is not on this machine yet: run `fraudlab data get {data}`.")
     transactions = read_columns(path, tabformer.MAPPING).drop(LINE)
+    if "Is Fraud?" not in transactions:
+        raise FraudlabError(f"{path} has no column 'Is Fraud?': the lessons need its labels.")
     numbers = {
         name: parse_numbers(transactions[name])[0].cast(pl.Int32)
         for name in ("User", "Card", "Year", "Month", "Day", "Zip", "MCC")

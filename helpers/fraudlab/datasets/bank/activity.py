@@ -7,6 +7,7 @@ import polars as pl
 
 from fraudlab.datasets.bank import Bank, World, banking
 from fraudlab.datasets.bank.devices import Equipment
+from fraudlab.datasets.bank.scale import MICROSECONDS_A_MINUTE
 from fraudlab.datasets.table import Table
 from fraudlab.errors import FraudlabError
 
@@ -24,7 +25,6 @@ TRADECRAFT = {
     "mule_ring": (0.5, 0.1),
     "synthetic_identity": (0.8, 0.1),
 }
-MINUTE = 60_000_000  # in microseconds
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def simulate_activity(bank: Bank) -> Activity:
             "A TabFormer file records no devices, IP addresses or transfers: "
             'use data = "simulated" or "null-world".'
         )
-    payments = _payments(bank)
+    payments = payment_events(bank)
     plots = (
         payments.drop_nulls("episode")
         .group_by("episode", maintain_order=True)
@@ -79,7 +79,8 @@ def simulate_activity(bank: Bank) -> Activity:
     return Activity(events.select(COLUMNS), _truth(events, plots), Table(rows, mapping))
 
 
-def _payments(bank: Bank) -> pl.DataFrame:
+def payment_events(bank: Bank) -> pl.DataFrame:
+    """The rows of `bank.table` with their account and truth, on the simulator's clock."""
     rows, channel = bank.table.rows, pl.col("Use_Chip").cast(pl.String)
     breached = pl.col("cause").cast(pl.String).cast(pl.Categorical)
     return rows.select(
@@ -87,7 +88,7 @@ def _payments(bank: Bank) -> pl.DataFrame:
         "merchant",
         "amount",
         "label",
-        time=pl.col("time").dt.epoch("us") // MINUTE,
+        time=pl.col("time").dt.epoch("us") // MICROSECONDS_A_MINUTE,
         account=bank.transactions["User"].gather(rows["source_row"]).cast(pl.Int64),
         category="MCC",
         town="Merchant_City",
@@ -151,7 +152,7 @@ def _with_names(events: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
     address = anonymous("ip")
     return events.with_columns(
         pl.col("account", "receiver").cast(pl.String).cast(pl.Categorical),
-        time=(pl.col("time") * MINUTE).cast(pl.Datetime("us")),
+        time=(pl.col("time") * MICROSECONDS_A_MINUTE).cast(pl.Datetime("us")),
         device=pl.format("d{}", anonymous("device")).cast(pl.Categorical),
         ip=pl.format("10.{}.{}.{}", address // 2**16, address // 2**8 % 256, address % 256).cast(
             pl.Categorical

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from fraudlab.datasets.bank import Bank
-from fraudlab.datasets.bank.scale import DAY, END
+from fraudlab.datasets.bank.scale import DAY, END, MICROSECONDS_A_MINUTE
 from fraudlab.datasets.bank.spending import CHANNELS, ONLINE, times_of_day
 from fraudlab.errors import FraudlabError
 
@@ -28,6 +28,9 @@ def with_cramming(bank: Bank, begins: str) -> Bank:
         )
     rng, start = world.rng("cramming"), world.scale.start + 30 * DAY
     first_fake = int(np.datetime64(datetime.fromisoformat(begins), "m").astype(int))
+    if not start <= first_fake < END:
+        first_day = np.datetime64(start // DAY, "D")
+        raise FraudlabError(f"A new method can begin from {first_day} to 2019-12-31, not {begins}.")
     fakes_a_minute = bank.truth["fraud_type"].count() / (END - start) / CUSTOMERS
     honest = rng.integers(start, END, rng.poisson(HONEST_PER_FAKE * fakes_a_minute * (END - start)))
     fakes = rng.integers(first_fake, END, rng.poisson(fakes_a_minute * (END - first_fake)))
@@ -53,7 +56,7 @@ def with_cramming(bank: Bank, begins: str) -> Bank:
     basket = np.where((is_fake | renews)[shop], 1, rng.lognormal(0, 0.6, len(shop)))
 
     online = bank.transactions.filter(pl.col("Use Chip") == CHANNELS[ONLINE])
-    when = pl.Series(time * 60_000_000).cast(pl.Datetime("us"))
+    when = pl.Series(time * MICROSECONDS_A_MINUTE).cast(pl.Datetime("us"))
     reported = is_fake[shop] & (rng.random(len(shop)) >= NEVER_REPORTED)
     columns: dict[str, pl.Series | np.ndarray] = {
         "User": bank.transactions["User"].gather(holder),

@@ -52,11 +52,6 @@ def surnames(rng: np.random.Generator, count: int) -> pl.Series:
     return _draw([*_FAMILY.split(), *_composed(_FAMILY_PARTS)], rng, count, flatness=8)
 
 
-def person_names(rng: np.random.Generator, count: int) -> pl.Series:
-    """Such as "Maria Okafor"."""
-    return given_names(rng, count) + " " + surnames(rng, count)
-
-
 def company_names(rng: np.random.Generator, count: int) -> pl.Series:
     """Such as "Oakfield Logistics LLC", or "Patel Foods Inc" after a founder."""
     places = _draw(_composed(_PLACE_PARTS), rng, count, flatness=30)

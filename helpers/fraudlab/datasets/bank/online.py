@@ -12,17 +12,18 @@ import numpy as np
 import polars as pl
 
 from fraudlab.datasets.bank import Bank, World
-from fraudlab.datasets.bank.scale import DAY, END, YEAR
+from fraudlab.datasets.bank.activity import payment_events
+from fraudlab.datasets.bank.people import FORTNIGHT
+from fraudlab.datasets.bank.scale import DAY, END, MICROSECONDS_A_MINUTE, YEAR
 from fraudlab.datasets.bank.spending import times_of_day
 from fraudlab.errors import FraudlabError
 
-LABEL_DELAY = "14d"  # the longest that a fraud takes to be reported
+SLOWEST_REPORT = 14 * DAY
 UNDELIVERED = ("digital", "money", "bills", "transport", "travel")
 GIFT_SHARE, LOCKER_SHARE = 0.1, 0.08
 CREWS, RECRUITS, CARDS = 12, 5, 16  # recruits and cards per crew
 CREW_LIFE, RECRUIT_LIFE = 120 * DAY, 40 * DAY
 NEVER_REPORTED = 0.1
-MINUTE = 60_000_000  # in microseconds
 
 
 def online_export(bank: Bank) -> tuple[pl.DataFrame, pl.Series]:
@@ -36,7 +37,7 @@ def online_export(bank: Bank) -> tuple[pl.DataFrame, pl.Series]:
     orders = orders.filter(pl.col("time") < END).sort("time", maintain_order=True)
 
     count = orders.height
-    reported = pl.col("time") + pl.Series(rng.integers(DAY, 14 * DAY, count)) < END
+    reported = pl.col("time") + pl.Series(rng.integers(DAY, SLOWEST_REPORT, count)) < END
     fraud = (pl.col("label") == 1) & reported
     names = pl.lit(pl.Series(rng.permutation(orders["address"].n_unique() + 1) + 10_000))
     address = pl.format("A{}", names.gather(pl.col("address").rank("dense")))
@@ -49,7 +50,7 @@ def online_export(bank: Bank) -> tuple[pl.DataFrame, pl.Series]:
     replaced = luck < pl.when(misused).then(0.9).otherwise(0.1)
     export = orders.select(
         order_id=pl.format("W{}", pl.int_range(pl.len()) + 100_000),
-        ordered_at=(pl.col("time") * MINUTE).cast(pl.Datetime("us")),
+        ordered_at=(pl.col("time") * MICROSECONDS_A_MINUTE).cast(pl.Datetime("us")),
         card_id=pl.col("card").cast(pl.String),
         merchant_id=pl.col("merchant").cast(pl.String),
         delivery_address=address.fill_null("UNKNOWN"),
@@ -69,24 +70,24 @@ def online_export(bank: Bank) -> tuple[pl.DataFrame, pl.Series]:
 
 
 def _orders(bank: Bank) -> pl.DataFrame:
-    rows, truth = bank.table.rows, bank.table_truth
-    return rows.select(
+    payments = payment_events(bank).with_columns(trade=bank.table_truth["trade"].cast(pl.String))
+    return payments.filter("online", pl.col("amount") > 0).select(
         "card",
         "merchant",
         "amount",
         "label",
-        time=pl.col("time").dt.epoch("us") // MINUTE,
-        user=bank.transactions["User"].gather(rows["source_row"]).cast(pl.Int64),
-        trade=truth["trade"].cast(pl.String),
-        method=truth["fraud_type"].cast(pl.String),
-        episode=truth["episode"].cast(pl.Int64),
-    ).filter((rows["Use_Chip"].cast(pl.String) == "online transaction") & (rows["amount"] > 0))
+        "time",
+        "trade",
+        user="account",
+        method=pl.col("fraud_type").cast(pl.String),
+        episode=pl.col("episode").cast(pl.Int64),
+    )
 
 
 def _homes(world: World, household: np.ndarray, time: np.ndarray) -> np.ndarray:
     """An address number, which changes when the household moves to another town."""
     people = world.people
-    town = people.home[household, (time - people.start) // (14 * DAY)]
+    town = people.home[household, (time - people.start) // FORTNIGHT]
     return household * world.scale.towns + town
 
 

@@ -11,6 +11,7 @@ LAPTOP_ROWS = 300_000
 FEWEST_ROWS, MOST_ROWS = 1_000, 50_000_000
 DAY = 24 * 60  # the simulator's clock counts minutes since 1970
 YEAR = 365 * DAY
+MICROSECONDS_A_MINUTE = 60_000_000
 END = int(np.datetime64("2020-01-01", "m").astype(int))
 TEST_YEARS_START = END - 2 * YEAR
 CHIP_ROLLOUT = END - 5 * YEAR
