@@ -222,6 +222,7 @@ def test_removing_a_relation_removes_what_hung_from_it():
         (lambda events: events.clear(), "must hold timestamps"),
         (lambda events: events.with_columns(pl.col("time").cast(pl.String)), "parse it first"),
         (lambda events: events.with_columns(account=None), "no account"),
+        (lambda events: events.with_columns(merchant=None), "no payment"),
         (lambda events: events.with_columns(label=2), "label"),
         (lambda events: events.with_columns(amount=pl.lit("$3")), "amount"),
     ],
@@ -236,3 +237,11 @@ def test_only_payments_are_scored():
     for wrong in (events["merchant"].is_null().arg_true()[0], -1, len(events)):
         with pytest.raises(FraudlabError, match=f"Event {wrong} is not a payment"):
             AccountHistory.of(events).neighbourhoods(wrong)
+
+
+def test_a_receiver_stored_as_a_float_is_the_same_account():
+    events = random_events()
+    as_pandas_has_it = events.cast({"account": pl.Int64, "receiver": pl.Float64})
+    found, wanted = (AccountHistory.of(each).graph for each in (as_pandas_has_it, events))
+    assert found.nodes.equals(wanted.nodes)
+    assert (found.other == wanted.other).all()

@@ -1,5 +1,7 @@
 """The ledger's features against their plain definitions, written as loops."""
 
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -88,3 +90,8 @@ def test_two_hop_share_leaves_out_a_cards_own_fraud():
     assert found["merchant.card_hit_share"] == pytest.approx([1 / 3, 0])
     assert found["card.merchant_two_hop_hit_share"] == pytest.approx([0, 1 / 3, 1 / 6])
     assert found["card.merchant_two_hop_hit_max"] == pytest.approx([0, 1 / 3, 1 / 3])
+
+
+def test_table_features_do_not_wait_for_torch():
+    program = "import sys, fraudlab.features.recipe_polars; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

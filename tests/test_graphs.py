@@ -1,16 +1,22 @@
 """Graphs at a cut, and the validity of sampled neighbourhoods."""
 
 from collections import Counter
+from dataclasses import replace
+from datetime import date
 
 import numpy as np
+import polars as pl
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from fraudlab.datasets import from_frame
+from fraudlab.errors import FraudlabError
 from fraudlab.graphs import Edges, Graph, GraphHistory, Sampler, Schedule, build_graph
 from fraudlab.graphs.export import to_dgl, to_networkx
-from tests.worlds import random_table
+from fraudlab.graphs.timeline import by_key
+from tests.worlds import MAPPING, random_frame, random_table
 
 RELATION = ("card", "merchant")
 
@@ -100,3 +106,38 @@ def test_every_neighbour_is_equally_likely():
     sampler = Sampler(Graph({"card": 1, "merchant": 7}, {RELATION: edges}), [3], deduplicate=False)
     inputs, _ = sampler.sample({"card": torch.zeros(7_000, dtype=torch.long)})
     assert inputs["merchant"].bincount().tolist() == pytest.approx([3_000] * 7, rel=0.05)
+
+
+def test_a_graph_at_a_payments_own_time_leaves_it_out_to_the_millisecond():
+    later = pl.duration(milliseconds=pl.int_range(pl.len()))
+    table = from_frame(random_frame().with_columns(pl.col("when") + later), MAPPING)
+    history = GraphHistory.of(table)
+    for row, time in enumerate(table.rows["time"]):
+        assert history.before(time).edges[RELATION].payments.sum() == row
+
+
+def test_a_cut_is_the_same_however_its_date_is_written():
+    table, day = random_table(), "2024-01-05"
+    spellings = date(2024, 1, 5), np.datetime64(day), np.datetime64(day, "ns")
+    assert 0 < table.rows_before(day) < len(table)
+    assert {table.rows_before(moment) for moment in spellings} == {table.rows_before(day)}
+    counted = random_frame().with_columns(when=pl.int_range(pl.len()))
+    with pytest.raises(FraudlabError, match="plain number"):
+        from_frame(counted, replace(MAPPING, label_delay=0)).before(day)
+
+
+def test_times_out_of_order_are_refused_rather_than_given_a_later_cut():
+    with pytest.raises(FraudlabError, match="not in time order"):
+        list(Schedule(10, 10, {}).by_cut(np.array([35.0, 15.0, 25.0])))
+
+
+@given(st.lists(st.integers(-1, 5) | st.integers(0, 2**31 - 1)))
+def test_grouping_by_key_is_a_stable_sort(keys):
+    assert by_key(np.array(keys, int)).tolist() == np.argsort(keys, kind="stable").tolist()
+
+
+def test_distinct_nodes_owe_nothing_to_an_earlier_call():
+    sampler = Sampler(build_graph(random_table()))
+    sampler.distinct("card", [torch.tensor([3, 5, 4])])
+    nodes, (first, second) = sampler.distinct("card", [torch.tensor([4, 4]), torch.tensor([3, 4])])
+    assert (nodes.tolist(), first.tolist(), second.tolist()) == ([4, 3], [0, 0], [1, 0])

@@ -46,6 +46,8 @@ class AccountHistory:
         require_columns(events, ["amount", *ATTRIBUTES, *FLAGS, "label"])
         _check_values(events)
         graph = AccountGraph.of(events)
+        if not (graph.link == 0).any():
+            raise FraudlabError("No event has a merchant, so there is no payment to score.")
         label = events["label"].cast(pl.Float32).to_numpy()
         of_events = _event_features(graph, events, label, label_delay)
         return cls(graph, np.hstack([of_events, _pair_features(graph)]), label, label_delay)
@@ -78,9 +80,12 @@ class AccountHistory:
 
     def counts(self, nodes: np.ndarray, moments: np.ndarray) -> np.ndarray:
         inbox, key = self.graph.inbox, inbox_key(nodes, OWN_EVENTS[self.graph.kind[nodes]])
-        now = inbox.position(key, moments)
-        starts = [inbox.position(key, moments - window) for window in signals.WINDOWS]
-        known = inbox.position(key, _label_horizon(moments, self.label_delay))
+        now, known, *starts = inbox.positions(
+            key,
+            moments,
+            _label_horizon(moments, self.label_delay),
+            *(moments - window for window in signals.WINDOWS),
+        )
         labels = [total[known] - total[starts[-1]] for total in self._label_totals]
         return np.stack([*(now - start for start in starts), *labels], axis=1)
 
@@ -124,18 +129,19 @@ def _event_features(
     events, label = events[numbers], label[numbers][paid]
     amount = events["amount"].cast(pl.Float64).to_numpy()
     payments = Timeline.of(account[paid], time[paid])
-    now, start = payments.position(account, time), payments.position(account, time - EDGE_LIFE)
+    now, start = payments.positions(account, time, time - EDGE_LIFE)
     total = payments.running_total(signals.size_of(amount[paid]))
 
     attributes = np.full((len(events), len(ATTRIBUTES), 4), -1, np.int32)
     for place, name in enumerate(ATTRIBUTES):
-        value = events[name].cast(pl.String).rank("dense").fill_null(0).to_numpy()
+        code = events[name].cast(pl.String).cast(pl.Categorical).to_physical()
+        value = (code + 1).fill_null(0).to_numpy()
         habit = pl.Series((account << 32) + value).rank("dense").to_numpy()
         own, everyone = Timeline.of(habit[paid], time[paid]), Timeline.of(value[paid], time[paid])
         has = value > 0
         value, moment = value[has], time[has]
-        oldest = everyone.position(value, moment - MEMORY)
-        known = everyone.position(value, _label_horizon(moment, label_delay))
+        horizons = moment - MEMORY, _label_horizon(moment, label_delay)
+        oldest, known = everyone.positions(value, *horizons)
         totals = map(everyone.running_total, (label == 1, ~np.isnan(label)))
         counts = *_uses(own, habit[has], moment), *(each[known] - each[oldest] for each in totals)
         attributes[has, place] = np.stack(counts, axis=1)
@@ -146,13 +152,13 @@ def _event_features(
 
 
 def _uses(timeline: Timeline, key: np.ndarray, moment: np.ndarray) -> list[np.ndarray]:
-    now = timeline.position(key, moment)
-    return [now - timeline.position(key, moment - window) for window in (MEMORY, DAY)]
+    now, *starts = timeline.positions(key, moment, moment - MEMORY, moment - DAY)
+    return [now - start for start in starts]
 
 
 def _pair_features(graph: AccountGraph) -> np.ndarray:
     inbox, key, time = graph.inbox, inbox_key(graph.other, graph.link), graph.time
-    now = inbox.position(key, time)
+    now, start = inbox.positions(key, time, time - EDGE_LIFE)
     # The far end's latest link is another account's, or else ends a run of this account's own.
     account = np.tile(graph.account, 2)[inbox.order]
     changes = np.append(True, account[1:] != account[:-1])
@@ -160,9 +166,4 @@ def _pair_features(graph: AccountGraph) -> np.ndarray:
     latest = np.maximum(now - 1, 0)
     of_other = np.where(account[latest] == graph.account, run_start[latest], now) - 1
     uses, today = _uses(Timeline.of(graph.pair, time), graph.pair, time)
-    return signals.pair_features(
-        uses,
-        today,
-        inbox.since(key, time, of_other),
-        now - inbox.position(key, time - EDGE_LIFE),
-    )
+    return signals.pair_features(uses, today, inbox.since(key, time, of_other), now - start)

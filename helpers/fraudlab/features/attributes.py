@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 import torch
 from torch import Tensor
@@ -72,7 +71,7 @@ def window_statistics(table: Table, links: list[str], windows: dict[str, float])
 
 def scaled(values: Tensor, fitted: int) -> Tensor:
     """Logarithms in standard deviations of the first `fitted` rows. What is missing becomes 0."""
-    values = values.sign() * values.abs().log1p()
+    values = values.abs().log1p_().copysign_(values)
     values -= values[:fitted].nanmean(0)
     spread = values[:fitted].square().nanmean(0).sqrt().clamp(min=1e-3)
     return values.div_(spread).nan_to_num_(0).clamp_(-5, 5).contiguous()
@@ -80,10 +79,11 @@ def scaled(values: Tensor, fitted: int) -> Tensor:
 
 def category_codes(values: pl.Series, fitted: int) -> Tensor:
     """From 1 for values that are common in the first `fitted` rows, and 0 for the rest."""
-    text = values.cast(pl.String).fill_null("").alias("value")
-    common = text.head(fitted).value_counts().filter(pl.col("count") >= RARE)["value"].sort()
-    codes = text.replace_strict(common, np.arange(len(common)) + 1, default=0)
-    return codes.cast(pl.Int64).to_torch()
+    rows = values.to_frame("value")
+    common = rows.head(fitted).group_by("value").len().filter(pl.col("len") >= RARE)
+    codes = common.sort(pl.col("value").cast(pl.String)).with_row_index("code", 1)
+    found = rows.join(codes, "value", "left", nulls_equal=True, maintain_order="left")
+    return found["code"].fill_null(0).cast(pl.Int64).to_torch()
 
 
 def _labels_of(table: Table) -> tuple[Tensor, Tensor]:

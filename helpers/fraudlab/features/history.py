@@ -151,7 +151,7 @@ class _History:
 
 def _coarse(running: Values) -> Values:
     """To the nearest power of two. Trees would read exact rates, totals and ages as a calendar."""
-    return 2.0 ** np.log2(running).round()
+    return np.exp2(np.log2(running).round())
 
 
 def _as_matrix(columns: Iterable[Column]) -> pl.DataFrame:

@@ -5,20 +5,14 @@ number is a *horizon*. A window is the difference between the totals at two hori
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from fraudlab.datasets import Table
+from fraudlab.datasets.table import known_before
 
-
-def known_before(time: Any, delay: float) -> Any:
-    """At `time`, labels are known for the rows strictly before the time returned.
-
-    A label exactly `delay` old is known. Even with no delay, ties stay unseen.
-    """
-    return np.minimum(np.nextafter(time - delay, np.inf), time)
+POSITION = 2**32 - 1  # the bits of a stamp that hold a position
 
 
 def horizon(table: Table, at: pl.Series, ago: float = 0, labels: bool = False) -> pl.Series:
@@ -38,29 +32,34 @@ class Ledger:
     """
 
     row: pl.Series
-    stamp: pl.Series
-    order: pl.Series  # the asking rows, sorted by key so that their searches stay in the cache
-    asking: pl.Series  # the lowest stamp of each asking row's key, in that order
+    stamp: np.ndarray
+    order: np.ndarray  # the asking rows, sorted by key so that their searches stay in the cache
+    asking: np.ndarray  # the lowest stamp of each asking row's key, in that order
+    keyless: pl.Series  # the asking rows that have no key
 
     @classmethod
     def of(cls, key: pl.Series, at: pl.Series, wanted: pl.Series | None = None) -> "Ledger":
-        """`key` holds a whole number below 2**32 per row. A row with no key gets nulls.
+        """`key` holds a whole number below 2**31 per row. A row with no key gets nulls.
 
         The rows `at` ask about their own key, or about their value of `wanted`.
         """
-        shifted = key.cast(pl.UInt64) * 2**32
-        position = pl.int_range(len(key), dtype=pl.UInt64, eager=True)
-        stamp = (shifted + position).drop_nulls().sort()
-        asking = (key if wanted is None else wanted).gather(at).cast(pl.UInt64) * 2**32
-        order = asking.arg_sort()
-        return cls((stamp % 2**32).cast(pl.UInt32), stamp, order, asking.gather(order))
+        asked = (key if wanted is None else wanted).gather(at)
+        stamp, asking = _stamps(key), _stamps(asked)
+        row, order = pl.Series(stamp & POSITION).cast(pl.UInt32), asking & POSITION
+        return cls(row, stamp, order, asking - order, asked.is_null().arg_true())
 
     def entries(self, horizon: pl.Series | None = None) -> pl.Series:
         """Where each asking row's key's entries end at its horizon; with none, where they begin."""
-        wanted = self.asking if horizon is None else self.asking + horizon.gather(self.order)
-        found = self.stamp.search_sorted(wanted.fill_null(0), "left").cast(pl.Int64)
-        found = found.set(wanted.is_null(), None) if wanted.has_nulls() else found
-        return found.clone().scatter(self.order, found)
+        ends = 0 if horizon is None else horizon.to_numpy()[self.order]
+        return self._search(self.stamp, self.asking + ends)
+
+    def reached(
+        self, total: pl.Series, first: pl.Series, stop: pl.Series, more: int = 0
+    ) -> pl.Series:
+        """Where, from `first` on, `total` reached its value at `stop`, or `more` than that."""
+        totals = total.to_numpy()
+        wanted = totals[stop.gather(self.order).to_numpy()] + more
+        return self._search(totals, wanted).clip(first, None)
 
     def running_total(self, values: pl.Series) -> pl.Series:
         """Totals of whole numbers, one more than there are entries.
@@ -69,6 +68,18 @@ class Ledger:
         """
         values = values.gather(self.row).fill_null(0).cast(pl.Int64)
         return pl.concat([pl.Series(values.name, [0]), values.cum_sum()], rechunk=True)
+
+    def _search(self, values: np.ndarray, wanted: np.ndarray) -> pl.Series:
+        found = np.empty(len(self.order) + len(self.keyless), np.int64)
+        found[self.order] = np.searchsorted(values, wanted)
+        return (
+            pl.Series(found).scatter(self.keyless, None) if len(self.keyless) else pl.Series(found)
+        )
+
+
+def _stamps(key: pl.Series) -> np.ndarray:
+    position = pl.int_range(len(key), eager=True)
+    return np.sort((key.cast(pl.Int64) * 2**32 + position).drop_nulls().to_numpy())
 
 
 def between(total: pl.Series, start: pl.Series, stop: pl.Series) -> pl.Series:

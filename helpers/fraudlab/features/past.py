@@ -90,9 +90,7 @@ class TablePast:
         return horizon(self.table, self.at, ago, labels)
 
     def ledger(self, *columns: str) -> Entries:
-        if not columns:
-            return _AllRows(self)
-        key = self.key(*columns)
+        key = self.key(*columns) if columns else pl.zeros(len(self.table), pl.UInt8, eager=True)
         return _SameKey(self, Ledger.of(key.rank("dense") if columns[1:] else key, self.at))
 
     def other_role(self, kind: str, role: str) -> Entries:
@@ -128,20 +126,8 @@ class _SameKey:
         return self.ledger.running_total(self.past.measure(measure))
 
     def reached(self, total: pl.Series, first: Values, stop: Values, more: int = 0) -> pl.Series:
-        found = total.search_sorted(total.gather(stop).fill_null(0) + more, "left")
-        return found.cast(pl.Int64).clip(first, None)
+        return self.ledger.reached(total, first, stop, more)
 
     def time_of(self, entry: pl.Series, exists: pl.Series) -> pl.Series:
         row = self.ledger.row.gather(entry.set(~exists.fill_null(False), None))
         return self.past.table.clock.gather(row)
-
-
-class _AllRows(_SameKey):
-    """The table is its own ledger, and needs no sorting."""
-
-    def __init__(self, past: TablePast) -> None:
-        rows, nobody = pl.int_range(len(past.table), dtype=pl.UInt32, eager=True), past.at.clear()
-        super().__init__(past, Ledger(rows, nobody, nobody, nobody))
-
-    def entries(self, horizon: pl.Series | None = None) -> pl.Series:
-        return self.past.at * 0 if horizon is None else horizon

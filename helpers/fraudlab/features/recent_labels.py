@@ -39,9 +39,8 @@ def latest_labels(table: Table, links: list[str], at: pl.Series) -> pl.DataFrame
         ledger = Ledger.of(key, at)
         first, stop = ledger.entries(), ledger.entries(known)
         frauds, labels = ledger.running_total(label), ledger.running_total(label.is_not_null())
-        so_far = labels.gather(stop).fill_null(0)
         for depth in DEPTHS:
-            start = labels.search_sorted(so_far - depth, "left").cast(pl.Int64).clip(first, None)
+            start = ledger.reached(labels, first, stop, -depth)
             share = between(frauds, start, stop) / between(labels, start, stop)
             columns[f"{name}.fraud_share_of_{depth}"] = share
     return pl.DataFrame(columns).cast(pl.Float32).fill_null(float("nan"))

@@ -6,6 +6,8 @@ seconds, and infinite for "never". A window of length w at moment t holds times 
 
 import numpy as np
 
+from fraudlab.features import past
+from fraudlab.features.past import FIXED_POINT
 from fraudlab.graphs.accounts import DAY, EDGE_LIFE, HOUR
 
 MEMORY = 180 * DAY  # how long habits are remembered: longer than edges live
@@ -20,13 +22,12 @@ EVENT = (
 PAIR = ("first_use", "settled", "today", "shared_at_once", "shared_in_turn", "weight")
 MOMENT = ("age", "own", "known_fraud")
 EDGE = EVENT + PAIR + MOMENT
-FIXED_POINT = 1000
 USUAL_RISK, SMOOTHING = 0.005, 200  # an attribute's risk starts here, with this many labels' weight
 
 
 def size_of(amount: np.ndarray) -> np.ndarray:
     """Log amounts in whole thousandths, so that totals are exact in any order. No amount is 0."""
-    return np.rint(np.log1p(np.abs(np.nan_to_num(amount))) * FIXED_POINT).astype(np.int64)
+    return past.size_of(np.nan_to_num(amount)).astype(np.int64)
 
 
 def node_features(counts: np.ndarray) -> np.ndarray:

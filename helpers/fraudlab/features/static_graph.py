@@ -31,11 +31,13 @@ def feature_aggregates(adjacency: sparse.csr_array, features: np.ndarray) -> np.
     spread = np.sqrt((mean @ features**2 - near**2).clip(0))
     columns = [near, mean @ near, close, spread, features - near, features - close]
     heard = np.diff(adjacency.indptr) > 0
-    each_neighbour = features[adjacency.indices]
-    for extreme in (np.maximum, np.minimum):
-        columns.append(np.zeros_like(features))
-        columns[-1][heard] = extreme.reduceat(each_neighbour, adjacency.indptr[:-1][heard])
-    return np.where(heard[:, None], np.hstack(columns), np.nan)
+    starts = adjacency.indptr[:-1][heard]
+    highest, lowest = np.zeros_like(features), np.zeros_like(features)
+    for at, own in enumerate(features.T):  # one at a time, as each is copied for every edge
+        each_neighbour = own[adjacency.indices]
+        highest[heard, at] = np.maximum.reduceat(each_neighbour, starts)
+        lowest[heard, at] = np.minimum.reduceat(each_neighbour, starts)
+    return np.where(heard[:, None], np.hstack([*columns, highest, lowest]), np.nan)
 
 
 def diffused_labels(

@@ -10,8 +10,9 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from fraudlab.datasets.values import parse_ids
 from fraudlab.errors import FraudlabError
-from fraudlab.graphs.timeline import Timeline
+from fraudlab.graphs.timeline import Timeline, by_key
 
 HOUR, DAY = 3_600, 86_400
 EDGE_LIFE = 30 * DAY
@@ -52,7 +53,9 @@ class AccountGraph:
         require_columns(events, ["time", "account", *LINKS])
         _check_times(events)
         kinds = pl.Enum(KINDS)
-        numbered = events.with_row_index("event")
+        # pandas makes floats of ids with gaps, and the receiver 12.0 is the account 12.
+        floats = [events[name] for name in ("account", *LINKS) if events[name].dtype.is_float()]
+        numbered = events.with_columns(map(parse_ids, floats)).with_row_index("event")
         links = pl.concat(
             numbered.drop_nulls(column).select(
                 "event",
@@ -98,9 +101,8 @@ class AccountGraph:
         Where several of them come from one neighbour, only the latest is kept.
         Returns each edge's place in `nodes`, and its link.
         """
-        key = inbox_key(nodes, relation)
-        stop = self.inbox.position(key, moments)
-        count = np.minimum(stop - self.inbox.position(key, moments - EDGE_LIFE), fanout)
+        start, stop = self.inbox.positions(inbox_key(nodes, relation), moments - EDGE_LIFE, moments)
+        count = np.minimum(stop - start, fanout)
         asker = np.repeat(np.arange(len(nodes)), count)
         position = np.arange(len(asker)) + (stop - count.cumsum())[asker]
         latest = self._next_of_pair[position] >= stop[asker]
@@ -110,7 +112,7 @@ class AccountGraph:
     def _next_of_pair(self) -> np.ndarray:
         """For each position in `inbox`, where the same two nodes' next edge is."""
         pair = np.append(2 * self.pair, 2 * self.pair + 1)[self.inbox.order]
-        order = np.argsort(pair, kind="stable")
+        order = by_key(pair)
         following = np.full(len(pair), len(pair))
         repeats = pair[order[1:]] == pair[order[:-1]]
         following[order[:-1][repeats]] = order[1:][repeats]

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from fraudlab.datasets import Table
 from fraudlab.errors import FraudlabError
+from fraudlab.graphs.timeline import by_key
 
 NO_NEIGHBOUR = -1
 UNKNOWN = 2  # beside 0 for legitimate and 1 for fraud
@@ -62,7 +63,7 @@ def earlier_neighbours(table: Table, links: list[str], reach: int = 2) -> Tensor
     neighbours[:, 0] = place
     for number, name in enumerate(links):
         key = table.rows[name].to_physical().cast(int).fill_null(-1).to_numpy()
-        order = np.argsort(key, kind="stable")
+        order = by_key(key)
         key, time = key[order], clock[order]
         # Payments at one instant never see each other, so all count back from the first of them.
         opens = np.append(True, (key[1:] != key[:-1]) | (time[1:] != time[:-1]))

@@ -35,6 +35,10 @@ class Sampler:
             for (a, b), edges in graph.relations.items()
             if len(edges)
         }
+        self._scratch = {
+            kind: torch.empty(count, dtype=torch.long, device=device)
+            for kind, count in graph.num_nodes.items()
+        }
 
     def sample(
         self, seeds: dict[str, Tensor], hide: dict[Relation, Tensor] | None = None
@@ -64,8 +68,9 @@ class Sampler:
         position = torch.arange(len(nodes), device=self.device)
         if self.deduplicate:
             # A scratch entry per node finds first appearances without the sort that `unique` does.
-            scratch = nodes.new_full((self.num_nodes[kind],), len(nodes))
-            scratch.scatter_reduce_(0, nodes, position, "amin")
+            # Only these nodes' entries are touched, so a larger graph makes a call no dearer.
+            scratch = self._scratch[kind]
+            scratch.scatter_reduce_(0, nodes, position, "amin", include_self=False)
             is_first = read(scratch, nodes) == position
             is_first[:kept] = True
             firsts = read(nodes, is_first.nonzero().squeeze(1))

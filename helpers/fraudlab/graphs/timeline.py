@@ -19,17 +19,16 @@ class Timeline:
 
     @classmethod
     def of(cls, key: np.ndarray, time: np.ndarray) -> "Timeline":
-        """`key` is a whole number below 2**30, and `time` is in whole seconds."""
-        stamp = _stamp(key, time)
-        order = np.argsort(stamp, kind="stable")
-        return cls(order, stamp[order])
+        """`key` is a whole number below 2**30. `time` is whole seconds, in order within a key."""
+        order = by_key(key)
+        return cls(order, _stamp(key, time)[order])
 
-    def position(self, key: np.ndarray, moment: np.ndarray) -> np.ndarray:
-        """Where each key's entries strictly before its moment end."""
-        wanted = _stamp(key, moment)
-        order = np.argsort(wanted)  # searches in order stay in the cache
-        found = np.empty(len(wanted), np.int64)
-        found[order] = np.searchsorted(self.stamp, wanted[order])
+    def positions(self, key: np.ndarray, *moments: np.ndarray) -> np.ndarray:
+        """[moments, keys]: where each key's entries strictly before its moment end."""
+        order = by_key(key)  # searches in order stay in the cache
+        key, found = key[order], np.empty((len(moments), len(key)), np.int64)
+        for own, moment in zip(found, moments, strict=True):
+            own[order] = np.searchsorted(self.stamp, _stamp(key, moment[order]))
         return found
 
     def since(self, key: np.ndarray, moment: np.ndarray, position: np.ndarray) -> np.ndarray:
@@ -41,6 +40,11 @@ class Timeline:
     def running_total(self, values: np.ndarray) -> np.ndarray:
         """Totals of whole numbers, one more than there are entries: subtract two for a window."""
         return np.append(0, np.cumsum(values[self.order], dtype=np.int64))
+
+
+def by_key(key: np.ndarray) -> np.ndarray:
+    """A stable argsort of whole numbers below 2**31, by a plain sort, which is much faster."""
+    return np.sort((key.astype(np.int64) << 32) + np.arange(len(key))) & (2**32 - 1)
 
 
 def _stamp(key: np.ndarray, time: np.ndarray) -> np.ndarray:
