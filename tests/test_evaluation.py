@@ -4,7 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
-from fraudlab.evaluation import average_precision, compare, money_saved, precision_at_capacity
+from fraudlab.evaluation import (
+    average_precision,
+    compare,
+    money_saved,
+    precision_at_capacity,
+    reviewed,
+)
 from fraudlab.models.trees import sample_legitimate
 from fraudlab.pipeline.ladder import split_by_time
 from tests.worlds import random_table
@@ -55,3 +61,20 @@ def test_a_split_leaves_a_label_delay_before_each_period():
     for earlier, later in (split.fitting, split.validation), (split.validation, split.test):
         assert clock[later].min() - clock[earlier].max() >= table.mapping.delay
     assert len(split.test_rows) == len(table.since("2024-01-30"))
+
+
+def test_a_missing_score_is_reviewed_last():
+    scores, day = [np.nan, 0.9, -5.0], [1, 1, 1]
+    assert reviewed(scores, day, 2).tolist() == [False, True, True]
+    assert reviewed(scores, day, 3).all()
+
+
+def test_an_interval_is_that_of_resampling_the_rows_of_whole_groups():
+    rng = np.random.default_rng(0)
+    labels, scores, weights = rng.random(300) < 0.3, rng.integers(0, 40, 300), rng.random(300)
+    group, lots = np.arange(300) % 20, np.random.default_rng(1)
+    draws = [np.bincount(lots.choice(20, 20), minlength=20)[group] for _ in range(30)]
+    resampled = [average_precision_score(labels, scores, sample_weight=weights * d) for d in draws]
+    found = compare(labels, {"a": scores}, group, weights=weights, draws=30, seed=1)["a"]
+    assert found.value == pytest.approx(average_precision(labels, scores, weights))
+    assert [found.low, found.high] == pytest.approx(np.percentile(resampled, [2.5, 97.5]))

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
+from scipy import sparse
 
-from fraudlab.evaluation.metrics import average_precision_by_weights
+from fraudlab.evaluation.metrics import binned_average_precision, bins_between_frauds
 
 
 @dataclass(frozen=True)
@@ -43,20 +44,27 @@ def compare(
     """
     keys = groups if isinstance(groups, pl.Series) else pl.Series(np.asarray(groups))
     group = keys.rank("dense").fill_null(0).to_numpy()
-    present = np.unique(group)
-    base = np.ones(len(group)) if weights is None else np.asarray(weights)
-    measures = [average_precision_by_weights(labels, column) for column in scores.values()]
-    rng = np.random.default_rng(seed)
+    present, slots = np.unique(group), group.max(initial=0) + 1
+    fraud = np.asarray(labels) == 1
+    base = np.ones(len(group)) if weights is None else np.asarray(weights, dtype=float)
 
-    def one_draw() -> list[float]:
-        times_drawn = np.bincount(rng.choice(present, len(present)), minlength=group.max() + 1)
-        row_weights = base * times_drawn[group]
-        return [measure(row_weights) for measure in measures]
+    def totals(column: ArrayLike) -> list[sparse.csr_array]:
+        """[bins, groups], of the frauds and of all rows, so that no draw passes over the rows."""
+        bins, size = bins_between_frauds(fraud, column)
+        return [
+            sparse.csr_array((base[rows], (bins[rows], group[rows])), (size, slots))
+            for rows in (fraud, slice(None))
+        ]
 
-    whole = [measure(base) for measure in measures]
-    if np.isnan(whole[0]):
+    models, rng = list(map(totals, scores.values())), np.random.default_rng(seed)
+
+    def measure(drawn: np.ndarray) -> list[float]:
+        times = np.bincount(drawn, minlength=slots)
+        return [binned_average_precision(frauds @ times, rows @ times) for frauds, rows in models]
+
+    if np.isnan((whole := measure(present))[0]):
         return dict.fromkeys(scores, Estimate(np.nan, np.nan, np.nan))
-    results = np.array([whole, *(one_draw() for _ in range(draws))])
+    results = np.array([whole, *(measure(rng.choice(present, len(present))) for _ in range(draws))])
     if against is not None:
         results = results - results[:, [list(scores).index(against)]]
     low, high = np.nanpercentile(results[1:], [2.5, 97.5], axis=0)

@@ -1,7 +1,5 @@
 """How good a ranking is, to a statistician and to a team that can review only so much."""
 
-from collections.abc import Callable
-
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
@@ -12,33 +10,34 @@ def average_precision(
 ) -> float:
     """The mean, over frauds, of the precision at that fraud's score. NaN if there is no fraud."""
     weights = np.ones(np.shape(labels)) if weights is None else np.asarray(weights)
-    return average_precision_by_weights(labels, scores)(weights)
+    fraud = np.asarray(labels) == 1
+    bins, size = bins_between_frauds(fraud, scores)
+    caught = np.bincount(bins[fraud], weights[fraud], size)
+    return binned_average_precision(caught, np.bincount(bins, weights, size))
 
 
-def average_precision_by_weights(
-    labels: ArrayLike, scores: ArrayLike
-) -> Callable[[np.ndarray], float]:
-    """Rank once, then measure under any row weights, as a bootstrap needs."""
-    fraud, scores = np.asarray(labels) == 1, np.asarray(scores, dtype=float)
-    thresholds = np.unique(-scores[fraud])
-    # Only a fraud's score can be a threshold that matters, so rows are binned between those.
-    bins, size = np.searchsorted(thresholds, -scores), len(thresholds) + 1
-    frauds = np.flatnonzero(fraud)
+def bins_between_frauds(fraud: np.ndarray, scores: ArrayLike) -> tuple[np.ndarray, int]:
+    """Each row's bin, best first, and the number of bins. Only a fraud's score can end one."""
+    falling = -np.asarray(scores, dtype=float)
+    thresholds = np.unique(falling[fraud])
+    return np.searchsorted(thresholds, falling), len(thresholds) + 1
 
-    def measure(weights: np.ndarray) -> float:
-        caught = np.bincount(bins[frauds], weights[frauds], size)
-        if not caught.any():
-            return float("nan")
-        precision = caught.cumsum() / np.bincount(bins, weights, size).cumsum().clip(1e-12)
-        return float((caught * precision).sum() / caught.sum())
 
-    return measure
+def binned_average_precision(frauds: np.ndarray, rows: np.ndarray) -> float:
+    """From the weight of the frauds, and of all the rows, in each bin."""
+    if not frauds.any():
+        return float("nan")
+    precision = frauds.cumsum() / rows.cumsum().clip(1e-12)
+    return float((frauds * precision).sum() / frauds.sum())
 
 
 def reviewed(scores: ArrayLike, day: ArrayLike, review_capacity: int) -> np.ndarray:
-    """Whether each row is among its day's `review_capacity` highest. Ties are drawn by lot."""
+    """Whether each row is among its day's `review_capacity` highest.
+
+    Ties are drawn by lot. A score of NaN comes last, as it does in `average_precision`.
+    """
     rows = pl.DataFrame({"score": np.asarray(scores, dtype=float), "day": np.asarray(day)})
-    rank = pl.col("score").rank("random", descending=True, seed=0).over("day")
+    rank = pl.col("score").fill_nan(-np.inf).rank("random", descending=True, seed=0).over("day")
     return rows.select(rank <= review_capacity).to_series().to_numpy()
 
 
