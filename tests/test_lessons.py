@@ -2,22 +2,25 @@
 
 import json
 import re
+from itertools import pairwise
 
 import nbformat
 import pytest
 
 from fraudlab.course import check
+from fraudlab.course.answers import exercise_names
 from fraudlab.course.building import build_notebook
 from fraudlab.course.checking import STRICT, diagnose, find_exercise
 from fraudlab.course.lessons import find_lessons
 from fraudlab.course.outline import read_outline
 from fraudlab.course.running import parameter_names
+from website import notes, slides
 
 LESSONS = find_lessons()
 EXERCISES = [
     pytest.param(name, id=f"{source.stem}-{name}")
     for source in LESSONS
-    for name in re.findall(r"= check\((\w+)\)", source.read_text(encoding="utf-8"))
+    for name in exercise_names(source)
 ]
 CLOSING = ["The answer", "When not to use this", "Check yourself", "Further reading"]
 each_lesson = pytest.mark.parametrize("source", LESSONS, ids=lambda path: path.stem)
@@ -126,3 +129,41 @@ def test_undone_exercise_falls_back_unless_strict(name, capsys, monkeypatch):
     monkeypatch.setenv(STRICT, "1")
     with pytest.raises(AssertionError):
         check(undone)
+
+
+def test_the_instructors_notes_are_in_step_with_the_lessons():
+    assert notes.PAGE.read_text(encoding="utf-8") == notes.lesson_notes(), "run `make notebooks`"
+
+
+def test_schedules_add_up_and_name_real_sections_that_fit_their_slots():
+    guide = notes.PAGE.with_name("teaching.md").read_text(encoding="utf-8")
+    tables = guide.split("| Start | Minutes | Lesson | Take |")[1:]
+    assert len(tables) == 4
+    for table in tables:
+        rows = re.findall(r"^\| (\d+):(\d\d) \| (\d+) \| ?(\w*) \| (.+) \|$", table, re.MULTILINE)
+        starts = [60 * int(hour) + int(minute) for hour, minute, *_ in rows]
+        assert [b - a for a, b in pairwise(starts)] == [int(row[2]) for row in rows[:-1]]
+        for *_, minutes, lesson, take in (row for row in rows if row[3]):
+            outline = read_outline(*find_lessons([lesson]))
+            plan = {part.heading: part.minutes for part in outline.plan}
+            needed = sum(plan[heading] for heading in re.findall(r"\*(.+?)\*", take))
+            if take.startswith("All"):
+                needed = outline.minutes
+            elif take.startswith("With its cuts"):
+                saved = [int(re.findall(r"(\d+) minutes?", cut)[-1]) for cut in outline.cuts]
+                needed = outline.minutes - sum(saved)
+            assert needed <= int(minutes) or take.startswith("From the slides"), (lesson, take)
+
+
+@each_lesson
+def test_slides_hold_every_figure_exercise_and_question(source):
+    outline, stored = read_outline(source), nbformat.read(stored_path(source), 4)
+    deck = list(slides.deck(outline, stored, build_notebook(source, learner=True)))
+    outputs = [output for cell in stored.cells for output in cell.get("outputs", [])]
+    figures = [output for output in outputs if "image/png" in output.get("data", {})]
+    assert len([slide for slide in deck if slide.png and slide.alt]) == len(figures)
+    tasks = re.findall(r"### (Exercise: .+)", source.read_text(encoding="utf-8"))
+    assert [slide.heading for slide in deck if slide.heading.startswith("Exercise")] == tasks
+    assert [slide.hidden for slide in deck if slide.kind == "quiz"] == [
+        question.answer for question in outline.quiz
+    ]

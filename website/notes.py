@@ -32,7 +32,7 @@ def _notes_on(source: Path) -> str:
     blocks = [
         f"## {outline.title}",
         f"[The lesson](../notebooks/{source.stem}.ipynb) takes {outline.minutes} minutes. "
-        f"Learners are told what comes first: {needs}",
+        f"Before it: {needs}",
         _listed("Goals", outline.goals),
         "\n".join(["| Minutes | Section | The point |", "|---|---|---|", *plan]),
         _listed("Misconceptions to expect", outline.misconceptions),

@@ -1,6 +1,7 @@
 """run and doctor."""
 
 import ast
+import logging
 import sys
 import time
 from argparse import Namespace
@@ -46,6 +47,7 @@ def doctor(options: Namespace) -> int:
     """Try each part for real, and say what to do about any that fails."""
     from fraudlab.course.doctor import describe_installation, examine
 
+    logging.getLogger("fraudlab").setLevel(logging.WARNING)  # its trial fits are no news
     healthy = True
     for works, part, finding in examine():
         print(f"{'ok' if works else 'FAILED':<8}{part:<13}{finding}", flush=True)
