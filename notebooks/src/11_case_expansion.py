@@ -5,21 +5,24 @@
 # > accounts, addresses and payees to find who else is involved. Can the graph do the clicking?"
 #
 # A **case** is the set of nodes that belong to one investigation. Its **core** is the few that
-# opened it, and **case expansion** is finding the rest. You will:
+# opened it, and **case expansion** is finding the rest. The bank's closed cases, whose members are
+# known, give us something to learn from and to test on.
+#
+# After this lesson you will be able to:
 #
 # - test an investigator's hunch before building on it;
 # - frame the task so that it works for a case that no model has seen;
-# - compute personalised PageRank by hand, then locally, and tune it;
+# - compute personalised PageRank around a core without visiting the whole graph, and tune it;
 # - train a ranker, and use it to turn any core into a ranked, drawn case.
 #
-# **First:** [lesson 02](02_baseline.ipynb) for trees and intervals, and
-# [lesson 03](03_tabular_to_graph.ipynb) for hubs and PageRank.
-# **Time:** about an hour, of which half a minute is computing.
+# **Before you start:** [lesson 02](02_baseline.ipynb) for trees and intervals, and [lesson
+# 03](03_tabular_to_graph.ipynb) for hubs and PageRank.
+# **Time:** 70 minutes, with half a minute of computing.
 
 # %% tags=["parameters"]
 data = "simulated"  # or the folder of the contest's files
-nodes = 40_000
-rows = 300_000  # card payments, which this lesson does not use
+rows = 300_000  # the bank's size, as in other lessons: this graph has 2 nodes for every 15 rows
+nodes = None  # or give the graph's size directly
 seed = 0
 device = "auto"
 
@@ -47,8 +50,9 @@ from fraudlab.pipeline.expansion import labelled_candidates, train_expander, tun
 from fraudlab.pipeline.revealed import rank_accounts, reveal
 from fraudlab.plots.cases import draw_case
 
+nodes = rows * 2 // 15 if nodes is None else nodes
 graph = simulate_cases(nodes, seed) if data == "simulated" else read_contest(data)
-links = Links.of(graph)
+links = Links.of(graph)  # every edge, both ways, arranged for finding neighbours
 split = split_cases(graph.members, seed=seed)
 print(describe_hardware(device))
 print(f"{graph.nodes.height:,} nodes and {graph.edges.height:,} edges")
@@ -58,18 +62,21 @@ for name, part in vars(split).items():
     print(f"{name:<11}{cases:>5} cases, with on average {sizes}")
 
 # %% [markdown]
-# The graph has the layout and proportions of a contest that Oracle Labs and NECSTLab ran in 2020,
-# at an eighth of its size. Customers hold accounts and have addresses. In our bank a **derived
-# entity** is a name read off a document, and an **external entity** is a party at another bank.
-# Transfers are small, medium or large, and a matcher joins similar names weakly or strongly.
+# This graph is not the one of cards and merchants. It has the layout and proportions of a contest
+# that Oracle Labs and NECSTLab ran in 2020, by default at an eighth of its size. Customers hold
+# accounts and have addresses. A **derived entity** is a name read off a document, and an **external
+# entity** is a person or firm at another bank. Transfers are small, medium or large, and similar
+# names are joined by a weak, medium or strong match.
 #
-# Our cases are mule networks, invented identities and chains of shell companies. The people in them
-# also have families, former addresses, namesakes and honest dealings, and their victims pay them.
-# Here is one closed case, with the neighbours of its core.
+# Our cases are mule rings, synthetic identities and chains of shell companies (firms that exist
+# only to pass money on). The people in them also have families, former addresses, namesakes and
+# honest dealings, and their victims pay them. Here is one closed case, with the neighbours of its
+# core.
 
 # %%
-sizes = split.fitting.group_by("case").len().sort((pl.col("len").cast(int) - 13).abs(), "case")
-closed = split.fitting.filter(case=sizes["case"][0])
+sizes = split.fitting.group_by("case").len()
+typical = sizes.sort((pl.col("len").cast(int) - 13).abs(), "case")["case"][0]  # about 13 nodes
+closed = split.fitting.filter(case=typical)
 beside = links.matrix()[closed.filter("core")["node"].to_numpy()].indices
 others = pl.DataFrame({"node": np.setdiff1d(beside, closed["node"])[:30]}, {"node": pl.Int64})
 drawn = pl.concat([closed, others], how="diagonal").with_columns(pl.col("core").fill_null(False))
@@ -83,25 +90,28 @@ assert others.height >= 3
 # %% [markdown]
 # ## Test the hunch first
 #
-# Scroll through the names and many look like keyboard noise. An investigator suggests that
-# criminals type these. It takes one cell to find out. Call a name gibberish if none of its words
-# occurs in any other name, and count how often such parties are in a fitting case.
+# Many names in `graph.nodes` look like keyboard noise, and an investigator suggests that criminals
+# type these. That is quick to test. Call a name gibberish if none of its words occurs in any other
+# name. Then, for the three kinds of node that have a name, count how often each sort is in a
+# fitting case.
 
 # %%
-parties = graph.nodes.with_row_index("node").filter(pl.col("organisation").is_not_null())
-words = parties.select("node", word=pl.col("name").str.split(" ")).explode(
-    "word", empty_as_null=True
-)
+is_party = pl.col("organisation").is_not_null()  # a person or a firm, not an account or address
+parties = graph.nodes.with_row_index("node").filter(is_party)
+words = parties.select("node", word=pl.col("name").str.split(" "))
+words = words.explode("word", empty_as_null=True)  # one row per word
 familiar = words.filter(pl.col("word").is_duplicated())["node"]
 parties = parties.with_columns(
     gibberish=~pl.col("node").is_in(familiar.implode()),
     in_case=pl.col("node").is_in(split.fitting["node"].implode()),
 )
+
+# %%
 pooled = pl.concat([parties.with_columns(kind=pl.lit("all three")), parties.cast({"kind": str})])
 rates = pooled.sort("kind", "gibberish").pivot(
     "gibberish", index="kind", values="in_case", aggregate_function="mean"
 )
-share = pooled.group_by("kind").agg(share_gibberish=pl.col("gibberish").mean())
+share = pooled.group_by("kind").agg(pl.mean("gibberish").alias("share gibberish"))
 rates = rates.rename({"false": "in a case if readable", "true": "in a case if gibberish"})
 rates.join(share, "kind", maintain_order="left").with_columns(pl.col(float).round(3))
 
@@ -113,11 +123,11 @@ noise = np.sqrt(readable[1:] * (1 - readable[1:]) / per_kind["gibberish"].to_num
 assert (np.abs(readable[1:] - gibberish[1:]) < 3 * noise).all()
 
 # %% [markdown]
-# The first line says that the hunch is backwards: gibberish marks the innocent. Within each kind,
-# the gap shrinks to what chance could give. Customers are the likeliest to be in a case and the
-# least likely to have such a name, so in the pooled figure the name stands in for the kind of
-# node. In our bank, some source systems scramble names for privacy. Yours may differ, which is why
-# you run the test, and run it within each kind.
+# The first line seems to say that the hunch is backwards, and that gibberish marks the innocent.
+# But within each kind, the gap shrinks to what chance could give. Customers are the likeliest to be
+# in a case and the least likely to have such a name, so in the pooled figure the name stands in for
+# the kind of node. In our bank, some source systems scramble names for privacy. Yours may differ,
+# which is why you run the test, and run it within each kind.
 #
 # ## A class per case cannot work
 #
@@ -145,13 +155,15 @@ assert seen["cases"] == 0
 #
 # So we score **pairs**: given this core, does that node belong with it? What is learnt about pairs,
 # such as how much a shared address is worth, carries over to any case. Each method will
-# rank nodes around a core, and a **cutoff** (a least score, and a most to take) turns the ranking
-# into a choice. Cutoffs are set on the validation cases, and methods are judged on the test cases.
+# rank nodes around a core, and a **cutoff** turns the ranking into a choice: it sets the lowest
+# score to accept, and the largest number of nodes to take. Cutoffs are set on the validation cases,
+# and methods are judged on the test cases.
 #
 # ### Exercise: pool the F1 (5 minutes)
-# `chosen` and `wanted` are lists with one set of nodes per case, cores left out. **F1** is twice
-# the number of right choices, divided by the number chosen plus the number wanted. Add up each
-# count over all the cases before dividing. A node is right only in its own case.
+# `chosen` and `wanted` are lists with one set of nodes per case: those that a method chose, and the
+# true members, cores left out. Return the F1 of lesson 02, which comes to twice the number of right
+# choices, divided by the number chosen plus the number wanted. Add up each count over all the cases
+# before dividing. A node is right only in its own case.
 
 
 # %% tags=["exercise"]
@@ -172,13 +184,14 @@ pooled_f1 = check(pooled_f1)
 
 # %%
 chosen = {"two hops": within_two_hops(links, split.test)}
-sets = [
-    [set(table.filter(case=case)["node"]) for case in split.test["case"].unique().sort()]
-    for table in (chosen["two hops"], split.test.filter(~pl.col("core")))
-]
-counts = tally(chosen["two hops"], split.test)
-print(f"F1 {pooled_f1(*sets):.3f}, finding {counts['right'].sum() / counts['wanted'].sum():.0%}")
-print(f"Nodes per case: median {counts['chosen'].median():.0f}, most {counts['chosen'].max():,}")
+sets = []
+for table in (chosen["two hops"], split.test.filter(~pl.col("core"))):
+    nodes_of = dict(table.group_by("case").agg("node").rows())
+    sets.append([set(nodes_of.get(case, [])) for case in split.test["case"].unique().sort()])
+counts = tally(chosen["two hops"], split.test)  # per case: chosen, wanted and right
+recall = counts["right"].sum() / counts["wanted"].sum()
+print(f"F1 {pooled_f1(*sets):.3f}, finding {recall:.0%} of the wanted nodes")
+print(f"Chosen per case: median {counts['chosen'].median():.0f}, most {counts['chosen'].max():,}")
 
 # %% tags=["claims"]
 assert np.isclose(pooled_f1(*sets), compare_expansions(chosen, split.test)["two hops"].value)
@@ -186,16 +199,20 @@ assert counts["chosen"].max() > 4 * counts["chosen"].median() > 20 * counts["wan
 assert counts["right"].sum() < 0.7 * counts["wanted"].sum()
 
 # %% [markdown]
-# It is both too wide and too narrow. One payment to a hub drags in everyone else who paid it, while
-# the holder of a fellow mule's account is three hops away. **Neighbourhood overlap** cures the
-# first fault: a node scores 1 for an edge to the core, and for each neighbour that it shares with
-# the core, 1 divided by that neighbour's degree. It still stops at two hops.
+# It is both too wide and too narrow. One transfer to a hub drags in everyone else who paid it. Yet
+# from one mule to another is three hops: to their account, to the other's account, and to its
+# holder.
+#
+# **Neighbourhood overlap** cures the first fault, though it still stops at two hops. A node scores
+# 1 for each edge to the core. For each neighbour that it shares with the core it adds 1 divided by
+# that neighbour's degree, so a shared hub is worth almost nothing.
 #
 # ## Personalised PageRank
 #
-# Put a walker on the core. At each step it follows a random edge or, with the chance `restart`,
-# jumps back to the core. A node's **personalised PageRank** is the share of time that the walker
-# spends there. It reaches any distance, adds up every route, and thins out at hubs.
+# Lesson 03 restarted PageRank's walker at known fraud. Here we put it on one case's core. At each
+# step it follows a random edge or, with the chance `restart`, jumps back to the core. A node's
+# personalised PageRank is the share of time that the walker spends there. It reaches any distance,
+# adds up every route, and thins out at hubs. In the drawing, the orange node is the core.
 
 # %%
 tiny = nx.Graph([(0, 1), (0, 2), (1, 2), (1, 3), (2, 3), (3, 4), (0, 5)])
@@ -210,16 +227,21 @@ areas, colors = [4_000 * known[n] for n in tiny], [plots.FRAUD] + [plots.CARD] *
 nx.draw(tiny, places, axes, node_size=areas, node_color=colors, edge_color=plots.MUTED)
 for node, (x, y) in places.items():
     axes.text(x, y + 0.05 + known[node] ** 0.5 / 2.2, f"{known[node]:.3f}", ha="center", size=9)
-plots.show(canvas, "A core node with a tight group on one side and a hub on the other.")
+plots.show(
+    canvas,
+    "A core with a tight group on one side and a hub on the other. Two hops out, the node in the "
+    "group has several times the PageRank of a node beyond the hub.",
+)
 
 # %% tags=["claims"]
 assert known[3] > 3 * known[6]
 
 # %% [markdown]
 # ### Exercise: walk and restart (8 minutes)
-# `adjacency` is a square array, and `start` has the core's share of the walker at each node. Begin
-# with `start`, and repeat `steps` times: every node deals its share out equally along its edges,
-# the result is scaled by `1 - restart`, and `restart * start` is added. Every node has an edge.
+# `adjacency` is a square NumPy array, with 1 at `[a, b]` and `[b, a]` where an edge joins those
+# nodes. Every node has an edge. `start` has each node's share of the walker at first, which is 0
+# outside the core. Repeat `steps` times: every node deals its share out equally along its edges,
+# the result is scaled by `1 - restart`, and `restart * start` is added. Return the final shares.
 
 
 # %% tags=["exercise"]
@@ -244,9 +266,12 @@ assert np.allclose(by_hand, [known[node] for node in tiny], atol=1e-5)
 
 # %% [markdown]
 # Those are NetworkX's numbers from the drawing. But each step visits every edge in the bank, for
-# each case, to move shares that are nearly all tiny. The **push** method moves only the shares that
-# are large for their node's degree, and leaves the rest waiting. Its cost depends on that tolerance
-# and not on the size of the graph. With one sparse row per case, all cases go at once.
+# each case, to move shares that are nearly all tiny. The **push** method moves a node's share only
+# if it is at least a **tolerance** times the node's degree, and leaves the rest waiting. Its cost
+# depends on that tolerance and not on the size of the graph.
+#
+# The code uses SciPy's sparse arrays, which store only the entries that are not zero: `.data` has
+# their values and `.indices` their columns. With one row per case, all the cases go at once.
 
 # %% tags=["from-package"]
 from fraudlab.graphs.pagerank import push
@@ -279,10 +304,12 @@ for tolerance in (TOLERANCE, TOLERANCE / 20):
 assert np.ptp(list(plain.values())) < 0.01
 
 # %% [markdown]
-# The far nodes were never going to be chosen, so nothing is lost. A baseline also deserves the
-# tuning that we would give a model of our own. `tune_walk` tries other values for the restart, for
-# a weight on each relation, and for a power of the degree by which scores are divided. It keeps
-# whatever raises F1 on the validation cases.
+# The far nodes were never going to be chosen, so the coarse tolerance loses next to nothing.
+#
+# A baseline deserves the tuning that we would give a model of our own. `tune_walk` tries other
+# values for three things: the restart, a weight on each relation, and a penalty for hubs, which
+# divides each score by a power of the node's degree. It keeps whatever raises F1 on the validation
+# cases.
 
 # %%
 walk = tune_walk(links, split.validation)
@@ -292,9 +319,11 @@ weights
 
 # %% tags=["claims"]
 assert weights["large transfer"] >= 4 * weights["small transfer"]
+assert min(weights["medium match"], weights["strong match"]) >= 4 * weights["weak match"]
 
 # %% [markdown]
-# The walker has learnt to follow large transfers and pass over small ones.
+# The tuned walker follows large transfers and close matches, and mostly passes over small transfers
+# and weak matches.
 #
 # ## Rank the candidates
 #
@@ -315,19 +344,20 @@ assert 0.6 < ceiling[80] < 0.85
 assert ceiling[160] - ceiling[80] < 0.1
 
 # %% [markdown]
-# We take 80, as doubling the work again would add only a few in a hundred. Some members are tied
-# to their case only by cash or through another bank, where we have no edge. A member that the list
-# leaves out still counts as a miss.
+# We take 80, as doubling the work again would find fewer than ten more in a hundred. Some members
+# are tied to their case only by cash or through another bank, where we have no edge. A member that
+# the list leaves out still counts as a miss.
 #
-# `case_graphs` cuts out a small graph per case, of its core and candidates. An edge has a **role**:
-# its relation, and for a transfer whether the money came in or went out. The features say how the
-# core reaches a candidate, role by role.
+# `case_graphs` cuts out a small graph per case, of its core and candidates. Each edge runs both
+# ways, and has a **role** at the node where it arrives: its relation and, for a transfer, whether
+# the money came in to that node or went out. The features say how the core reaches a candidate,
+# role by role.
 #
 # ### Exercise: sum the neighbours by role (8 minutes)
-# Edge `i` runs from row `source[i]` to row `target[i]` and has the role `role[i]`. Return an array
-# with a row for each of `values` and a column per role: the sum of the values that arrive at that
-# row by that role. Given 1 for the core and 0 elsewhere, this counts each row's edges from the
-# core.
+# `values` has a number for each node. Edge `i` carries the value of node `source[i]` to node
+# `target[i]`, in the role `role[i]`. Return an array [nodes, `num_roles`] with the sum of what
+# arrives at each node in each role. Several edges may share a target and a role. Given 1 for the
+# core and 0 elsewhere, this counts each node's edges from the core.
 
 
 # %% tags=["exercise"]
@@ -347,40 +377,44 @@ graphs = {name: case_graphs(graph, links, part, walk) for name, part in vars(spl
 fitting = graphs["fitting"]
 is_core, belongs = fitting.rows["core"].to_numpy(), fitting.labels(split.fitting)
 from_core = sum_by_role(is_core, *fitting.edges.to_numpy().T, len(ROLES))
-odds = {role: belongs[~is_core & (from_core[:, at] > 0)].mean() for at, role in enumerate(ROLES)}
+reached_by = {role: ~is_core & (from_core[:, at] > 0) for at, role in enumerate(ROLES)}
+inside = {role: belongs[reached].mean() for role, reached in reached_by.items()}
 canvas, axes = plots.figure("One hop from the core can mean a great deal or almost nothing")
-plots.bars(axes, odds, "share of candidates in the case, by their edge from the core", ".0%")
-plots.show(canvas, "Bars by role. Accounts, close names and large transfers lead.")
+plots.bars(axes, inside, "share of candidates in the case, by their edge from the core", ".0%")
+plots.show(
+    canvas, "Bars by role. Close names and large transfers in far outdo weak and small ones."
+)
 
 # %% tags=["claims"]
 from fraudlab.features.cases import path_features
 
 assert np.allclose(from_core, path_features(links, fitting).select(r"^one step.*$")[:, :-1])
-small_or_weak = max(odds["small transfer in"], odds["small transfer out"], odds["weak match"])
-assert min(odds["large transfer in"], odds["strong match"]) > 2 * small_or_weak
+small_or_weak = max(inside["small transfer in"], inside["small transfer out"], inside["weak match"])
+assert min(inside["large transfer in"], inside["strong match"]) > 2 * small_or_weak
 
 # %% [markdown]
-# `candidate_features` repeats your sum for two and three steps, and adds each node's PageRank,
-# degrees and own record. None of its columns names a node or a case. For a graph-free rival, the
-# same trees get only the records: kind, size, and whether the name resembles one in the core. That
-# rival is flattered, since the graph found its candidates.
+# So a candidate that received a large transfer from the core is often in the case, and one that
+# sent it a small one seldom is. `candidate_features` repeats your sum for two and three steps, and
+# adds each node's PageRank, degrees and own record. None of its columns names a node or a case. For
+# a graph-free rival, the same trees get only the records: kind, size, and whether the name
+# resembles one in the core. That rival is flattered, since the graph found its candidates. Every
+# method scores the validation cases, to set its cutoff, and the test cases.
 
 # %%
-scorers = {
-    "overlap": lambda part: overlap(links, getattr(split, part)),
-    "plain PageRank": lambda part: pagerank(links, getattr(split, part), Walk()),
-    "tuned PageRank": lambda part: pagerank(links, getattr(split, part), walk),
+judged = split.validation, split.test
+scored = {
+    "overlap": [overlap(links, cases) for cases in judged],
+    "plain PageRank": [pagerank(links, cases, Walk()) for cases in judged],
+    "tuned PageRank": [pagerank(links, cases, walk) for cases in judged],
 }
-scored = {name: (score("validation"), score("test")) for name, score in scorers.items()}
 describers = {
     "trees, records only": lambda each: own_features(graph, each),
     "trees, with paths": lambda each: candidate_features(graph, links, each),
 }
 for name, describe in describers.items():
     columns = {part: describe(each) for part, each in graphs.items()}
-    fit, validate, _ = (
-        labelled_candidates(graphs[p], columns[p], m) for p, m in vars(split).items()
-    )
+    fit = labelled_candidates(fitting, columns["fitting"], split.fitting)
+    validate = labelled_candidates(graphs["validation"], columns["validation"], split.validation)
     trees = fit_trees(fit, validate, seed=seed, device=device)
     scored[name] = [graphs[p].scored(predict(trees, columns[p])) for p in ("validation", "test")]
 
@@ -393,7 +427,8 @@ title = "Tuning lifts PageRank, and a ranker that reads the paths lifts it again
 canvas, (left, right) = plots.figure(title, 2, sharey=True)
 plots.intervals(left, level, "F1 on the test cases")
 plots.intervals(right, gain, "gain over tuned PageRank", gains=True)
-left.margins(x=0.1)
+for axes in (left, right):
+    axes.margins(x=0.1)
 plots.show(canvas, "F1 with 95% intervals. Two hops is last by far, and trees with paths first.")
 counts = tally(chosen["trees, with paths"], split.test).drop("case").mean()
 taken, wanted, found = counts.row(0)
@@ -415,9 +450,10 @@ assert found / wanted < 0.5
 # closing anyone's account.
 #
 # ### Stretch: find the best threshold (10 minutes)
-# `best_cutoff` tries every threshold with one sort. Do the same. The scores are distinct, `right`
-# marks the candidates that belong, and `num_wanted` also counts the members that never became
-# candidates. Return the lowest score that the choice with the best F1 takes.
+# A threshold chooses every candidate whose `score` is at least that high. Try each score as the
+# threshold, and return the one with the best F1. `best_cutoff` does this with one sort: do the
+# same. The scores are distinct, `right` is true for the candidates that belong, and `num_wanted`
+# also counts the members that never became candidates.
 
 
 # %% tags=["exercise"]
@@ -462,10 +498,12 @@ assert compare_expansions(packaged, split.test)["packaged"] == level["trees, wit
 #
 # We wrote this bank, so try the idea on data that we did not write. IBM's AMLSim marks the
 # accounts that launder money, but does not group them into cases. We reveal 30% of them as one
-# large core and rank all the other accounts, by average precision. The trees learn to tell the
-# revealed accounts from the rest, so no hidden label is used. One set reads only an account's own
-# transfers. The other also gets its PageRank and overlap, computed from revealed accounts in other
-# folds: an account must not be near the core merely by being in it.
+# large core and rank all the other accounts, by average precision.
+#
+# Two sets of trees learn to tell the revealed accounts from the rest, so no hidden label is used.
+# One reads only an account's own transfers. The other also gets its nearness to the core, as
+# PageRank and overlap. These are computed out of fold, like lesson 01's encodings: an account must
+# not be near the core merely by being in it.
 
 # %%
 if path := public.find("amlsim"):
@@ -502,8 +540,8 @@ if path:
 # embeddings and graph networks rank the same candidates better.
 #
 # If you have the contest's files, `fraudlab run 11 -p data FOLDER` runs this lesson on them, and
-# `docs/cases.md` gives their layout. That run has not been made for this course, and the prose here
-# describes the simulated bank.
+# [the manual](../docs/cases.md) gives their layout. That run has not been made for this course, and
+# the prose here describes the simulated bank.
 #
 # ## When not to use this
 #
@@ -514,7 +552,41 @@ if path:
 # - **Closed cases were built with the two-hop button.** The ranker will learn the button, and F1
 #   will reward it for that.
 # - **You want to act without review.** Victims, relatives and landlords are all near the core.
+
+# %% [markdown] tags=["quiz"]
+# Q: Across a whole bank, nodes with no phone number are in cases half as often as the rest.
+#   Addresses never have a phone number, and are seldom in cases. What should you do next?
+# - Use a missing number as a sign of innocence
+# - Collect more cases, to narrow the interval
+# + Compare the two rates within each kind of node
+# Why: A missing number may only stand in for being an address. More cases would make the pooled gap
+#   more certain, and it would mislead just as much.
 #
+# Q: Ann shares a house with the core, and only they live there. Bob shares three payees with the
+#   core, each paid by a thousand accounts. Whom does neighbourhood overlap rank higher?
+# + Ann, since a shared neighbour is divided by its degree
+# - Bob, since he has three shared neighbours to her one
+# - Neither, since both of them are two hops from the core
+# Why: The house has degree 2 and gives Ann a half. Bob gets three thousandths. Counting shared
+#   neighbours alike is what lets hubs flood the two-hop button.
+#
+# Q: PageRank's candidates hold 60 of 100 wanted nodes. A perfect ranker chooses those 60 and
+#   nothing else. What is its F1?
+# - 0.60
+# + 0.75
+# - 1.00
+# Why: F1 is twice 60, divided by 60 chosen plus 100 wanted. It would be 1 only if we forgot the 40
+#   members that never became candidates, and 0.60 is the recall.
+#
+# Q: A colleague trains a classifier to predict each node's case number, holds out a fifth of the
+#   nodes, and gets 90% right. How will it do on a case opened tomorrow?
+# - About as well, since it never saw the held-out nodes
+# - A little worse, since tomorrow's case has a small core
+# + It cannot name that case, which is none of its classes
+# Why: The held-out nodes were new, but their cases were not. Hold out whole cases, and score pairs
+#   of a core and a node.
+
+# %% [markdown]
 # ## Further reading
 #
 # - Oracle Labs and NECSTLab, [Graph ML Challenge: Automatic Graph
@@ -523,3 +595,41 @@ if path:
 # - Andersen, Chung and Lang, *Local Graph Partitioning using PageRank Vectors*, FOCS 2006: the push
 #   method.
 # - IBM, [AMLSim](https://github.com/IBM/AMLSim).
+
+# %% [markdown] tags=["teaching"]
+# ### Plan
+# - Test the hunch first (10 minutes): Test a hunch before building on it, and within each kind of
+#   node. In a pooled rate, a sign can merely stand in for the kind.
+# - A class per case cannot work (10 minutes): Tomorrow's case is a class that no classifier has
+#   seen. Score pairs of a core and a node, and hold out whole cases.
+# - Everything within two hops (5 minutes): Opening every neighbour's neighbours is too wide at
+#   hubs, and too narrow for members three hops away.
+# - Personalised PageRank (15 minutes): A walker that restarts at the core adds up every route and
+#   thins out at hubs. Pushing only the large shares keeps it local.
+# - Rank the candidates (15 minutes): PageRank proposes a short list, and trees that read the paths
+#   put it in order. What the list leaves out is lost for good.
+# - Expand a case of your own (5 minutes): Any few nodes can be a core. The result is a reading list
+#   for an investigator, with many wrong names in it.
+# - An outside check (5 minutes): On AMLSim, nearness to known launderers adds only a little to
+#   trees that read an account's own transfers.
+# - The answer (5 minutes): The graph can do the first pass: a tuned walk proposes, trees rank, and
+#   the investigator judges.
+# ### Misconceptions
+# - *"A neighbour of the core is probably in the case."* It depends on the edge. The bars by role
+#   show that small transfers and weak matches seldom lead to a member.
+# - *"A finer tolerance gives a better expansion."* It reaches many times as many nodes for about
+#   the same F1, since the far ones are never chosen.
+# - *"A better ranker would find the whole case."* It sees only the candidates, and the printed
+#   shares show how many members those leave out.
+# ### Discussion
+# - F1 prices a wrong name and a missed member alike. Would your investigators? *Listen for:*
+#   minutes spent reading against an accomplice left at work, harm to the innocent, and setting the
+#   cutoff on validation cases for that cost.
+# - The labels are the cases as investigators closed them. What might the ranker learn besides
+#   crime? *Listen for:* the old tool's reach, where people stopped looking, and true members
+#   counted as wrong choices.
+# ### What to cut
+# - *An outside check*: skip it, as nothing later needs it (5 minutes).
+# - *Test the hunch first*: skip it, as nothing later needs it (10 minutes).
+# - The *walk and restart* exercise, for a room that did lesson 03's stretch: run it without
+#   discussing (8 minutes).

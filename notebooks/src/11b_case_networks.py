@@ -4,28 +4,30 @@
 # > "Your ranker counts paths that you chose by hand. The papers let the graph speak for itself,
 # > with DeepWalk, GraphSAGE and HAN. Would one of those find more of my cases?"
 #
-# We give them all the same candidates and the same unseen cases. You will:
+# Lesson 11 ranked each case's candidates with trees, on features that we designed. Here the papers'
+# methods get the same candidates and the same unseen cases, with controls beside them.
+#
+# After this lesson you will be able to:
 #
 # - learn embeddings from random walks, plain and guided by metapaths;
 # - make a graph network answer for one case, by marking that case's core;
-# - compare training from end to end with Deep Graph Infomax plus trees;
-# - read one comparison of every method, with intervals, controls and run times.
+# - compare a network trained on closed cases with one trained without labels;
+# - use controls and paired intervals to say which part of a method earns its score.
 #
-# **First:** [lesson 11](11_case_expansion.ipynb), [lesson 04](04_rgcn.ipynb) for message passing
-# and [lesson 09](09_attention.ipynb) for attention.
-# **Time:** about an hour, of which a minute is computing.
+# **Before you start:** [lesson 11](11_case_expansion.ipynb), [lesson 04](04_rgcn.ipynb) for message
+# passing and [lesson 09](09_attention.ipynb) for attention.
+# **Time:** 75 minutes, with about a minute of computing.
 
 # %% tags=["parameters"]
 data = "simulated"  # or the folder of the contest's files
-nodes = 40_000
-rows = 300_000  # card payments, which this lesson does not use
+rows = 300_000  # the bank's size, as in other lessons: this graph has 2 nodes for every 15 rows
+nodes = None  # or give the graph's size directly
 seed = 0
 device = "auto"
 
 # %%
 import copy
 import time
-import warnings
 from functools import cache, partial, reduce
 
 import networkx as nx
@@ -38,8 +40,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import QuantileTransformer
 from torch import nn
 from torch.nn import functional
-
-warnings.filterwarnings("ignore", "IProgress not found")  # importing PyG asks for Jupyter widgets
 from torch_geometric.nn import APPNP, DeepGraphInfomax, HANConv
 
 from fraudlab import plots
@@ -56,6 +56,7 @@ from fraudlab.models.trees import fit_trees, predict
 from fraudlab.pipeline.expansion import labelled_candidates, train_expander, tune_walk
 from fraudlab.progress import track
 
+nodes = rows * 2 // 15 if nodes is None else nodes
 graph = simulate_cases(nodes, seed) if data == "simulated" else read_contest(data)
 links, split = Links.of(graph), split_cases(graph.members, seed=seed)
 rng, device = np.random.default_rng(seed), pick_device(device)
@@ -65,10 +66,10 @@ print(describe_hardware(device))
 # %% [markdown]
 # ## One rule for every entrant
 #
-# A method is a function that trains, and returns a scorer. A scorer takes cores and gives each
-# case's candidates a score. `enter` times both, sets the cutoff on the validation cases and prints
-# their F1. The scorer is handed only the core rows, and we do not look at the test cases until the
-# end. Lesson 11's methods go first.
+# Each method enters as a function that trains and returns a scorer. A scorer takes cores, and
+# nothing else about their cases, and gives each case's candidates a score. `enter` trains a method,
+# sets its cutoff on the validation cases and prints their F1. It also times the method and puts
+# aside its choices for the test cases, which we do not look at until the end.
 
 # %%
 scorers, chosen, seconds = {}, {}, {}
@@ -84,7 +85,12 @@ def enter(name, train):
     print(f"{name:<28}validation F1 {f1:.3f}")
 
 
-tuned_walk = cache(lambda: tune_walk(links, split.validation))
+# %% [markdown]
+# Lesson 11's methods go first. `partial(f, a)` is the function `f` with its first argument filled
+# in, and `trees_over` fits trees to any description of the candidates.
+
+# %%
+tuned_walk = cache(lambda: tune_walk(links, split.validation))  # tuned once, on PageRank's time
 enter("overlap", lambda: partial(overlap, links))
 enter("tuned PageRank", lambda: partial(pagerank, links, walk=tuned_walk()))
 around = partial(case_graphs, graph, links, walk=tuned_walk())  # cores in, small graphs out
@@ -112,9 +118,10 @@ seconds["two hops"] = 0, time.perf_counter() - started
 # core's mean vector.
 #
 # ### Exercise: take a random step (6 minutes)
-# The neighbours of node `n` are `neighbour[offsets[n]:offsets[n + 1]]`. Move each walker in the
-# array `node` to one of them. `luck` has a number from 0 up to 1 for each walker: scale it by the
-# degree and round down. A walker with no neighbour stays where it is.
+# The neighbours of node `n` are `neighbour[offsets[n]:offsets[n + 1]]`. `node` has the node that
+# each walker is on, and `luck` a random number for each, at least 0 and below 1. Multiply that by
+# the node's degree and round down, to pick one of its neighbours. Return the walkers' new nodes. A
+# walker with no neighbour stays where it is. All four arguments are NumPy arrays.
 
 
 # %% tags=["exercise"]
@@ -135,7 +142,8 @@ step_at_random = check(step_at_random)
 # A **metapath** is a sequence of kinds of edge, such as *holds, pays, holds*: from a customer to
 # the holder of an account that they pay. **Metapath2Vec** is DeepWalk with each walk made to
 # follow one. So `walks` takes a plan, a list of the edges that it may use at each step in turn.
-# Where a node has no edge of the kind required, the walker waits for the next step.
+# Where a node has no edge of the kind required, the walker waits for the next step, so a walk can
+# name the same node twice in a row.
 
 
 # %%
@@ -158,9 +166,10 @@ print(*(" -> ".join(each) for each in kinds[kinds[:, 0] == "customer"][:4]), sep
 
 # %% [markdown]
 # ### Exercise: pull together, push apart (6 minutes)
-# `together` holds the dot products of pairs that met on a walk, and `apart` those of random pairs.
-# The **skip-gram** loss is the mean of `softplus(-together)` plus the mean of `softplus(apart)`: a
-# logistic loss for telling the two kinds of pair apart.
+# The tensor `together` holds the dot products of the vectors of nodes that met on a walk, and
+# `apart` those of random pairs. Return the **skip-gram** loss: the mean of `softplus(-together)`
+# plus the mean of `softplus(apart)`. It is a logistic loss for telling the two kinds of pair apart,
+# and `softplus` is in `functional`.
 
 
 # %% tags=["exercise"]
@@ -173,6 +182,10 @@ def skip_gram_loss(together, apart):
 
 skip_gram_loss = check(skip_gram_loss)
 
+# %% [markdown]
+# Each training step draws fresh walks. Every two nodes on one walk are pulled together, and each is
+# pushed away from the nodes of another walk. DeepWalk is the plan that allows any edge at any step.
+
 
 # %%
 def embedding_from(plans, length, width=64, steps=120):
@@ -183,7 +196,7 @@ def embedding_from(plans, length, width=64, steps=120):
     for _ in track(range(steps), "Walks"):
         visited = torch.tensor(np.vstack([walks(p, count, length) for p in plans]), device=device)
         vectors = table.index_select(0, visited.flatten()).view(*visited.shape, width)
-        # A node meeting itself teaches nothing. The random pairs come from the next walk.
+        # A node meeting itself teaches nothing, so its product is set to one with no loss.
         together = (vectors @ vectors.mT).masked_fill(visited[:, None] == visited[..., None], 20)
         optimizer.zero_grad()
         skip_gram_loss(together, vectors @ vectors.roll(1, 0).mT).backward()
@@ -200,9 +213,18 @@ def cosine_with_core(table, cores):
     return graphs.scored(torch.cosine_similarity(table[node], sums[case]).numpy())
 
 
+# %%
 enter("DeepWalk", lambda: embedding_from([[links]], length=8))
 metapaths = [[holds, pays, holds], [holds, pays, pays, holds, named], [named, lives, lives, holds]]
 enter("Metapath2Vec", lambda: embedding_from(metapaths, length=16))  # longer, as walkers wait
+
+# %% tags=["claims"]
+cores = split.validation.filter("core")
+*walked, tuned = (
+    best_cutoff(scorers[name](cores), split.validation)[1]
+    for name in ("DeepWalk", "Metapath2Vec", "tuned PageRank")
+)
+assert max(walked) < tuned
 
 # %% [markdown]
 # Both trail tuned PageRank. They are built from much the same random walks, squeezed into 64
@@ -227,20 +249,23 @@ for axes, core, name in zip(panels, (0, 5), "AB", strict=True):
     ]
     labels = {n: hop for n, hop in hops.items() if hop}
     nx.draw(chain, places, axes, labels=labels, node_color=colors, edgecolors=plots.LEGITIMATE)
-    axes.set(title=f"Case {name}: the layer at which a node hears", ylim=(-0.5, 1.5))
+    axes.set(title=f"Case {name}: the layer that brings the flag", ylim=(-0.5, 1.5))
 plots.show(
-    canvas, "One graph drawn twice with different cores. Its nodes hear at different layers."
+    canvas,
+    "One graph drawn twice, with different cores. Nodes are numbered by the layer at which the "
+    "flag reaches them, and those more than four hops away are blank.",
 )
 
 # %% [markdown]
 # Every network gets the same inputs: the flag, the node's record, its degrees and its PageRank. It
 # gets none of the path counts. A batch is several cases' graphs side by side, with no edge between
-# them. We keep the weights of the epoch with the lowest validation loss.
+# them.
 
 
 # %%
 def as_batch(graphs):
-    marks = graphs.rows.select("core", (pl.col("pagerank").log() / 2 + 3).fill_null(0))
+    nearness = (pl.col("pagerank").log() / 2 + 3).fill_null(0)  # on the other inputs' scale
+    marks = graphs.rows.select("core", nearness)
     inputs = own_features(graph, graphs).hstack(degree_features(links, graphs)).hstack(marks)
     return inputs.cast(pl.Float32).to_torch().to(device), graphs.edges.to_torch().T.to(device)
 
@@ -255,6 +280,11 @@ def labelled_batch(members, prepare):
 group = (pl.col("case").rank("dense") // 16).alias("group")  # 16 cases a batch
 groups = split.fitting.with_columns(group).partition_by("group", include_key=False)
 INPUTS = as_batch(around(groups[0]))[0].shape[1]
+
+# %% [markdown]
+# To train **end to end** is to fit the whole network to the labels: here, whether each candidate is
+# in its case. We keep the weights of the epoch (one pass over the batches) with the lowest
+# validation loss. `head` is the small network that turns a node's vector into its score.
 
 
 # %%
@@ -291,10 +321,10 @@ def head(inputs):
 
 # %% [markdown]
 # **APPNP** is the smallest step from PageRank to a network: predict a score for each node from its
-# own inputs, then spread the scores by a walk with restarts. Heterogeneous **GraphSAGE** is lesson
-# 04's layer: average the neighbours of each role, put the averages beside the node's own vector,
-# and apply one linear map. With no layers it is our control, a network that has the same inputs
-# and passes no message.
+# own inputs, then spread the scores by a walk with restarts. Our **GraphSAGE** is lesson 04's
+# layer, with roles for relations: average the neighbours of each role, put the averages beside the
+# node's own vector, and apply one linear map. With no layers it is our control, a network that has
+# the same inputs and passes no message.
 
 
 # %%
@@ -317,8 +347,8 @@ class GraphSage(nn.Module):
 
     def forward(self, inputs, edges):
         source, target, role = edges
-        slot, h = target * len(ROLES) + role, self.start(inputs).relu()
-        share = 1 / torch.bincount(slot)[slot, None]
+        slot = target * len(ROLES) + role  # one mean for each node and role
+        share, h = 1 / torch.bincount(slot)[slot, None], self.start(inputs).relu()
         for layer in self.layers:
             means = h.new_zeros(len(h) * len(ROLES), h.shape[1])
             means.index_add_(0, slot, share * h.index_select(0, source))
@@ -331,12 +361,13 @@ enter("APPNP", lambda: end_to_end(PredictThenSpread()))
 enter("GraphSAGE", lambda: end_to_end(GraphSage()))
 
 # %% [markdown]
-# ## The same network without labels
+# ## A network trained without labels
 #
-# **Deep Graph Infomax** (DGI) shuffles the inputs among the nodes, and trains the network to tell
-# its vectors on the real graph from those on the shuffled one. Trees then learn from the frozen
-# vectors. Even an untrained network mixes each node's neighbourhood into its vector, so that is
-# the control.
+# Closed cases are scarce, so could GraphSAGE learn its weights without them? **Deep Graph Infomax**
+# (DGI) shuffles the inputs among the nodes, and trains the network to tell its vectors on the real
+# graph from those on the shuffled one. Only the trees that follow see labels: they read the frozen
+# vectors, beside the inputs. Even an untrained network mixes each node's neighbourhood into its
+# vector, so that is the control.
 
 
 # %%
@@ -370,19 +401,21 @@ enter("control: untrained, trees", lambda: infomax_then_trees(epochs=0))
 # %% [markdown]
 # ## Attention over metapaths
 #
-# **HAN** joins the two ends of each metapath by an edge, so that one layer reaches as far as the
-# longest. It attends over a node's neighbours within each metapath, and then weighs the metapaths,
-# with one set of weights for the whole batch.
+# **HAN**, the heterogeneous graph attention network, joins the two ends of each metapath by an
+# edge, so that one layer reaches as far as the longest metapath. It attends over a node's
+# neighbours within each metapath, and then weighs the metapaths, with one set of weights for the
+# whole batch.
 #
 # ### Exercise: join the ends of a metapath (6 minutes)
-# `steps` is a list of sparse square arrays, one per step, with an entry at `[a, b]` for an edge
-# from `a` to `b`. Return an array of two rows, the starts and the ends of the metapath, with each
-# pair once and in order. Leave out the paths that end where they began.
+# `steps` is a list of SciPy sparse square arrays, one per step, with an entry at `[a, b]` for an
+# edge from `a` to `b`. Find the pairs of nodes that are joined by taking those steps in turn, and
+# leave out a node paired with itself. Return a NumPy array [2, pairs] of starts and ends, with each
+# pair once, sorted by start and then by end.
 
 
 # %% tags=["exercise"]
 def metapath_ends(steps):
-    # HINT: A matrix product counts the paths. `.nonzero()` gives their starts and ends.
+    # HINT: A product with `@` counts the paths. `.sorted_indices().nonzero()` gives their ends.
     # BEGIN SOLUTION
     start, end = reduce(lambda paths, step: paths @ step, steps).sorted_indices().nonzero()
     return np.stack([start, end])[:, start != end]
@@ -390,6 +423,10 @@ def metapath_ends(steps):
 
 
 metapath_ends = check(metapath_ends)
+
+# %% [markdown]
+# HAN gets nine metapaths: the four single steps, and five chains of them. `STEPS` matches each
+# step's name to the roles that it may use.
 
 # %%
 STEPS = {"holds": "account", "lives": "address", "named": "(medium|strong) match"}
@@ -427,9 +464,10 @@ enter("HAN", lambda: end_to_end(Han(), with_metapaths))
 # one block of flats. **MAGNN** mends that by encoding the whole path as the message.
 #
 # ### Stretch: encode a path as MAGNN does (15 minutes)
-# `vectors` is a complex tensor [paths, nodes on the path, width], and `angles` is a real one
-# [steps, width]. Start from the first node's vector. For each step, rotate what you have by
-# multiplying it by $e^{i\,\text{angle}}$, and add the next node's vector. Divide by the number of
+# Multiplying a complex number by $e^{i\,\text{angle}}$ rotates it, and MAGNN learns such angles for
+# each step of a metapath. `vectors` is a complex tensor [paths, nodes on the path, width], and
+# `angles` is a real one [steps, width]. Start from the first node's vector. For each step, rotate
+# what you have by that step's angles, and add the next node's vector. Divide by the number of
 # nodes, and return the result through `torch.view_as_real`, for the layers that follow.
 
 
@@ -463,9 +501,10 @@ assert (rotated[0] - rotated[1]).norm() > 0.5
 #
 # ## A ranker over all of them
 #
-# Methods that err in different ways can be combined. A logistic regression takes their scores, each
-# turned into a rank on a common scale. It must learn on cases that the methods were not fitted to,
-# or it would trust whichever had memorised the most, so it uses the validation cases.
+# Methods that err in different ways can be combined. In our **blend**, a logistic regression takes
+# their scores, each turned into a rank on a common scale. It must learn on cases that the methods
+# were not fitted to, or it would trust whichever had memorised the most, so it uses the validation
+# cases.
 
 
 # %%
@@ -489,7 +528,7 @@ enter("blend", lambda: blend([name for name in scorers if not name.startswith("c
 # %% [markdown]
 # ## The comparison
 #
-# That last figure is flattered, as the blend was fitted to the validation cases. Now for the test
+# That last F1 is flattered, as the blend was fitted to the validation cases. Now for the test
 # cases, which played no part in any choice.
 
 # %%
@@ -504,8 +543,8 @@ for axes in (left, right):
     axes.margins(x=0.1)
 plots.show(
     canvas,
-    "F1 with 95% intervals for fourteen methods. The blend, the networks and trees with paths "
-    "lead. The walk embeddings are below tuned PageRank, and two hops is last.",
+    "F1 with 95% intervals for fourteen methods. The blend, GraphSAGE, HAN and trees with "
+    "paths are above tuned PageRank, the walk embeddings are below it, and two hops is last.",
 )
 
 # %%
@@ -516,10 +555,12 @@ for name, estimate in level.items():
     print(f"{name:<27}{estimate}   {training:>12.1f}{1_000 * scoring / tested:>11.2f}")
 
 # %% [markdown]
-# A time per case runs from the core to the choice, and includes finding the candidates. Training
-# leaves out the tuning of the walk, which is on PageRank's line, and the blend's leaves out its
-# members'. Intervals that overlap above can still hide a clear difference, so ask each question of
-# the same resampled cases.
+# A time per case runs from the core to the choice, and includes finding the candidates. The tuning
+# of the walk is counted only on PageRank's line, and the blend's training time leaves out that of
+# its members.
+#
+# Two intervals that overlap can still hide a clear difference, because some cases are hard for
+# every method. So we take each difference on the same resampled cases.
 
 # %%
 questions = [
@@ -540,7 +581,7 @@ canvas, axes = plots.figure(
     "Passing messages matters more than the choice between network and trees", height=4
 )
 plots.intervals(axes, lead, "difference in F1", gains=True)
-plots.show(canvas, "Eight paired differences. GraphSAGE is clearly ahead of its control.")
+plots.show(canvas, "Eight differences in F1 with intervals. GraphSAGE clearly beats its control.")
 
 # %% tags=["claims"]
 for name in ("blend", "GraphSAGE", "trees, with paths", "HAN"):
@@ -565,9 +606,9 @@ assert level["blend"].value > max(each.value for each in level.values()) - 0.01
 # - **Messages help when they know their role.** GraphSAGE clearly beats its control. APPNP, which
 #   spreads one number along every edge alike, gains next to nothing: its input has been spread by
 #   PageRank already.
-# - **Pre-training adds little.** DGI lands close to an untrained encoder, and does no better than
-#   GraphSAGE trained on the cases. Spotting shuffled inputs says little about who belongs with
-#   whom.
+# - **Training without labels adds little.** DGI lands close to an untrained encoder, and does no
+#   better than GraphSAGE trained on the cases. Spotting shuffled inputs says little about who
+#   belongs with whom.
 # - **Our metapaths add little or nothing.** Metapath2Vec is no real gain on DeepWalk, and HAN
 #   lands near GraphSAGE, which works out its own paths.
 # - **The network and the hand-counted paths are within a few hundredths.** The blend gains a few
@@ -575,24 +616,60 @@ assert level["blend"].value > max(each.value for each in level.values()) - 0.01
 #
 # Each method was fitted once, on a few seconds of computing and with little tuning, and the
 # intervals cover only the luck of the test cases. Try another `seed` before you trust a gap of a
-# hundredth or two, and more `nodes` to see what more closed cases would do.
+# hundredth or two, and more `rows` to see what more closed cases would do.
 #
 # ## The answer
 #
-# With this many closed cases, a few more at best. Walk embeddings do worse than tuned PageRank. A
-# network that is told the core and trained on closed cases matches the trees without anyone
-# choosing its paths, and a blend adds a little. Most of the distance from the two-hop button was
-# covered before any network ran, by ranking around the core and tuning the walk.
+# With this many closed cases, the papers' methods find a few more members at best. Walk embeddings
+# do worse than tuned PageRank. A network that is told the core and trained on closed cases matches
+# the trees without anyone choosing its paths, and a blend adds a little. Most of the distance from
+# the two-hop button was covered before any network ran, by ranking around the core and tuning the
+# walk.
 #
 # ## When not to use this
 #
 # - **The trees are good enough.** They are one model to run, and their features have names that an
 #   investigator can read.
 # - **New nodes arrive daily.** DeepWalk and Metapath2Vec have no vector for them until trained
-#   again. Every other method here needs only the new edges.
+#   again. Nor has a blend that includes them. The other methods need only the new edges.
 # - **The missing members are not among the candidates.** No ranker can find those. Look for another
 #   kind of edge, such as shared devices, before another model.
+
+# %% [markdown] tags=["quiz"]
+# Q: One account is a candidate in two open cases. Why can our GraphSAGE score it high in one and
+#   low in the other?
+# - It is trained again for each case that is opened
+# + Its inputs and messages depend on where the core is
+# - It keeps a learnt vector for each account in each case
+# Why: The weights are shared by all cases, but the flag, the PageRank and the small graph are the
+#   case's own. Nothing is learnt per node or per case, which is why a new case needs no training.
 #
+# Q: Trees get an F1 of 0.30 on the inputs alone, 0.40 with a DGI network's vectors, and 0.40 with
+#   the vectors of the same network untrained. What earned the gain?
+# + Mixing each node's neighbours into its vector
+# - Learning to tell real inputs from shuffled ones
+# - Nothing: the equal scores show that it is chance
+# Why: An untrained network passes messages too, and that is all that the two better models share.
+#   Credit the training only with its lead over that control.
+#
+# Q: A customer joined yesterday, and has paid an account in today's core. Which method cannot score
+#   them without more training?
+# - Tuned PageRank
+# - GraphSAGE with a flag on the core
+# + DeepWalk
+# - Trees with paths
+# Why: DeepWalk learns one vector per node, and has none for a newcomer. GraphSAGE is learnt too,
+#   but it computes a vector from inputs and edges, which the newcomer has.
+#
+# Q: Method A has an F1 of 0.44 (0.40 to 0.48) and method B 0.41 (0.37 to 0.45), on the same cases.
+#   Is A better?
+# - No, because the two intervals overlap
+# - Yes, because A's value is the higher of the two
+# + That needs an interval for A minus B
+# Why: Both intervals are wide largely because of which cases were drawn, and that luck is shared.
+#   The difference on the same resampled cases can be clear although the intervals overlap.
+
+# %% [markdown]
 # ## Further reading
 #
 # - Perozzi, Al-Rfou and Skiena, *DeepWalk: Online Learning of Social Representations*, KDD 2014.
@@ -604,3 +681,40 @@ assert level["blend"].value > max(each.value for each in level.values()) - 0.01
 #   Network](https://arxiv.org/abs/1903.07293).
 # - Fu, Zhang, Meng and King, [MAGNN: Metapath Aggregated Graph Neural Network for Heterogeneous
 #   Graph Embedding](https://arxiv.org/abs/2002.01680), WWW 2020.
+
+# %% [markdown] tags=["teaching"]
+# ### Plan
+# - One rule for every entrant (5 minutes): Every method gets the same cores and sets its cutoff on
+#   the validation cases. The test cases wait until the end.
+# - Embeddings from walks (20 minutes): DeepWalk gives similar vectors to nodes that meet on random
+#   walks, and Metapath2Vec steers the walks. Both trail a tuned PageRank.
+# - A network that knows which case it is on (12 minutes): Flag the core, and messages carry the
+#   flag outwards. One set of weights then scores the same node differently in each case.
+# - A network trained without labels (5 minutes): Deep Graph Infomax learns to tell real inputs from
+#   shuffled ones. Its control is the same network, untrained.
+# - Attention over metapaths (12 minutes): HAN joins the two ends of each metapath and attends over
+#   them. It forgets the nodes in between.
+# - A ranker over all of them (4 minutes): A blend must learn on cases that its members were not
+#   fitted to, or it trusts whichever memorised most.
+# - The comparison (10 minutes): Passing messages by role matters more than choosing between a
+#   network and trees. Judge each difference on the same resampled cases.
+# - The answer (7 minutes): A network that is told the core matches the trees, with no paths chosen
+#   by hand. Most of the gain came before any network ran.
+# ### Misconceptions
+# - *"A learnt embedding must beat a plain walk."* DeepWalk and Metapath2Vec fall below tuned
+#   PageRank in the comparison. They compress much the same walks, and never see a closed case.
+# - *"DGI's vectors help, so its training worked."* An untrained network does about as well, as the
+#   paired difference between them shows.
+# - *"The method at the top of the table is the best."* The leaders are a few hundredths apart, each
+#   was fitted once, and the intervals leave out the luck of training.
+# ### Discussion
+# - Which one method would you put in front of investigators? *Listen for:* the paired gain against
+#   the time per case, features that can be read, new nodes, and how many models must be kept
+#   running.
+# - With ten times as many closed cases, which methods should gain most? *Listen for:* those trained
+#   end to end, little change for the walks, the ceiling that the candidates set, and testing it
+#   with a larger `rows`.
+# ### What to cut
+# - *Attention over metapaths*: run without discussing, as the comparison needs HAN (12 minutes).
+# - The two exercises in *Embeddings from walks*: run them without discussing (12 minutes).
+# - *A ranker over all of them*: run without discussing (4 minutes).

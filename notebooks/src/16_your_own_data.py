@@ -5,17 +5,19 @@
 # > a graph neural network. Should we build one, buy one, or leave it? I need a page by Friday."
 #
 # This is the capstone. Nobody has cleaned the table, and it holds a fraud method that no lesson has
-# shown. You will:
+# shown. We answer the team lead once together, and then you do it alone, against a marking guide.
 #
-# - turn an export into a mapping, and audit it;
-# - find a leak that no audit can, and measure what it would have cost;
+# After this lesson you will be able to:
+#
+# - write a mapping for an export, and audit it;
+# - find a leak that the audit misses, and measure what it would have cost;
 # - climb the ladder on several folds, under a rule fixed beforehand;
-# - read the report and decide, and then do it all alone, against a marking guide.
+# - turn the report into a decision, keeping "no" apart from "cannot tell".
 #
-# **First:** [lesson 02](02_baseline.ipynb) for the metrics,
-# [lesson 06](06_embeddings_xgboost.ipynb) for the ladder and [lesson 12](12_explainability.ipynb)
-# for case files.
-# **Time:** about an hour, of which a minute is computing, and half a day for the assignment.
+# **Before you start:** [lesson 02](02_baseline.ipynb) for the metrics, [lesson
+# 06](06_embeddings_xgboost.ipynb) for the ladder and [lesson 12](12_explainability.ipynb) for case
+# files. Nothing outside the core path is needed.
+# **Time:** 70 minutes, with about a minute of computing. The assignment takes another half a day.
 
 # %% tags=["parameters"]
 data = "simulated"
@@ -26,7 +28,7 @@ device = "auto"
 # %%
 import textwrap
 import tomllib
-from dataclasses import replace
+from dataclasses import astuple, replace
 
 import numpy as np
 import polars as pl
@@ -41,7 +43,7 @@ from fraudlab.course import check
 from fraudlab.datasets import Mapping, from_frame, load_bank, public
 from fraudlab.datasets.bank.online import online_export
 from fraudlab.datasets.proposal import propose_mapping
-from fraudlab.evaluation import compare, reviewed
+from fraudlab.evaluation import Estimate, compare, reviewed
 from fraudlab.features import row_features
 from fraudlab.graphs import plan_schedule
 from fraudlab.hardware import describe_hardware
@@ -54,13 +56,15 @@ print(f"{export.height:,} orders, {export['is_fraud'].mean():.1%} of them marked
 export.row(0, named=True)
 
 # %% [markdown]
-# The team lead adds three facts that are not in the file. Fraud is reported within 14 days. The
-# analysts can review two of these orders a day. A review costs about 5, in the amounts' currency.
+# Each row is an online order, which is a payment with a delivery address. The team lead adds three
+# facts that are not in the file. Fraud is reported within 14 days. The analysts can review two of
+# these orders a day. A review costs about 5, in the amounts' currency.
 #
 # ## Say what the columns mean
 #
-# A **mapping** names the time, the label, the entities that become nodes, and any other columns
-# that a model may read. `propose_mapping` drafts one from the table's names and values, as
+# A **mapping** says which columns are the time and the label, which are the ids that become nodes
+# (its `entities`), and which others a model may read. It is a short TOML file, described in [the
+# manual](../docs/your-table.md). `propose_mapping` drafts one from the table's names and values, as
 # `fraudlab assess export.csv --out report` does when it is given none.
 
 # %%
@@ -96,7 +100,8 @@ assert not audited.blockers
 # Three things were mended, and each is reported. Rows exported twice would have looked like bursts.
 # `UNKNOWN`, the address of every order with nothing to deliver, would have been a node joining most
 # of the bank's cards. The last fortnight's labels say "legitimate" about fraud that nobody has
-# reported yet. No finding is a **blocker**, the grade that forbids a verdict.
+# reported yet. No finding is a **blocker**: a fault so grave that no comparison on the table should
+# be believed.
 #
 # ## The leak that the audit cannot see
 #
@@ -106,7 +111,8 @@ assert not audited.blockers
 # If every order of a card shows the same status, the export has joined on today's.
 #
 # ### Exercise: does it ever change? (5 minutes)
-# Return the share of the distinct values of `entity` that appear with more than one value of
+# `frame` is a Polars frame, and `entity` and `column` name two of its columns, such as the card and
+# its status. Return the share of the distinct entities that appear with more than one value of
 # `column`.
 
 
@@ -132,9 +138,10 @@ export.group_by("card_status").agg(orders=pl.len(), fraud=pl.mean("is_fraud")).s
 # on the day of the export, and a card is usually replaced *after* a fraud. Most of those cards'
 # orders are legitimate, which is why the audit let the column pass.
 #
-# What would it have cost? We fit trees to the row's own columns, so that nothing can cover for the
-# leak, with the column and without it. Then we score the first model again as production would:
-# when an order arrives, its card is always active.
+# What would it have cost? We fit trees with the column and without it, on the first of the splits
+# in time that the next section draws. They read only the row's own columns, so that no history
+# feature can hide the leak's effect. Then we score the first model again as production would: when
+# an order arrives, its card is always active.
 
 # %%
 table = audited.table
@@ -170,7 +177,7 @@ assert in_use - without < (as_tested - without) / 2
 
 # %% [markdown]
 # The trees have learnt that an active card is a safe one, and in production every card is active.
-# A forward split gave no protection, because the future was written into the rows themselves.
+# Testing in time order gave no protection, because the future was written into the rows themselves.
 # A leak need not raise a score this visibly, so a modest score is no proof of a clean table. The
 # column goes because of when it was written.
 
@@ -180,10 +187,11 @@ mapping = replace(drafted, categorical=["trade"])
 # %% [markdown]
 # ## More than one test
 #
-# One test period is one draw of the crews who happened to be at work. So we use three **folds**,
-# one after another, and refit the trees before each, as a team would. The network trains once, on
-# the initial window, and stays frozen. Since a row's features depend only on its own past, they are
-# computed once and serve every fold.
+# One test period is one draw of the crews who happened to be at work. So we use three folds. Unlike
+# lesson 01's, these are in time order: each has its own test period, and the trees are fitted again
+# before it, as a team would fit them. The network trains once, on the initial window, and stays
+# frozen. Since a row's features depend only on its own past, they are computed once and serve every
+# fold.
 
 # %%
 DAY = 86_400
@@ -209,8 +217,10 @@ plots.show(
 
 # %% [markdown]
 # ### Exercise: mind the gap (5 minutes)
-# A model is first used at the time `used_from`. Return a mask of the rows whose labels it may
-# learn from: those at or after `first_cut` whose label is at least `delay` old by then.
+# `clock` is an array of the rows' times, and a label arrives `delay` after its row. A model is
+# first used at the time `used_from`. Return an array that is true for the rows that it may learn
+# from: those at or after `first_cut` whose label has arrived by then, or arrives at that very
+# moment.
 
 
 # %% tags=["exercise"]
@@ -244,10 +254,11 @@ assert sound == [True] * 3
 #   one crew's victims are not, so a gain must also show in most folds.
 # - **Which seed the trees had.** Lesson 06 found that this alone moves a model. Each rung is fitted
 #   three times, its scores are averaged, and the spread between fits widens the interval.
-# - **Which rung we chose.** Two graph rungs are two tickets in the lottery, so each interval is
-#   made wider again.
+# - **Which rung we chose.** Graph aggregates and embeddings are two tickets in the lottery, so each
+#   interval is made wider again.
 #
-# "No" needs evidence too. An interval that includes zero may also include a gain worth having.
+# "No" needs evidence too. An interval that includes zero may also include a gain worth having. So
+# the **verdict** has three answers. In its rule, a payer is a card.
 
 # %%
 for line in RULE:
@@ -276,8 +287,8 @@ answer_for_gain = check(answer_for_gain)
 # ## Climb, and read the report
 #
 # `assess` audits the table, plans the folds and climbs lesson 06's ladder on each. Every rung gets
-# the same trees and the same tuning: their number is chosen on the validation rows. From a shell it
-# is `fraudlab assess export.csv --columns columns.toml --review-capacity 2 --out report`.
+# the same trees and the same tuning, which is to choose their number on the validation rows. The
+# shell command `fraudlab assess` does the same, and you will use it for the assignment.
 
 # %%
 settings = Settings(review_capacity=2, review_cost=5, cases=3, seed=seed, device=device)
@@ -290,7 +301,7 @@ print(textwrap.fill(f"Verdict: {verdict.answer}. {verdict.reason}", 98))
 
 # %% [markdown]
 # In JupyterLab the report appears below; elsewhere you see its main chart. Read it in this order:
-# the audit, the baseline, the gains, the control, the folds, and last the alerts.
+# the audit, the baseline, the gains, the control, the folds, and last the case files.
 
 # %%
 canvas, (left, right) = plots.figure(
@@ -299,8 +310,10 @@ canvas, (left, right) = plots.figure(
 precision = {name: rung.average_precision for name, rung in reversed(ladder.rungs.items())}
 plots.intervals(right, dict(reversed(evidence.gains.items())), "gain over history", gains=True)
 plots.intervals(left, precision, "average precision")
-right.axvline(WORTHWHILE, color=plots.LEGITIMATE, linestyle="--", linewidth=1, zorder=1)
-alt = "Average precision and gains, with intervals. History is far above row only."
+right.axvline(WORTHWHILE, color=plots.LEGITIMATE, ls="--", lw=1, zorder=1, label="worthwhile")
+right.legend(loc="lower left")
+left.margins(x=0.1)
+alt = "Average precision with intervals. History is far above row only, and the rest are near it."
 show_page(report_page(assessment), canvas, alt, height=820)
 
 # %% tags=["claims"]
@@ -340,13 +353,15 @@ assert ladder.unseen.frauds / ladder.unseen.rows > 3 * ladder.known.frauds / lad
 #
 # ## Decide
 #
-# The team lead does not spend average precision. The report's money column has no interval, and a
-# few large frauds can swing it, so we give it one before it goes into a budget.
+# A budget is in money, and not in average precision. The report's money column has no interval, and
+# a few large frauds can swing it, so we give it one, by drawing whole cards as lesson 02's
+# bootstrap did.
 #
 # ### Stretch: what is it worth? (10 minutes)
-# `old` and `new` mark the orders that each model sends for review. Both send equally many, so the
+# Each array has an entry per order. `card` is a number from 0, `fraud` is 1 or 0, and `old` and
+# `new` are true for the orders that each model sends for review. Both send equally many, so the
 # cost of reviews cancels. Return, for each of the `num_cards` cards, the fraudulent amount that
-# `new` stops less the amount that `old` stops.
+# `new` stops less the fraudulent amount that `old` stops.
 
 
 # %% tags=["exercise"]
@@ -364,32 +379,35 @@ extra_saving_per_card = check(extra_saving_per_card)
 climb = assessment.climb
 day, card = review_days(climb), climb.column("card").rank("dense").to_numpy().astype(int) - 1
 amount, fraud = climb.column("amount").to_numpy(), climb.column("label").to_numpy()
-old, new = (reviewed(climb.scores[name], day, 2) for name in ("history", "embeddings"))
-years = (np.ptp(day) + 1) / 365
-extra = extra_saving_per_card(card, amount, fraud, old, new, card.max() + 1) / years
-draws = np.random.default_rng(seed).choice(extra, (1_000, len(extra))).sum(1)
-low, high = np.percentile(draws, [2.5, 97.5])
-saved = {name: rung.money_saved / years for name, rung in ladder.rungs.items()}
-steps = {
-    "history, over the row alone": saved["history"] - saved["row only"],
-    "the graph, over history": extra.sum(),
+sent = {
+    name: reviewed(score, day, settings.review_capacity) for name, score in climb.scores.items()
 }
+years, rng, worth = (np.ptp(day) + 1) / 365, np.random.default_rng(seed), {}
+for old, new in [("row only", "history"), ("history", "embeddings")]:
+    extra = extra_saving_per_card(card, amount, fraud, sent[old], sent[new], card.max() + 1) / years
+    draws = [rng.choice(extra, len(extra)).sum() for _ in range(1_000)]
+    worth[f"{new}, over {old}"] = Estimate(extra.sum(), *np.percentile(draws, [2.5, 97.5]))
+
+# %%
 canvas, axes = plots.figure("History is worth more than the graph is at its best", height=2.2)
-plots.bars(axes, steps, "extra money saved a year", ",.0f")
-axes.plot([low, high], [1.42, 1.42], color="black", label="95% interval")
-axes.legend(loc="lower right")
-plots.show(canvas, "Two bars. The graph's is far shorter than history's, even with its interval.")
-print(f"The graph adds {extra.sum():+,.0f} a year ({low:+,.0f} to {high:+,.0f}).")
+thousands = {name: Estimate(*np.divide(astuple(each), 1_000)) for name, each in worth.items()}
+plots.intervals(axes, thousands, "extra money saved a year, in thousands", gains=True)
+plots.show(canvas, "Two intervals. The whole of the embeddings' lies below the saving of history.")
+for name, each in worth.items():
+    print(f"{name:<26}{each:+,.0f} a year")
 
 # %% tags=["claims"]
-assert np.isclose(extra.sum(), saved["embeddings"] - saved["history"], atol=0.5)
-assert high < steps["history, over the row alone"]
+saved = [ladder.rungs[name].money_saved / years for name in ("row only", "history", "embeddings")]
+by_history, by_graph = worth.values()
+assert np.allclose([by_history.value, by_graph.value], np.diff(saved), atol=0.5)
+assert by_graph.high < by_history.value
 
 # %% [markdown]
-# Set the top of that interval beside what the graph would cost each year: a store for it, a network
-# to retrain, and the serving of lessons [13](13_serving.ipynb) and [14](14_real_time.ipynb). If the
-# cost is larger, even "cannot tell" is enough to decide on. Sums grow with a bank's volume while
-# that cost hardly does, so the same small gain can be worthless here and valuable elsewhere.
+# Set the top of the embeddings' interval beside what the graph would cost each year: a store for
+# it, a network to retrain, and a service that keeps embeddings fresh for scoring (lessons
+# [13](13_serving.ipynb) and [14](14_real_time.ipynb) build one). If the cost is larger, even
+# "cannot tell" is enough to decide on. Savings grow with a bank's volume while that cost hardly
+# does, so the same small gain can be worthless here and valuable elsewhere.
 #
 # ## A table that we did not make
 #
@@ -411,11 +429,19 @@ if handbook:
 # ## The assignment
 #
 # Answer the team lead on a table that you have not seen: your own, the Handbook's (with a label
-# delay of 7 days and a review capacity of 100), or this export from a seed that your instructor
-# gives you:
+# delay of 7 days and a review capacity of 100), or this export from a new seed, which your
+# instructor may give you:
 #
 # ```python
 # online_export(load_bank(seed=1234))[0].write_csv("export.csv")
+# ```
+#
+# Run the first command below, and it writes a proposed mapping to `report/columns.toml`. Edit that
+# file, and then run the second, with your table's review capacity:
+#
+# ```sh
+# fraudlab assess export.csv --out report
+# fraudlab assess export.csv --columns report/columns.toml --review-capacity 2 --out report
 # ```
 #
 # Hand in your mapping, `report.html`, `report.json`, and a memo of one page. The memo recommends
@@ -424,14 +450,15 @@ if handbook:
 #
 # ### Marking guide
 #
-# No mark depends on what the verdict is.
+# No mark depends on what the verdict is. Each line says what earns its marks, and then what earns
+# none.
 #
 # - **Mapping, 15 marks.** Each column is kept or dropped for when it is written, and the label
-#   delay has a source. None for the proposal, unread.
+#   delay has a source. None for handing in the proposal unread.
 # - **Audit and leaks, 20.** Each warning is answered, and one check goes beyond the audit. None if
 #   a leaking column reaches the final run.
 # - **The ladder, 20.** Gains are over the best rung without a graph, with their intervals, the
-#   control and the folds. None for embeddings against the row alone.
+#   control and the folds. None for comparing embeddings only with the row alone.
 # - **The fraud, 15.** One method, from three or more case files, with its innocent look-alike and
 #   the features that catch it. None if a score's reasons are offered as proof.
 # - **The decision, 20.** It follows from the verdict, the capacity and the cost, and names what
@@ -439,7 +466,7 @@ if handbook:
 # - **Candour, 10.** Every run is declared, and the command given reproduces the report. None for
 #   the best of several seeds.
 #
-# <details><summary>For the marker: what the tables hold</summary>
+# <details><summary>For the marker, or once you have finished: what the tables hold</summary>
 #
 # The export's leaks are `settlement` and `card_status`. Its new method is *reshipping*: bought
 # cards order ordinary goods to a few recruits' addresses, each used for some weeks. The sign is an
@@ -471,9 +498,82 @@ if handbook:
 #   [lesson 09](09_attention.ipynb).
 # - **The graph is for investigators.** [Lesson 11](11_case_expansion.ipynb)'s case expansion can
 #   pay for itself without raising any score.
+
+# %% [markdown] tags=["quiz"]
+# Q: An export has a column `disputes`, each customer's total on the day of the export. The audit
+#   passes it, and it raises average precision in a test in time order. What do you do?
+# - Keep it, since the test was on later rows than the fit
+# - Keep it, since the audit found nothing wrong with it
+# + Drop it, or rebuild it as it stood at each payment
+# Why: The total includes disputes that came after the payment, perhaps the dispute of that very
+#   payment. A test in time order cannot help when the future is written into every row.
 #
+# Q: Embeddings gain 0.01 over history, with an interval from -0.02 to 0.04. A gain of 0.02 would be
+#   worthwhile. What is the answer for this rung?
+# - No, since the interval includes zero
+# + Cannot tell, since it includes 0 and 0.02
+# - Yes, since the interval reaches beyond 0.02
+# Why: The test fits both no gain and a worthwhile one. "No" needs the whole interval below 0.02,
+#   and including zero does not show that.
+#
+# Q: A vendor reports an average precision of 0.10 for trees on the row alone, and 0.70 for a graph
+#   network. What do you ask for first?
+# + Trees with history features, on the same folds
+# - An interval for the gain of 0.60 over the trees
+# - The same comparison, repeated with more seeds
+# Why: History features may earn nearly all of that climb with no graph. Intervals and seeds would
+#   only confirm a large gain over the wrong baseline.
+#
+# Q: The verdict is "cannot tell". The graph's extra saving is 1,000 a year, with an interval from
+#   -3,000 to 5,000, and running it would cost 40,000 a year. What do you recommend?
+# - Wait to decide until the verdict is yes or no
+# - Build it, since the estimated saving is positive
+# + Leave it, since even its best case does not pay
+# Why: A decision needs less than a verdict does. Every saving in the interval is far below the
+#   cost, so waiting is unlikely to change the choice at this volume.
+
+# %% [markdown]
 # ## Further reading
 #
 # - Le Borgne et al., *Fraud Detection Handbook*: the public table, and validation on several folds
 #   in time order.
-# - `docs/assess.md` in the course's repository: every option, and each field of `report.json`.
+# - [Assessing a table](../docs/assess.md), in the manual: every option, and each field of
+#   `report.json`.
+
+# %% [markdown] tags=["teaching"]
+# ### Plan
+# - Say what the columns mean (12 minutes): A mapping says what a model may read, and only a person
+#   can give the label delay. The audit mends what it can and reports it.
+# - The leak that the audit cannot see (15 minutes): Ask of every column when it is written. A
+#   status joined on at export wins a test in time order, and its gain never reaches production.
+# - More than one test (9 minutes): Test on several periods in turn. Each fold learns only from
+#   labels that had arrived before its test began.
+# - Fix the rule, then look (10 minutes): Say what would convince you before you see a result. There
+#   are three answers: yes, no and cannot tell.
+# - Climb, and read the report (8 minutes): History features make nearly all of the climb. The graph
+#   is credited only with what it adds to them.
+# - Decide (4 minutes): Set the top of the saving's interval beside the graph's yearly cost. That
+#   can settle a decision even when the verdict is cannot tell.
+# - A table that we did not make (2 minutes): The same first step works on a public table, where the
+#   proposal also leaves out a column that gives the label away.
+# - The assignment (4 minutes): Answer the team lead on a table that you have not seen, in one page.
+#   No mark depends on what the verdict is.
+# - The answer (6 minutes): Drop the leaks and build history features. Ask any vendor to beat that
+#   rung on the same folds, with a shuffled-edge control.
+# ### Misconceptions
+# - *"The audit passed, so there is no leak."* It passes `card_status`. The first chart shows that
+#   column's gain going away in production.
+# - *"The interval includes zero, so the graph does not help."* It may include a worthwhile gain
+#   too. The printed rule says no only when the intervals end below that gain.
+# - *"One test period is enough."* In the chart by fold, the history rung moves more between periods
+#   than any graph rung gains over it.
+# ### Discussion
+# - Which columns in a table that you know are written after the event? *Listen for:* statuses,
+#   running totals, corrected addresses and analysts' notes, and asking the table's owner when each
+#   is written.
+# - A colleague runs ten seeds, and one says yes. What goes in the memo? *Listen for:* all ten runs,
+#   that the rule allowed for one, and a fresh period as the next test.
+# ### What to cut
+# - *A table that we did not make*, and *The assignment*: set them as reading (6 minutes).
+# - The *mind the gap* exercise: run it without discussing (5 minutes).
+# - *Decide*: run without discussing, and give its point with the answer (4 minutes).

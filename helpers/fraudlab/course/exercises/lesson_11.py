@@ -80,7 +80,7 @@ EXERCISES = {
             (np.array([1.0, 2, 4]), *np.array([[0, 1, 2], [2, 2, 0], [0, 0, 1]]), 3),
         ],
         mistakes={
-            "Two edges with one target and role count once: `+=` skips repeats.": _assigned,
+            "`+=` skips edges that repeat a target and role. Use `np.add.at`.": _assigned,
             "The values went backwards. They leave `source` and arrive at `target`.": (
                 _sent_backwards
             ),

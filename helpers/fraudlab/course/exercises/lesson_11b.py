@@ -18,6 +18,10 @@ PATHS = torch.tensor([[[1, 1j], [2j, 1], [-3, 2]], [[0, 1], [1, 1], [1j, -1]]])
 ANGLES = torch.tensor([[0.5, 1.0], [1.5, -1.0]])
 
 
+def _places(node: np.ndarray, offsets: np.ndarray, luck: np.ndarray) -> np.ndarray:
+    return offsets[node] + (luck * np.diff(offsets)[node]).astype(int)
+
+
 def _ends(paths: sparse.csr_array) -> np.ndarray:
     return np.argwhere(paths.toarray() * (1 - np.eye(paths.shape[0]))).T
 
@@ -32,17 +36,19 @@ EXERCISES = {
         cases=[
             (np.array([0, 3]), OFFSETS, NEIGHBOUR, np.array([0.6, 0.4])),
             (np.array([1, 2, 3, 3]), OFFSETS, NEIGHBOUR, np.array([0.5, 0.9, 0.0, 0.99])),
+            (np.array([0, 2]), np.array([0, 1, 2, 2]), np.array([1, 0]), np.array([0.5, 0.5])),
         ],
         mistakes={
             "A walker with no neighbour took the next node's. It should stay where it is.": (
-                lambda node, offsets, neighbour, luck: neighbour[
-                    offsets[node] + (luck * np.diff(offsets)[node]).astype(int)
-                ]
+                lambda node, offsets, neighbour, luck: neighbour[_places(node, offsets, luck)]
+            ),
+            "If the last node has no neighbour, its place is past the end. Look up only movers.": (
+                lambda node, offsets, neighbour, luck: np.where(
+                    np.diff(offsets)[node] > 0, neighbour[_places(node, offsets, luck)], node
+                )
             ),
             "Those are places in `neighbour`. Look up the nodes that are there.": (
-                lambda node, offsets, _, luck: (
-                    offsets[node] + (luck * np.diff(offsets)[node]).astype(int)
-                )
+                lambda node, offsets, _, luck: _places(node, offsets, luck)
             ),
         },
     ),

@@ -15,7 +15,7 @@ def _worth(**values: float) -> Worth:
     return {frozenset(): 0.0} | {frozenset(known): value for known, value in values.items()}
 
 
-def _over_subsets(worth: Worth, column: str, columns: str) -> float:
+def _over_subsets(worth: Worth, column: str, columns: list[str]) -> float:
     others = [each for each in columns if each != column]
     subsets = [
         frozenset(some) for size in range(len(columns)) for some in combinations(others, size)
@@ -37,8 +37,8 @@ CARD = np.array([0, 0, 0, 1, 2, 2])
 EXERCISES = {
     "shapley_value": Exercise(
         cases=[
-            (_worth(a=1, b=0, ab=4), "a", "ab"),
-            (_worth(a=1, b=0, c=2, ab=1, ac=3, bc=2, abc=9), "a", "abc"),
+            (_worth(a=1, b=0, ab=4), "a", ["a", "b"]),
+            (_worth(a=1, b=0, c=2, ab=1, ac=3, bc=2, abc=9), "a", ["a", "b", "c"]),
         ],
         mistakes={
             "That is what the column adds when it comes first. Average over every order.": (
@@ -87,6 +87,7 @@ EXERCISES = {
         cases=[
             (ALERT, FRAUD, CARD, np.array([[1, 1, 1]])),
             (ALERT, FRAUD, CARD, np.array([[1, 1, 1], [0, 2, 1], [2, 1, 0]])),
+            (ALERT, FRAUD, CARD, np.array([[1, 0, 1, 2]])),
         ],
         mistakes={
             "Frauds are in your counts. A false alert is an alert on a legitimate payment.": (
@@ -94,6 +95,11 @@ EXERCISES = {
             ),
             "That is the share of alerts that are false. Divide by the legitimate payments.": (
                 lambda alert, fraud, card, draws: _rates(~fraud, alert, card, draws)
+            ),
+            "The last card has no payments here, so `np.bincount` needs a `minlength`.": (
+                lambda alert, fraud, card, draws: (
+                    draws @ np.bincount(card, alert & ~fraud) / (draws @ np.bincount(card, ~fraud))
+                )
             ),
             "Each draw has its own number of legitimate payments: weight the divisor too.": (
                 lambda alert, fraud, card, draws: draws[:, card] @ (alert & ~fraud) / sum(~fraud)

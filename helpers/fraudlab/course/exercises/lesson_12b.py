@@ -47,7 +47,7 @@ EXERCISES = {
             "With a mean over alerts, each explanation would depend on the batch's size. Sum.": (
                 lambda logits, mask, price: (-logits).exp().log1p().mean() + price * mask.sum()
             ),
-            "With a mean, edges are cheaper in a large tree. Each one costs `price`.": (
+            "With a mean, edges are cheaper in a large batch. Each one costs `price`.": (
                 lambda logits, mask, price: (-logits).exp().log1p().sum() + price * mask.mean()
             ),
         },
@@ -62,9 +62,13 @@ EXERCISES = {
         },
     ),
     "planted_hit_share": Exercise(
-        cases=[(ROOT, RANK, PLANTED, 2), (ROOT, RANK, PLANTED, 1)],
+        cases=[
+            (ROOT, RANK, PLANTED, 2),
+            (ROOT, RANK, PLANTED, 1),
+            (ROOT, RANK, PLANTED & (ROOT == 0), 2),
+        ],
         mistakes={
-            "A tree with one planted edge can score one hit at most. Divide by what is possible.": (
+            "With one planted edge, one hit is the most. Divide by what is possible.": (
                 lambda root, rank, planted, top: _hits(root, rank, planted, top) / top
             ),
             "Only `top` edges are named, so no more hits than that are possible.": (
