@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import nbformat
@@ -14,6 +15,7 @@ from nbformat import NotebookNode
 from fraudlab.course.building import build_notebook
 from fraudlab.course.lessons import find_lessons
 from fraudlab.course.outline import Outline, read_outline
+from fraudlab.errors import FraudlabError
 from fraudlab.plots.pages import render
 
 HERE = Path(__file__).parent
@@ -57,7 +59,12 @@ def deck_html(source: Path) -> str:
 
 
 def deck(outline: Outline, stored: NotebookNode, learner: NotebookNode) -> Iterator[Slide]:
-    results, tasks = _sections(stored), _sections(learner)
+    results = _sections(stored)
+    if missing := [part.heading for part in outline.plan if part.heading not in results]:
+        raise FraudlabError(
+            f"Lesson {outline.title} is stored without '{missing[0]}': run `make notebooks`."
+        )
+    helps = (below.source for cell, below in pairwise(learner.cells) if _is_exercise(cell))
     cuts = f"{outline.minutes} minutes. If time is short:\n\n{_bullets(outline.cuts)}"
     yield Slide("title", outline.title, outline.question, notes=cuts)
     expect = f"Misconceptions to expect:\n\n{_bullets(outline.misconceptions)}"
@@ -65,8 +72,7 @@ def deck(outline: Outline, stored: NotebookNode, learner: NotebookNode) -> Itera
     for part in outline.plan:
         notes = f"{part.minutes} minutes.\n\n{_prose(results[part.heading])}"
         yield Slide("point", part.heading, part.point, notes=notes)
-        yield from _figures(part.heading, results[part.heading])
-        yield from _exercises(tasks[part.heading])
+        yield from _shown(part.heading, results[part.heading], helps)
     yield Slide("list", "When not to use this", _prose(results["When not to use this"]))
     for item in outline.discussion:
         question, _, listen = item.partition("*Listen for:*")
@@ -96,8 +102,17 @@ def _prose(cells: list[NotebookNode]) -> str:
     return "\n\n".join(re.split(r"### (?:Exercise|Stretch)", text)[0] for text in texts)
 
 
-def _figures(heading: str, cells: list[NotebookNode]) -> Iterator[Slide]:
+def _shown(heading: str, cells: list[NotebookNode], helps: Iterator[str]) -> Iterator[Slide]:
+    """A section's figures and exercises, in order. A stretch is left to those who finish early."""
+    name = task = ""
     for at, cell in enumerate(cells):
+        if stated := re.search(r"^### ((?:Exercise|Stretch).+)\n((?s:.*))", cell.source, re.M):
+            name, task = stated.groups()
+        if _is_exercise(cell):
+            hint, solution = re.findall(r"</summary>(.*?)</details>", next(helps), re.DOTALL)
+            if name.startswith("Exercise"):
+                yield Slide("exercise", name, task, hidden=f"**Hint.** {hint.strip()}")
+                yield Slide("exercise", "A solution", solution)
         for output in cell.get("outputs", []):
             if png := output.get("data", {}).get("image/png"):
                 remark = next((c for c in cells[at:] if c.cell_type == "markdown"), cell)
@@ -105,17 +120,8 @@ def _figures(heading: str, cells: list[NotebookNode]) -> Iterator[Slide]:
                 yield Slide("figure", heading, notes=_prose([remark]), png=png.strip(), alt=alt)
 
 
-def _exercises(cells: list[NotebookNode]) -> Iterator[Slide]:
-    """The task, then its solution. A stretch is left for those who finish early."""
-    heading = task = ""
-    for cell in cells:
-        if stated := re.search(r"^### ((?:Exercise|Stretch).+)\n((?s:.*))", cell.source, re.M):
-            heading, task = stated.groups()
-        folded = re.findall(r"</summary>(.*?)</details>", cell.source, re.DOTALL)
-        if folded and heading.startswith("Exercise"):
-            hint, solution = folded
-            yield Slide("exercise", heading, task, hidden=f"**Hint.** {hint.strip()}")
-            yield Slide("exercise", "A solution", solution)
+def _is_exercise(cell: NotebookNode) -> bool:
+    return "exercise" in cell.metadata.get("tags", [])
 
 
 def _bullets(items: list[str]) -> str:
