@@ -1,22 +1,26 @@
 # %% [markdown]
 # # 13 · Serving with Triton
 #
-# > "A file of scores each night is too late: the money has gone. The payment system wants to ask
-# > about each payment while the customer waits. Will it get the scores that we tested, and how
-# > long will it wait?"
+# > *"A file of scores each night is too late: the money has gone. The payment system wants to ask
+# > about each payment while the customer waits. Will it get the scores that we tested, and how long
+# > will it wait?"*
 #
 # To **serve** a model is to keep it loaded in a program that answers requests. We use NVIDIA's
-# Triton inference server, for real, on this machine's CPU. You will:
+# Triton inference server, for real, on this machine's CPU.
+#
+# After this lesson you will be able to:
 #
 # - split the model into three steps, none of which needs the graph or PyTorch;
-# - start Triton and query it over HTTP and gRPC;
-# - show that its scores equal the offline ones, and find the mistakes that it cannot catch;
-# - measure latency and throughput, and export the model for NVIDIA's container.
+# - start Triton and send it payments to score;
+# - test that served scores equal the offline ones, and name the mistakes that a server cannot
+#   catch;
+# - measure latency and throughput, and say what batching buys;
+# - export the model for NVIDIA's container.
 #
-# **First:** [lesson 06](06_embeddings_xgboost.ipynb), for cuts, strangers and the pipeline. On
-# Linux, also run `fraudlab serve --set-up` once in a terminal, to download Triton. Without it the
-# lesson runs the same steps in this process.
-# **Time:** about an hour, of which under a minute is computing.
+# **Before you start:** [lesson 06](06_embeddings_xgboost.ipynb), for cuts, strangers and the
+# pipeline. On Linux, also run `fraudlab serve --set-up` once in a terminal, to download Triton.
+# Without it the lesson runs the same steps inside this notebook's own process.
+# **Time:** 60 minutes, with under a minute of computing.
 
 # %% tags=["parameters"]
 data = "simulated"
@@ -54,7 +58,7 @@ print(describe_hardware(device))
 # %%
 HANDOVER, END = "2019-01-01", "2019-03-01"
 past, later = bank.table.before(HANDOVER), bank.table.since(HANDOVER).before(END)
-keep = min(1, max(60_000, len(past) // 20) / len(past))
+keep = min(1, max(60_000, len(past) // 20) / len(past))  # a sample, to train quickly
 model = pipeline.train(past, pipeline.Settings(legitimate_share=keep, seed=seed, device=device))
 offline = pipeline.score(model, later)["score"].to_numpy()
 print(f"{model.trees.num_boosted_rounds()} trees, {len(offline):,} payments to score")
@@ -64,7 +68,8 @@ print(f"{model.trees.num_boosted_rounds()} trees, {len(offline):,} payments to s
 #
 # The R-GCN does not go on the server. Its embeddings change only at a cut, so we compute them once
 # per cut and the server just looks them up. That leaves three steps, and Triton calls each a model:
-# the look-up, the **forest** (XGBoost's trees), and a script that calls the other two.
+# `embeddings` is the look-up, `forest` runs the trees, and `fraud` is a script that calls the other
+# two.
 
 # %%
 boxes = {  # the text, place and colour of each
@@ -92,13 +97,13 @@ for start, end, text, place in arrows:
     axes.text(*place, text, ha="center", size=9)
 axes.set(xlim=(-0.5, 10.2), ylim=(-0.25, 2.25))
 axes.axis("off")
-plots.show(canvas, "The caller asks the fraud model, which asks embeddings and then the forest.")
+plots.show(canvas, "The payment system calls fraud, which calls embeddings and then forest.")
 
 # %% [markdown]
-# A request is three **tensors**, arrays of a fixed type with one row per payment. The caller sends
-# every feature but the embeddings: history features change with each payment, and keeping them up
-# to date is [lesson 14](14_real_time.ipynb)'s job. So this server remembers nothing between
-# requests, and you can run as many copies as you need. Here the pipeline computes the features.
+# A request is three tensors, each with a fixed type and one row per payment. The caller sends every
+# feature but the embeddings. History features change with each payment, and keeping them up to date
+# is [lesson 14](14_real_time.ipynb)'s job; here `request_for` has the pipeline compute them. So
+# this server remembers nothing between requests, and you can run as many copies as you need.
 
 # %%
 payments = request_for(model, later)
@@ -107,17 +112,19 @@ for name, tensor in vars(payments).items():
 
 # %% [markdown]
 # `time` is seconds since 1970, in 64 bits because 32 would round it to two minutes. The ids travel
-# as text, because a merchant's 19 digits do not fit in a float.
+# as text, because a merchant's 19 digits do not fit in a float. Triton hands text over as Python
+# bytes, such as `b"ann"`.
 #
-# ## Step 1: the look-up
+# ## The look-up
 #
-# For each kind of entity the server holds a dictionary from id to node number, and an array of
-# vectors with the shape [cuts, nodes + 1, width]. As in lesson 06, the extra last row is the
-# stranger's. A new merchant must get a score, not an error.
+# For cards, and again for merchants, the server holds a dictionary from id to node number, and an
+# array of vectors with the shape [cuts, nodes + 1, width]. As in lesson 06, the extra last row is
+# the stranger's. A new merchant must get a score, not an error.
 #
 # ### Exercise: look up the vectors (5 minutes)
-# Payment `i` has the id `ids[i]` and uses the cut at place `cut[i]`. Return one vector per payment.
-# An id that is not in the dictionary `numbers` takes the last row.
+# `vectors` is such an array, and `numbers` such a dictionary. Payment `i` has the id `ids[i]` and
+# uses the cut at place `cut[i]`. Return an array with one vector per payment, [payments, width]. An
+# id that is not in `numbers` takes the last row.
 
 
 # %% tags=["exercise"]
@@ -141,12 +148,13 @@ vectors_of_ids(tiny, {b"ann": 0, b"bo": 1}, np.array([0, 1, 1]), [b"ann", b"ann"
 #
 # A cut's embeddings are made from every payment before it, so they cannot be made in advance. A
 # server has a last cut, and a moment comes when payments belong to the next. It could go on with
-# the last one, and return plausible scores that no test ever saw. Ours **refuses** such a payment,
-# and names the period that it covers.
+# the last one, and return plausible scores that no test ever saw. Ours refuses such a payment, and
+# names the period that it covers.
 #
 # ### Exercise: is this cut held? (5 minutes)
-# A server holds `held` cuts, `cut_every` apart, starting at `oldest_cut`. Return the place of each
-# time's latest cut among them, from 0, or -1 if that cut is not held.
+# A server holds `held` cuts, `cut_every` apart, starting at `oldest_cut`. Each serves the payments
+# from its own time up to, but not including, the next cut's. For each entry of the array `time`,
+# return the place of its cut among those held, counting from 0, or -1 if its cut is not held.
 
 
 # %% tags=["exercise"]
@@ -161,9 +169,10 @@ def place_among_held_cuts(time, oldest_cut, cut_every, held):
 place_among_held_cuts = check(place_among_held_cuts)
 
 # %% [markdown]
-# `build_service` makes the tables. From the model alone it gives the last two cuts of the training
-# period. To replay our two months we hand it their payments too, and ask for every cut among them.
-# No row sees its future that way, since each cut still reads only the edges before it.
+# `build_service` makes a **service**: the look-up tables and the trees, ready to score. From the
+# model alone it gives the last two cuts of the training period. To serve our two months we hand it
+# their payments too, and ask for every cut among them. No row sees its future that way, since each
+# cut still reads only the edges before it.
 
 # %%
 DAY, every = 86_400, model.featurizer.schedule.cut_every
@@ -176,14 +185,14 @@ for name, each in {"given the later payments": service, "the model alone": from_
     cuts = each.tables.cuts
     starts = cuts.time_of(np.arange(cuts.oldest, cuts.latest + 1))
     covered[name] = place_among_held_cuts(payments.time[:, 0], starts[0], every, len(starts)) >= 0
-    lane = f"{name}\n(scores {covered[name].mean():.0%} of them)"
+    lane = f"{name}\n(can score {covered[name].mean():.0%})"
     axes.barh([lane] * len(starts), every / DAY, 0.5, starts / DAY, edgecolor="white")
 axes.axvline(later.clock[0] / DAY, color="black", linestyle="--", label="training ends")
 axes.xaxis_date()
 axes.tick_params("x", labelsize=8)
 axes.set(xlabel="time of payment (each block is served by one cut)")
 axes.legend(loc="upper right")
-plots.show(canvas, "Two timelines of held cuts. The model's own end within a cut of its training.")
+plots.show(canvas, "Held cuts on a timeline. With the model alone they end just after training.")
 
 # %% tags=["claims"]
 assert covered["given the later payments"].all()
@@ -193,7 +202,7 @@ assert covered["the model alone"].mean() < 0.15
 # In production a job builds the new tables at each cut and starts a server on them. It keeps the
 # cut before as well, for payments that arrive a little late.
 #
-# ## The three steps
+# ## The code on the server
 #
 # Here is the code that the server runs. `look_up` is your two exercises, followed by lesson 06's
 # link scores and principal components. `join` is handed the other two steps as functions, so it
@@ -217,8 +226,8 @@ assert abs(by_hand[:, 0] - offline[:4]).max() <= 1e-6
 # ## The model repository
 #
 # Triton loads a folder, the **model repository**. Each model has a `config.pbtxt`, and its files in
-# a folder named for its version. We leave out of the listing the copy of the steps that lies
-# beside each `model.py`.
+# a folder named for its version. Beside each `model.py` lies a copy of the code above, which the
+# listing leaves out.
 
 # %%
 with tempfile.TemporaryDirectory() as folder:
@@ -231,12 +240,13 @@ for line in configurations(service)["fraud"].splitlines():
 
 # %% [markdown]
 # The configuration is a contract: Triton checks every request against these names, types and
-# widths before our code sees it. `dims` leaves out the batch, whose rows `max_batch_size` limits.
-# A tensor's columns have no names, so we publish their order under `parameters`.
+# widths before our code sees it. `dims` is the shape of one row, and `max_batch_size` is the most
+# rows in a request. A tensor's columns have no names, so we publish their order under `parameters`.
 #
-# A **backend** is the engine that runs a model. The Python backend starts a process for each, and
-# calls the `execute` method of the class in `model.py`. Inside the `fraud` model, the functions
-# given to `join` come down to this, which Triton calls **business logic scripting**:
+# A **backend** is the engine that runs a model. The Python backend starts a process for each model,
+# and calls the `execute` method of the class in `model.py`. Inside the `fraud` model, each function
+# given to `join` is a call to another model, like this one. Triton's name for that is **business
+# logic scripting**.
 #
 # ```python
 # triton.InferenceRequest(
@@ -246,14 +256,15 @@ for line in configurations(service)["fraud"].splitlines():
 # ).exec()
 # ```
 #
-# The forest runs in the Python backend too, with XGBoost. Triton has a backend made for trees, but
+# `forest` runs in the Python backend too, with XGBoost. Triton has a backend made for trees, but
 # the build that installs without a container lacks it. We return to that at the end.
 #
 # ## Start the server
 #
 # Triton's default is to listen on every network interface, with no password. `Server` binds it to
 # **loopback**, the address 127.0.0.1 that only this machine can reach. It stops Triton when this
-# kernel ends, even in a crash. From a terminal, `fraudlab serve MODEL` does the same.
+# kernel ends, even in a crash, and running the cell again replaces the server. From a terminal,
+# `fraudlab serve MODEL` does the same.
 
 # %%
 ways = {"in process": service}  # each has a method `score(request)`
@@ -266,9 +277,9 @@ else:
     print("Triton is running, and has passed a trial prediction.")
 
 # %% [markdown]
-# Triton speaks two protocols. HTTP needs no special library; gRPC is a binary protocol with typed
-# messages. NVIDIA's `tritonclient` has nearly the same calls for both. Here is one request in full,
-# which is all that `server.client(...).score` does.
+# Triton speaks two protocols: HTTP, which any language can send, and gRPC, a binary protocol with
+# typed messages. NVIDIA's `tritonclient` has nearly the same calls for both. Here is one request in
+# full, which is all that `server.client(...).score` does.
 
 # %%
 if server:
@@ -290,8 +301,9 @@ if server:
 # compare it, and the comparison is easier to get wrong than it looks.
 #
 # ### Exercise: a check that can fail (5 minutes)
-# Return whether `served` has a score for each of `offline`'s, every one within 1e-6 of it. A broken
-# server may return NaN, or nothing.
+# `served` and `offline` are arrays of scores. Return `True` if there is a served score for each
+# offline one and no pair differs by more than 1e-6, and otherwise `False`. A broken server may
+# return NaN, or an empty array.
 
 
 # %% tags=["exercise"]
@@ -305,8 +317,9 @@ def scores_agree(served, offline):
 scores_agree = check(scores_agree)
 
 # %% [markdown]
-# We send all two months by each way. Payments whose card or merchant is missing from the training
-# table take another path through the code, so they get a column of their own.
+# We score both months in each of the `ways`. Unseen payments, whose card or merchant is missing
+# from the training table, can take another path through the code, so we also look at them
+# separately.
 
 
 # %%
@@ -319,11 +332,11 @@ table = later.rows.sort("source_row")  # in the order of the scores
 is_new = (~pl.col(kind).is_in(past.rows[kind].unique().implode()) for kind in past.entities)
 unseen = table.select(pl.any_horizontal(is_new)).to_series().to_numpy()
 served = {name: score_all(way, payments) for name, way in ways.items()}
-print(f"{'':<12}{'agree':<8}largest difference: of all {len(offline):,}, of {unseen.sum()} unseen")
+print(f"{len(offline):,} payments, of which {unseen.sum():,} are unseen")
 for name, scores in served.items():
     gap = abs(scores - offline)
-    print(f"{name:<12}{scores_agree(scores, offline)!s:<8}{gap.max():>33.1e}", end="")
-    print(f"{gap[unseen].max(initial=0):>15.1e}")
+    largest = f"largest difference {gap.max():.1g}, among unseen {gap[unseen].max(initial=0):.1g}"
+    print(f"{name:<12}agrees: {scores_agree(scores, offline)}   {largest}")
 
 # %% tags=["claims"]
 assert all(scores_agree(scores, offline) for scores in served.values())
@@ -364,17 +377,16 @@ assert scores_agree(way.score(few), offline[:4])
 
 # %%
 swapped = [1, 0, *range(2, len(service.features))]
-in_quotes = np.frompyfunc(b'"%s"'.__mod__, 1, 1)
 well_formed = {
     "two columns swapped": replace(payments, features=payments.features[:, swapped]),
     "0 in place of NaN": replace(payments, features=np.nan_to_num(payments.features)),
-    "ids in quotation marks": replace(payments, ids=in_quotes(payments.ids)),
+    "ids in quotation marks": replace(payments, ids=b'"' + payments.ids + b'"'),
     "January's first cut throughout": replace(payments, time=payments.time * 0 + later.clock[0]),
 }
 day = table["time"].dt.date()
 alerts, changed, displaced = reviewed(offline, day, bank.review_capacity), {}, {}
 for name, request in well_formed.items():
-    scores = score_all(way, request)
+    scores = score_all(ways.get("gRPC", service), request)
     changed[name] = np.mean(abs(scores - offline) > 1e-6)
     displaced[name] = np.mean(~reviewed(scores, day, bank.review_capacity)[alerts])
 
@@ -388,12 +400,15 @@ plots.show(canvas, "Bars for four mistakes. Each changes scores, and the old cut
 *callers, old_cut = changed.values()
 assert 0 < old_cut < min(callers)
 assert max(displaced.values()) > 0.05
+assert displaced["January's first cut throughout"] == min(displaced.values())
+assert changed["ids in quotation marks"] > 0.5
 
 # %% [markdown]
 # A difference between the inputs in training and in production is called **training-serving
-# skew**, and no contract of types can see it. The misspelt ids are the slyest: our kindness to
-# strangers turns every customer into one. The old cut does least, as you might expect from lesson
-# 06, where embeddings added little at this bank. It would matter more where the graph matters more.
+# skew**, and no contract of types can see it. The quoted ids are easy to miss: none is in the
+# dictionary, so every card and merchant is scored as a stranger, without complaint. The old cut
+# does least harm here, and could do more at a bank whose graph changes faster.
+#
 # A displaced alert need not be a lost fraud, but all four give scores that nobody tested. The
 # defence is the comparison above, made daily: score yesterday's payments offline, and compare with
 # what the server really answered.
@@ -408,16 +423,16 @@ assert max(displaced.values()) > 0.05
 from fraudlab.serving.triton.timing import time_requests
 
 # %%
-sizes = [1, 16, 256, 4096]
+sizes, styles = [1, 16, 256, 4096], ["o-", "s-", "x-"]
 timings = {
     name: [time_requests(way.score, payments, size, seconds=0.7) for size in sizes]
     for name, way in ways.items()
 }
-canvas, (left, right) = plots.figure("Latency and throughput by batch size, on this machine", 2)
-for (name, measured), color in zip(timings.items(), plots.SERIES, strict=False):
-    left.loglog(sizes, [each.p50_ms for each in measured], "o-", color=color)
+canvas, (left, right) = plots.figure("A larger request waits longer, but costs less per row", 2)
+for (name, measured), color, style in zip(timings.items(), plots.SERIES, styles, strict=False):
+    left.loglog(sizes, [each.p50_ms for each in measured], style, color=color)
     left.loglog(sizes, [each.p99_ms for each in measured], ":", color=color)
-    right.loglog(sizes, [each.rows_per_second for each in measured], "o-", color=color, label=name)
+    right.loglog(sizes, [each.rows_per_second for each in measured], style, color=color, label=name)
     one, most = measured[0], measured[-1]
     per_row = (most.p50_ms - one.p50_ms) / (sizes[-1] - 1)
     print(f"{name:<11} one payment: p50 {one.p50_ms:.2f} ms, p99 {one.p99_ms:.2f} ms;", end=" ")
@@ -425,24 +440,28 @@ for (name, measured), color in zip(timings.items(), plots.SERIES, strict=False):
 left.set(xlabel="rows in a request", ylabel="milliseconds (solid p50, dotted p99)")
 right.set(xlabel="rows in a request", ylabel="rows a second")
 right.legend()
-plots.show(canvas, "Latency and throughput against batch size for each way, on logarithmic axes.")
+plots.show(canvas, "Latency and rows a second both rise with the rows in a request, on log axes.")
 
 # %% [markdown]
 # Read the left panel as a cost per call plus a cost per row. Where a line is flat, the call is
-# nearly the whole cost, and more rows come almost free. The distance from the in-process line is
-# the price of the server: it does the same arithmetic, and also copies tensors between processes.
-# Both protocols send the tensors as raw bytes, so one's line may hide the other's. These are short
-# runs, and the largest batches are too few for a true p99; `python -m benchmarks serving` runs
-# longer, and with eight clients at once.
+# nearly the whole cost, and more rows come almost free. If Triton is running, its lines' distance
+# from the in-process one is the price of the server: it does the same arithmetic, and also copies
+# tensors between processes. Both protocols send the tensors as raw bytes, so their lines may
+# overlap.
 #
-# Payments arrive one at a time, though, so who makes the batches? The line `dynamic_batching` in
-# the configuration does. Whenever a model is free, Triton hands it all the requests that are
-# waiting, and our script scores them as one.
+# These are short runs, too short for a true p99 of the largest requests, and anything else that
+# your machine is doing shows in them. The [performance page](../docs/performance.md) has longer
+# runs, with eight clients at once.
+#
+# Payments arrive one at a time, though, so who makes the batches? Triton does, because the
+# configuration asks for **dynamic batching**. Whenever a model is free, Triton hands it all the
+# requests that are waiting, and our script scores them as one.
 #
 # ### Stretch: simulate dynamic batching (15 minutes)
 # Requests of one row arrive at the sorted times `arrivals`. When the server is free and a request
-# is there, it takes all that have arrived, and is busy for `per_call + per_row * rows`. Return each
-# request's wait, from its arrival to the end of its batch.
+# is there, it takes all that have arrived, up to and including that instant, and is busy for
+# `per_call + per_row * rows`. Return an array of each request's wait, from its arrival to the end
+# of its batch.
 
 
 # %% tags=["exercise"]
@@ -464,8 +483,8 @@ waits_with_batching = check(waits_with_batching)
 
 # %% [markdown]
 # We try it on ten seconds of random arrivals, with round costs of 1 ms a call and 0.01 ms a row;
-# put in your own from above. Without batching every row pays for a whole call, which is the same
-# queue with a plain loop.
+# put in your own from above. The rival is a plain queue, in which every payment waits its turn and
+# pays for a whole call.
 
 # %%
 PER_CALL, PER_ROW, rates = 1.0, 0.01, [100, 300, 600, 900, 1200, 2000, 5000]
@@ -503,29 +522,37 @@ assert abs(p99["one at a time"][0] - p99["dynamic batching"][0]) < 0.5 * PER_CAL
 #
 # NVIDIA's Triton container has a backend for the **Forest Inference Library** (FIL), which runs
 # trees on a GPU or a CPU with no Python. `fraudlab serve MODEL --export DIR` writes the repository
-# for it. The `embeddings` and `fraud` models are the ones that you have just used. The forest loses
+# for it. The `embeddings` and `fraud` models are the ones that you have just used. `forest` loses
 # its script and gets this configuration:
 
 # %%
 print(configurations(service, fil=True)["forest"])
-if server:  # we are done with ours; "Start the server" above brings it back
-    ways["HTTP"].close()
-    ways["gRPC"].close()
-    server.stop()
 
 # %% [markdown]
-# FIL fixes the names `input__0` and `output__0`, which is why our own forest has them. Without
+# FIL fixes the names `input__0` and `output__0`, which is why our own `forest` has them. Without
 # `predict_proba` it would answer 0 or 1 at the `threshold`, and the analysts could not rank alerts.
 # **This export has not been run for the course.** It follows FIL's documentation, and
-# `docs/serving.md` has the command to start it. Give it `scores_agree` before you give it traffic.
+# [the manual](../docs/serving.md) has the command to start it. Test it with `scores_agree` before
+# you send it real payments.
 #
+# We are done with our own server, so we stop it. Any cell above that you run again will score in
+# process, until you go back to *Start the server*.
+
+# %%
+if server:
+    ways.pop("HTTP").close()
+    ways.pop("gRPC").close()
+    server.stop()
+    server = None
+
+# %% [markdown]
 # ## The answer
 #
 # Yes: the served scores are the offline ones, for new cards and merchants too, provided that the
 # caller sends the features that the pipeline would and the server has the payment's cut. The first
 # needs a daily comparison, and the second a job at every cut. The wait is the p99 printed above,
-# plus the network, plus the time to compute the features. That last part is the hard one, and is
-# the subject of [lesson 14](14_real_time.ipynb).
+# plus the trip between machines, plus the time to compute the features. That last part is the hard
+# one, and is the subject of [lesson 14](14_real_time.ipynb).
 #
 # ## When not to use this
 #
@@ -536,7 +563,37 @@ if server:  # we are done with ours; "Start the server" above brings it back
 # - **Other machines must reach it.** This Triton is an old build with no authentication, for
 #   learning on. Use a current container behind your own gateway, and decide what the payment system
 #   does when it gets an error or no answer.
+
+# %% [markdown] tags=["quiz"]
+# Q: A new caller sends amounts in cents, where the model was trained on dollars. Shapes and types
+#   are right. What will find the mistake?
+# - Triton's check of each request against `config.pbtxt`
+# - A health check that scores a fixed, correct request every minute
+# + Comparing a day's served scores with offline scores of the same payments
+# Why: Only the comparison starts from the raw payments, so only it tests what the caller computed.
+#   The health check shows that the server is sound, and it is: it scores the wrong numbers
+#   faithfully. The configuration knows types and widths, and nothing of units.
 #
+# Q: Cuts are made every Monday. This Monday the job that builds the new tables fails, and the old
+#   server stays up. What happens to Tuesday's payments?
+# + They are refused, since their cut is not held
+# - They are scored with last week's embeddings
+# - They are scored with the stranger's vector
+# - The server runs the R-GCN to make the missing cut
+# Why: A request carries its time, and the server refuses a time outside its cuts. Going on with
+#   last week's would hide the failure behind scores that nobody tested. The stranger's vector is
+#   for an unknown id, and the R-GCN is not on the server at all.
+#
+# Q: A call costs 2 ms, plus 0.01 ms a row. Payments arrive singly, 800 a second. What happens to
+#   their waits?
+# - They stay near 2 ms, with dynamic batching or without it
+# + They grow without end, unless the server batches
+# - They grow without end either way, as a call takes too long
+# Why: One at a time, the server manages under 500 payments a second, so the queue keeps growing.
+#   With batching, all that arrived during one call share the next, and each waits for about two
+#   calls at most. You would see 2 ms only from a test client that waits for each answer.
+
+# %% [markdown]
 # ## Further reading
 #
 # - NVIDIA, [Optimizing Fraud Detection in Financial Services with Graph Neural Networks and NVIDIA
@@ -545,3 +602,45 @@ if server:  # we are done with ours; "Start the server" above brings it back
 # - NVIDIA, [FIL Backend Model
 #   Configuration](https://docs.nvidia.com/deeplearning/triton-inference-server/user-guide/docs/fil_backend/docs/model_config.html):
 #   every option of the exported forest.
+
+# %% [markdown] tags=["teaching"]
+# ### Plan
+# - Three small models (7 minutes): Embeddings change only at a cut, so the server needs no graph:
+#   just a look-up, the trees and a script that joins them.
+# - The look-up (15 minutes): An unknown id gets the stranger's vector. A payment whose cut is not
+#   held gets an error, because an old cut gives scores that nobody tested.
+# - The code on the server (4 minutes): The same three functions run in the notebook and in Triton,
+#   so there is no second version to keep in step.
+# - The model repository (4 minutes): Triton loads a folder of models. Each has a configuration that
+#   fixes the names, types and widths of its tensors.
+# - Start the server (3 minutes): Triton listens on every interface by default, with no password.
+#   Bind it to loopback.
+# - Are they the same scores? (8 minutes): "Ready" means only that the models loaded. A health check
+#   makes a real prediction, and must fail on NaN or an empty answer.
+# - What is refused, and what is not (6 minutes): A malformed request gets an error. A well-formed
+#   mistake gets a wrong score, and only a comparison with offline scores finds it.
+# - How long does it take? (6 minutes): A request costs a fixed amount per call and a little per
+#   row. Dynamic batching shares the fixed cost when traffic is heavy.
+# - For NVIDIA's container (2 minutes): In NVIDIA's container the trees can run on the FIL backend.
+#   The course has not run that export, so test it first.
+# - The answer (5 minutes): Served scores equal offline ones if the caller sends the right features
+#   and the server holds the right cut. Check the first daily, and automate the second.
+# ### Misconceptions
+# - *"Serving a graph model means running the network for each payment."* Here the network runs once
+#   per cut. The repository's listing holds arrays and trees, and no graph.
+# - *"If the server returns a score, the request was right."* All four well-formed mistakes get
+#   scores and no error. The bars show how many scores each one changes.
+# - *"The latency that we measured is what customers will see."* The timing loop waits for each
+#   answer, so it never builds a queue. The simulation shows the waits when payments arrive at their
+#   own pace.
+# ### Discussion
+# - The job that builds a cut fails at night. Should the server refuse payments, or go on with the
+#   old cut? *Listen for:* refusing is loud but needs a fallback in the payment system; the old cut
+#   did little harm here; either way, choose and test it beforehand, and raise an alarm.
+# - Which one number would you watch to catch the ids in quotation marks within minutes? *Listen
+#   for:* the share of payments scored as strangers, which would jump to all of them.
+# ### What to cut
+# - Run "The model repository" and "For NVIDIA's container" without discussing them, if nobody will
+#   deploy Triton. Saves 6 minutes.
+# - Give the solution of "is this cut held?" and discuss only the figure after it. Saves 5 minutes.
+# - Run "The code on the server" without reading it. Saves 3 minutes.

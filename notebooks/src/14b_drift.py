@@ -1,21 +1,23 @@
 # %% [markdown]
 # # 14b · Drift, shadow scoring and promotion
 #
-# > "Customers are ringing about small charges from shops that they have never heard of, and the
+# > *"Customers are ringing about small charges from shops that they have never heard of, and the
 # > model flagged few of them. Should we retrain on the last 90 days? And how do we know that the
-# > new model is better before we let it decide what the analysts see?"
+# > new model is better before we let it decide what the analysts see?"*
 #
 # A model describes the fraud of the months that it was trained on, and thieves move on. This lesson
-# follows one model through a year. You will:
+# follows one model through a year.
 #
-# - measure its decay, and see which monitors notice;
+# After this lesson you will be able to:
+#
+# - measure a model's decay, and say what a monitor without labels can and cannot notice;
 # - retrain on a sliding window, with only the labels that were known at the time;
-# - run challengers in shadow, refuse a bad one and promote a good one without a pause;
-# - feed the analysts' verdicts back, and see what they leave out.
+# - try a new model beside the old one, and promote or refuse it by a rule fixed in advance;
+# - feed the analysts' verdicts back, and say what they leave out.
 #
-# **First:** [lesson 06](06_embeddings_xgboost.ipynb) for the pipeline and
+# **Before you start:** [lesson 06](06_embeddings_xgboost.ipynb) for the pipeline and
 # [lesson 14](14_real_time.ipynb) for the live scorer.
-# **Time:** about 50 minutes, of which under one is computing.
+# **Time:** 60 minutes, with under a minute of computing.
 
 # %% tags=["parameters"]
 data = "simulated"
@@ -52,10 +54,14 @@ print(describe_hardware(device))
 # **Drift** is any change between the data that a model learnt from and the data that it scores. Our
 # bank changes too slowly to show much in a year, so we plant a change. From April 2019, crews take
 # up **cramming**: they open an online shop, charge one modest price to a list of bought cards, and
-# close. There is no burst on any card, and a fifth of the victims never notice. Honest shops have
-# been opening all along, and some of them also bill one price in batches.
+# close. No card shows a burst of payments, and a fifth of the victims never notice. Honest shops
+# have been opening all along, and some of them also bill one price in batches.
 #
 # So this lesson cannot tell you how fast real models decay. It shows what to do when one does.
+#
+# The **champion** is the model in charge, and a **challenger** is one that might replace it. A
+# challenger first runs in **shadow**: it scores every payment that the champion does, and its
+# scores are recorded but not acted on. Here is the plan of our year.
 
 # %%
 JANUARY, APRIL, JULY, OCTOBER, END = *(f"2019-{m:02}-01" for m in (1, 4, 7, 10)), "2020-01-01"
@@ -66,14 +72,14 @@ table, capacity, delay = bank.table, bank.review_capacity, bank.table.mapping.de
 lanes = [
     ("champion", "2018-04-01", JANUARY, "trains on all the past", plots.CARD),
     ("champion", JANUARY, OCTOBER, "decides what is reviewed", plots.SERIES[5]),
-    ("January's challenger", "2018-10-01", JANUARY, "trains", plots.CARD),
+    ("January's challenger", "2018-10-01", JANUARY, "90 days", plots.CARD),
     ("January's challenger", JANUARY, APRIL, "shadow", plots.LEGITIMATE),
-    ("July's challengers", APRIL, JULY, "train", plots.CARD),
+    ("July's challengers", "2018-04-01", JULY, "train on all the past, or on 90 days", plots.CARD),
     ("July's challengers", JULY, OCTOBER, "shadow", plots.LEGITIMATE),
     ("July's challengers", OCTOBER, END, "decides?", plots.SERIES[5]),
     ("cramming", APRIL, END, "new to the champion", plots.FRAUD),
 ]
-canvas, axes = plots.figure("A challenger is judged on a quarter that comes after it", height=2.7)
+canvas, axes = plots.figure("A challenger is judged on the quarter after its training", height=2.7)
 for lane, since, until, text, color in lanes:
     since, until = table.clock_at(since) / DAY, table.clock_at(until) / DAY
     bar = axes.barh(lane, until - since, 0.6, since, color=color, edgecolor="white")
@@ -84,10 +90,13 @@ axes.set(ylim=(3.5, -0.5), xlabel="time")
 plots.show(canvas, "A timeline. Each challenger trains, then scores in shadow for a quarter.")
 
 # %% [markdown]
-# The **champion** is the model in charge, and a **challenger** is one that might replace it. All of
-# ours share lesson 06's frozen network and features, and differ in the rows that their trees fit.
-# Lesson 14 showed that streamed scores equal batch scores, so we can compute the year in one batch.
-# Before October 2018 we keep all the fraud and a weighted fifth of the rest.
+# All our models share lesson 06's frozen network and features, and differ in the rows that their
+# trees fit. Lesson 14 showed that streamed scores equal batch scores, so we can compute every
+# feature in one batch. To save time, before October 2018 we keep all the fraud but only a fifth of
+# the other payments, each with a weight of 5.
+#
+# The cell leaves one entry per kept payment in `features`, in `clock` (its time, in seconds) and in
+# `reported` (its label). `method` is the ground truth, which a real bank would not have.
 
 # %%
 schedule = plan_schedule(table)
@@ -110,9 +119,10 @@ def during(since, until):
 
 # %% [markdown]
 # ### Exercise: choose the training rows (5 minutes)
-# It is `now`. Return a mask of the rows whose labels have **matured**, which means that they are at
-# least `delay` old, and keep only the latest `length` of those. A row exactly `delay` old is in,
-# and one exactly `delay + length` old is out. As `now` moves on, this is a **sliding window**.
+# A label has **matured** once its payment is a label delay old. A **sliding window** is the latest
+# stretch of time whose labels have matured, so it moves on as the days pass. Given the array
+# `clock` and the time `now`, return a Boolean mask of the rows in a window that lasts for `length`.
+# A row exactly `delay` old is in, and one exactly `delay + length` old is out.
 
 
 # %% tags=["exercise"]
@@ -127,9 +137,9 @@ def sliding_window(clock, now, delay, length):
 sliding_window = check(sliding_window)
 
 # %% [markdown]
-# The gap matters. Last week's frauds have mostly not been reported yet, so a window that ran up to
-# today would teach the trees that the newest fraud is legitimate. Every model here has the same
-# settings and the same number of trees.
+# The window has to stop short of today. Last week's frauds have mostly not been reported yet, so a
+# window that ran up to today would teach the trees that the newest fraud is legitimate. Every model
+# here has the same settings and the same number of trees.
 
 
 # %%
@@ -151,27 +161,25 @@ print(f"The analysts review its {capacity} highest scores each day.")
 # %% [markdown]
 # ## The champion decays
 #
-# A month holds only a dozen or so bursts of fraud, too few to measure by, so we follow the average
-# precision of the year so far. Even that wanders with no drift at all. A simulator lets us do what
-# a bank cannot: measure again with the cramming left out. The gap is what the new method costs.
+# A month holds too few frauds to measure by, so we follow the average precision (AP) of the year so
+# far. Even that wanders with no drift at all. A simulator lets us do what a bank cannot: measure
+# again with the cramming left out. The gap is what the new method costs.
 
 # %%
 month = payments["time"].dt.month().to_numpy()
 so_far = {until: during(JANUARY, END) & (month <= until) for until in range(3, 13)}
 worlds = {"without cramming": ~cramming, "as it happened": np.ones_like(cramming)}
-running = {
-    name: [
-        average_precision(reported[m & kept], scores["champion"][m & kept]) for m in so_far.values()
-    ]
-    for name, kept in worlds.items()
-}
+running = {}
+for name, kept in worlds.items():
+    periods = (kept & period for period in so_far.values())
+    running[name] = [average_precision(reported[p], scores["champion"][p]) for p in periods]
 kinds = {"older methods": (reported == 1) & ~cramming, "cramming": (reported == 1) & cramming}
 caught = {name: alerted[kind & during(APRIL, END)].mean() for name, kind in kinds.items()}
 
 canvas, (left, right) = plots.figure("The champion loses ground once cramming begins", 2)
 for (name, values), color in zip(running.items(), (plots.LEGITIMATE, plots.CARD), strict=True):
     left.plot(list(so_far), values, "o-", color=color, label=name)
-left.set(ylim=(0, 0.9), ylabel="average precision since January", xlabel="month of 2019")
+left.set(ylim=(0, 1), ylabel="AP since January", xlabel="month of 2019")
 left.legend()
 plots.bars(right, caught, "share reviewed, April to December", ".0%", plots.FRAUD)
 plots.show(canvas, "Two lines part in April. Bars show less cramming reviewed than older fraud.")
@@ -182,15 +190,15 @@ assert cost[0] == 0 and cost[-1] > 0.06
 assert caught["cramming"] < caught["older methods"] - 0.1
 
 # %% [markdown]
-# The champion is not blind to cramming. Its features are fresh even though its trees are stale, and
+# The champion is not blind to cramming. Its features are fresh even though its trees are old, and
 # they still say "online, and this card has never been here". But it has no reason to rank such a
-# charge near the top. A bank sees only the blue line, a label delay late, and would be hard put to
-# tell its fall from luck. Could we know sooner, without labels?
+# charge near the top. A bank sees only the line "as it happened", a label delay late, and would be
+# hard put to tell its fall from luck. Could we know sooner, without labels?
 #
 # ### Exercise: has the distribution moved? (5 minutes)
 # The usual monitor is the **population stability index**. Sort a column into bins. If a bin held a
-# share $e$ of the rows in a reference period and holds $f$ now, it adds $(f - e) \ln(f / e)$. You
-# are given the counts in each bin, none of which is zero.
+# share $e$ of the rows in a reference period and holds $f$ now, it adds $(f - e) \ln(f / e)$.
+# Return the sum over the bins. You are given two arrays of counts per bin, none of which is zero.
 
 
 # %% tags=["exercise"]
@@ -205,8 +213,9 @@ def stability_index(counts_then, counts_now):
 stability_index = check(stability_index)
 
 # %% [markdown]
-# We compare the first quarter of cramming with the quarter before. For scale, we also stage an
-# accident: a system upstream starts sending amounts in cents.
+# We compare the first quarter of cramming with the quarter before, in ten bins that were equally
+# full then. For scale, we also stage an accident: a system upstream starts sending amounts in
+# cents.
 
 
 # %%
@@ -232,17 +241,18 @@ assert max(list(moved.values())[:2]) < 0.1 and moved["amounts, sent in cents"] >
 # %% [markdown]
 # Teams commonly investigate an index above 0.1. The broken feed is far beyond that, and you want
 # this monitor for such accidents. Cramming stays below it: fraud is so rare that it can change
-# completely and leave the distribution of all payments where it was. Only labels show this drift.
+# completely and leave the distribution of all payments where it was. To see this kind of drift we
+# need labels.
 #
 # ## Shadow scoring, and a refusal
 #
-# A challenger in **shadow** scores every payment that the champion does, and its scores are
-# recorded but not acted on. When the labels have matured, both are measured on the same payments,
-# so the luck of the quarter largely cancels. The rule for **promotion** is written down first:
+# When a shadow period's labels have matured, champion and challenger are measured on the same
+# payments, so the luck of the quarter largely cancels. The rule for **promotion**, which makes the
+# challenger the champion, is written down first:
 #
-# 1. Decide on a fixed date. Looking every day until the interval clears zero finds luck.
+# 1. Decide once, on a date fixed in advance. Look every day, and luck may let a challenger through.
 # 2. Use only payments made after the challenger was trained, whose labels have matured.
-# 3. There must be enough fraud to judge by, and the whole interval of the gain must be above zero.
+# 3. Require at least 50 frauds, and a gain in AP whose whole interval is above zero.
 
 
 # %%
@@ -251,7 +261,7 @@ def shadow(names, since, until):
     rivals = {name: scores[name][judged] for name in ["champion", *names]}
     gains = compare(reported[judged], rivals, payments["card"].filter(judged), against="champion")
     frauds = reported[judged].sum()
-    print(f"{frauds} frauds in the shadow period. Gain in average precision over the champion:")
+    print(f"{frauds} frauds in the shadow period. Gain in AP over the champion:")
     passed = {name: bool(frauds >= 50 and gains[name].low > 0) for name in names}
     for name in names:
         print(f"  {name:<28}{gains[name]:+.3f}   {'passes' if passed[name] else 'is refused'}")
@@ -269,26 +279,28 @@ def enter(name, fitted):
 # %%
 enter("90 days, in January", fit(matured(JANUARY, 90)))
 print(f"It learnt from {reported[matured(JANUARY, 90)].sum()} frauds.")
-in_january, passed = shadow(["90 days, in January"], JANUARY, APRIL)
+in_january, passed_then = shadow(["90 days, in January"], JANUARY, APRIL)
 
 # %% tags=["claims"]
 assert reported[matured(JANUARY, 90)].sum() < 0.4 * reported[matured(JANUARY)].sum()
-assert not passed["90 days, in January"] and in_january["90 days, in January"].value < -0.08
+assert not passed_then["90 days, in January"] and in_january["90 days, in January"].value < -0.08
 
 # %% [markdown]
-# The challenger is refused, and it is much worse. Nothing is broken: its window holds a fraction of
-# the champion's frauds, and those come from a few crews. A job that retrained and deployed on a
-# timer would have put it in charge without anyone noticing.
+# The challenger is refused, and it is much worse. Nothing is broken: its window holds only a
+# fraction of the frauds that the champion learnt from. A job that retrained and deployed on a timer
+# would have put it in charge without anyone noticing.
 #
 # ## The analysts' verdicts
 #
 # By July there are two sources of labels. Customers' reports come a week late and miss some fraud.
-# The analysts' **verdicts** come the same day, but only for the champion's alerts. We play the
-# analysts with the simulator's truth, so ours are never wrong, which real ones sometimes are.
+# The analysts' **verdicts**, fraud or not, come the same day, but only for the champion's alerts.
+# We play the analysts with the ground truth, so ours are never wrong, which real ones sometimes
+# are.
 #
 # ### Exercise: merge the two (5 minutes)
-# Return one label per row, as floats. A reviewed row takes its verdict. Any other row takes its
-# report if that has matured, and is otherwise NaN, for not known.
+# `report` and `verdict` are arrays of 0 and 1, and the other two are Boolean masks. Return one
+# label per row, as floats. A reviewed row takes its verdict. Any other row takes its report if that
+# has matured, and is otherwise NaN, for not known.
 
 
 # %% tags=["exercise"]
@@ -322,9 +334,10 @@ assert never_reported.any() and seen < 0.5
 #
 # ## July's challengers
 #
-# January taught us that a short window forgets. So the candidate that we name for promotion, before
-# seeing any result, is fitted to all the history, with verdicts. Three others ride along for
-# comparison. Promoting the best of many would pick up luck, as looking every day does.
+# January taught us that a short window holds too little. So the candidate that we name for
+# promotion, before seeing any result, is fitted to all the history, with verdicts. Three others
+# ride along for comparison. Promoting the best of many would pick up luck, as looking every day
+# does.
 
 # %%
 CANDIDATE, WINDOW = "all history and verdicts", "90 days and verdicts"
@@ -334,13 +347,13 @@ enter(CANDIDATE, fit(known, labels))
 enter("the same without the graph", fit(known, labels, graph_free))
 enter(WINDOW, fit(recent, labels))
 enter("90 days", fit(matured(JULY, 90)))
-challengers = list(trees)[2:]
+challengers = [CANDIDATE, "the same without the graph", WINDOW, "90 days"]
 in_july, passed = shadow(challengers, JULY, OCTOBER)
 
 # %%
 title = "A 90-day model loses in a calm quarter; after the drift, retraining pays"
 canvas, axes = plots.figure(title)
-plots.intervals(axes, in_january | in_july, "gain in average precision, in shadow", gains=True)
+plots.intervals(axes, in_january | in_july, "gain in AP over the champion, in shadow", gains=True)
 plots.show(canvas, "Gains with intervals. January's is far below zero, and July's lie above it.")
 
 # %% tags=["claims"]
@@ -350,15 +363,17 @@ assert abs(in_july[CANDIDATE].value - in_july["the same without the graph"].valu
 assert in_july["90 days"].low < in_july[WINDOW].value < in_july["90 days"].high
 
 # %% [markdown]
-# The candidate has earned its place. The gain is owed to new labels: the same trees without the
-# graph's columns do about as well. The sliding windows come out ahead of the champion too, now that
-# there is something new to learn. The verdicts change too few labels to make a clear difference.
+# The candidate passes the rule, whether or not it is the best of the four. Its gain is owed to new
+# labels and not to the graph: the same trees without the graph aggregates and embeddings do about
+# as well. The sliding windows come out ahead of the champion too, now that there is something new
+# to learn. The verdicts change too few labels to make a clear difference.
 #
 # ## Promotion without a pause
 #
 # In production the shadow is a second live scorer with a database of its own, fed the same stream.
 # Promotion is lesson 14's rebuild with another model: the new state is built beside the old one,
-# and swapped in between two payments. Here is 1 October, with the swap after the first hundred.
+# and swapped in between two payments. Here is 1 October, with the swap after the first hundred
+# payments. We wait for it with `result()` only so as to know where it falls.
 
 # %%
 in_charge = Model(featurizer, trees["champion"], table.before(OCTOBER), table.clock_at(JULY), None)
@@ -366,14 +381,15 @@ successor = replace(in_charge, trees=trees[CANDIDATE if passed[CANDIDATE] else "
 today = during(OCTOBER, "2019-10-02")
 stream = bank.transactions.with_row_index("id")[payments["source_row"].filter(today)]
 unlabelled = stream.drop("Is Fraud?").to_dicts()
-folder = tempfile.TemporaryDirectory()
-with LiveScorer(CorePipeline(in_charge), Path(folder.name) / "bank.db", wait=True) as scorer:
+with (
+    tempfile.TemporaryDirectory() as folder,
+    LiveScorer(CorePipeline(in_charge), Path(folder, "bank.db"), wait=True) as scorer,
+):
     before = [scorer.score(payment).score for payment in unlabelled[:100]]
     scorer.rebuild(CorePipeline(successor)).result()
     after = [scorer.score(payment).score for payment in unlabelled[100:]]
     top = int(np.argmax(before + after))
     scorer.label(unlabelled[top]["id"], truth[today][top])  # an analyst's verdict
-folder.cleanup()
 
 agrees = {
     "the champion before the swap": np.allclose(before, scores["champion"][today][:100]),
@@ -386,15 +402,15 @@ for name, equal in agrees.items():
 assert before and after and all(agrees.values())
 
 # %% [markdown]
-# The verdict is now in the database, for the next retraining to use. The live features will read it
-# only when the payment is a label delay old, because that is how old labels were in training. To
-# act on a verdict at once, block the card.
+# We also gave the day's highest score a verdict, which `label` keeps in the database for the next
+# retraining. The live features will read it only when the payment is a label delay old, because
+# that is how old labels were in training. To act on a verdict at once, block the card.
 #
 # ## Did it hold?
 #
 # The shadow period chose the model, so its figure is a validation result. The last quarter has
-# played no part in any choice. We look beyond average precision, which counts a small charge and a
-# large theft alike.
+# played no part in any choice. We look beyond AP, which counts a small charge and a large theft
+# alike.
 
 # %%
 last = during(OCTOBER, END)
@@ -406,17 +422,15 @@ for name in ("champion", WINDOW, CANDIDATE):
         "average precision": average_precision(*ranked),
         "dollars saved": money_saved(*ranked, day[last], amount[last], capacity),
     }
-title = "Both learn cramming, but the sliding window loses more of the older fraud"
+title = "Both challengers learn cramming; the 90-day one loses more of the older fraud"
 canvas, panels = plots.figure(title, 2, height=2.4, sharey=True, sharex=True)
 for axes, kind in zip(panels, kinds, strict=True):
     shares = {name: row[kind] for name, row in outcome.items()}
     plots.bars(axes, shares, f"{kind}: share reviewed", ".0%", plots.FRAUD)
-plots.show(
-    canvas, "Bars for three models. Both new ones catch cramming; the window less of the rest."
-)
+plots.show(canvas, "Both challengers catch more cramming; the 90-day one the least older fraud.")
 for name, row in outcome.items():
     figures = f"{row['average precision']:.3f}, saves ${row['dollars saved']:,.0f}"
-    print(f"{name:<26}average precision {figures}")
+    print(f"{name:<26}AP {figures}")
 
 # %% tags=["claims"]
 old, window, new = outcome.values()
@@ -430,14 +444,15 @@ assert rise["dollars saved"] < rise["average precision"] - 0.1
 assert amount[last & kinds["older methods"]].mean() > 2 * amount[last & kinds["cramming"]].mean()
 
 # %% [markdown]
-# The promotion held. The money saved does not keep pace with average precision, since cramming's
-# charges are small and compete for the same few reviews. And look at the sliding window, which also
-# came out ahead of the champion in shadow: it catches less of the older, dearer fraud than the
-# model that it would have replaced. If money is what your team answers for, put it in the rule.
+# The promotion held. The money saved does not keep pace with AP, since cramming's charges are small
+# and compete for the same few reviews. And look at the sliding window, which also came out ahead of
+# the champion in shadow: it catches less of the older, dearer fraud than the model that it would
+# have replaced. If money is what your team answers for, put it in the rule.
 #
 # ### Stretch: forget gradually (10 minutes)
 # Between a hard window and no forgetting lies a weight that halves with every `half_life` of age.
-# Return such weights, scaled to have a mean of 1, so that the trees' settings keep their meaning.
+# Given an array of the rows' ages, return such weights, scaled to have a mean of 1, so that the
+# trees' settings keep their meaning.
 
 
 # %% tags=["exercise"]
@@ -481,12 +496,93 @@ assert abs(np.subtract(*(gain.value for gain in faded.values()))) < 0.06
 # - **The inputs are broken.** Retraining on a broken feed teaches the model the fault. Mend the
 #   feed.
 # - **The champion declines payments.** A declined payment never gets a label, so a challenger is
-#   judged only on what the champion let through. Let a small random share through, or review one.
+#   judged only on what the champion let through. Let a small random share of them through, or have
+#   the analysts review such a share.
 # - **The network itself is out of date.** We refitted only the trees. A new R-GCN gives new
 #   coordinates, and needs new trees with it ([lesson 06](06_embeddings_xgboost.ipynb)).
+
+# %% [markdown] tags=["quiz"]
+# Q: A new method doubles the fraud rate, from 0.1% to 0.2% of payments. The population stability
+#   index of the amounts stays near zero. What does that tell you?
+# - The model's inputs are unchanged, so its AP is too
+# + Little about fraud, which is too rare to move the bins
+# - The new method uses the same amounts as the old ones
+# Why: The index compares shares of all payments, and one payment in a thousand can hardly move
+#   them, whatever its amount. It is an alarm for broken feeds. Whether the model still works is a
+#   question for labels.
 #
+# Q: Labels take 30 days to mature. On 1 June you retrain on all the payments from March to May, and
+#   count those with no report as legitimate. What goes wrong?
+# + May's fraud is mostly taught as legitimate
+# - Nothing, since no label comes from after 1 June
+# - The trees learn a fraud rate that is too high
+# Why: Most of May's frauds have not been reported yet, so the newest methods are shown to the trees
+#   as legitimate, and the rate is too low. It is true that nothing leaks from the future, but the
+#   labels are wrong. End the window a label delay before today.
+#
+# Q: Analysts review only the champion's alerts. You add their verdicts to the labels on which a
+#   shadow period is judged. Which model does that favour?
+# - The challenger, since it was trained more recently
+# - Neither, since both are measured on the same labels
+# + The champion, since only its finds get confirmed
+# Why: An unreported fraud becomes a hit if the champion alerted on it, and stays a false alert if
+#   only the challenger did. The labels are the same for both, but one model chose which of them
+#   were corrected.
+#
+# Q: Twenty challengers run in shadow. For one of them the interval of the gain is just above zero.
+#   What should you do?
+# - Promote it, since its interval meets the rule
+# + Name it as the candidate for a fresh shadow period
+# - Promote it if its gain is also the largest of the twenty
+# Why: Among twenty models that are no better than the champion, one may well pass by luck, and
+#   picking the largest gain picks the luckiest. The rule holds for one candidate, named before the
+#   results.
+
+# %% [markdown]
 # ## Further reading
 #
 # - Le Borgne et al., *Fraud Detection Handbook*: label delay, and validation that moves forward in
 #   time.
 # - [Live scoring](../docs/live-scoring.md): the scorer's interface and rules.
+
+# %% [markdown] tags=["teaching"]
+# ### Plan
+# - A year in which something changes (11 minutes): We plant a new fraud method and follow the
+#   champion through the year. Any retraining may use only labels that have matured.
+# - The champion decays (12 minutes): The champion loses ground to the new method. A monitor of
+#   distributions catches a broken feed, but fraud is too rare to move it.
+# - Shadow scoring, and a refusal (7 minutes): Write the rule for promotion first, then judge both
+#   models on the same later payments. Newer is not better if the window holds few frauds.
+# - The analysts' verdicts (9 minutes): Verdicts come quickly and mend some labels, but only where
+#   the champion already looks. Train with them, and judge without them.
+# - July's challengers (5 minutes): Name one candidate before seeing any result. After the drift,
+#   retraining pays, and the gain comes from new labels and not from the graph.
+# - Promotion without a pause (4 minutes): Promotion is a rebuild with another model. The new state
+#   is built beside the old one and swapped in between two payments.
+# - Did it hold? (6 minutes): The shadow period chose the model, so test it on a later one. Look at
+#   each kind of fraud, and at money, as well as average precision.
+# - The answer (6 minutes): Retrain, but keep the old frauds when fraud is scarce. Let no model take
+#   over until it has beaten the champion on later payments.
+# ### Misconceptions
+# - *"The most recent data makes the best model."* January's 90-day challenger is far worse than the
+#   champion. Compare the numbers of frauds that the two learnt from.
+# - *"If the inputs have not drifted, the model is fine."* The stability index stays under the usual
+#   threshold while the champion loses ground to cramming.
+# - *"A higher average precision means more money saved."* Cramming's charges are small. In the last
+#   quarter the money saved does not keep pace with average precision.
+# ### Discussion
+# - Cramming began in April and the new model took over in October. What would you have done in
+#   between? *Listen for:* a rule or a block on the merchants at once; customers' calls as an early
+#   signal; what a shorter shadow period costs in certainty.
+# - Would you give some of the review capacity to payments that the champion scores low? *Listen
+#   for:* it finds what the champion cannot see; random picks almost never hit fraud; a challenger's
+#   top alerts are a better use of those reviews.
+# - How would you change the rule for promotion if the team answers for money? *Listen for:* the
+#   gain in money saved, with its interval; a few large frauds make that interval wide; a limit on
+#   the loss for each known method.
+# ### What to cut
+# - Run "Promotion without a pause" without discussing it, above all if the class has not done
+#   lesson 14. Saves 4 minutes.
+# - Give the solution of "has the distribution moved?" and discuss only the three indices. Saves 5
+#   minutes.
+# - Give the solution of "merge the two". Saves 5 minutes.

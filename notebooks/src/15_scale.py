@@ -1,22 +1,27 @@
 # %% [markdown]
 # # 15 · Scale
 #
-# > "Next year we take over the group's other cards, and have a hundred times the payments. I can
-# > get more machines. If we spread the work over them, do we still get the same model?"
+# > *"Next year we take over the group's other cards, and have a hundred times the payments. I can
+# > get more machines. If we spread the work over them, do we still get the same model?"*
 #
-# Training has three stages, and each splits in its own way. Two of the obvious ways run without an
-# error and compute something else, so we check every stage against one process. You will:
-#
-# - compute history features from a file, a piece at a time;
-# - train the R-GCN in several processes under `torchrun`, and keep their embedding tables in step;
-# - fit XGBoost on a Dask cluster, and cap its rows to fit a GPU.
+# Training has three stages: the features, the network and the trees. Each can be divided among
+# processes, and some of the obvious ways to do it run without an error and compute something else.
+# So we check every stage against one process.
 #
 # The processes are real, but on a laptop they share a few cores, so expect no speed-up here. With
-# NVIDIA GPUs the same cells choose NCCL and `LocalCUDACluster`. **Those two branches have not been
-# run**: everything below was measured on CPUs.
+# NVIDIA GPUs the same cells take other branches, which **have not been run for the course**:
+# everything below was measured on CPUs.
 #
-# **First:** [lesson 02](02_baseline.ipynb) for history features and [lesson 04](04_rgcn.ipynb) for
-# the R-GCN. **Time:** about an hour, of which under a minute is computing.
+# After this lesson you will be able to:
+#
+# - compute history features from a file, a piece at a time;
+# - train the R-GCN in several processes, and keep their embedding tables in step;
+# - fit the trees on a Dask cluster, and cap their rows to fit a GPU;
+# - test each of these against the result of one process.
+#
+# **Before you start:** [lesson 02](02_baseline.ipynb) for history features and
+# [lesson 04](04_rgcn.ipynb) for the R-GCN.
+# **Time:** 60 minutes, with about a minute of computing.
 
 # %% tags=["parameters"]
 data = "simulated"
@@ -52,24 +57,26 @@ split = split_by_time(table, schedule.first_cut, "2018-09-01", "2019-01-01", see
 # %% [markdown]
 # ## Features out of core
 #
-# Memory runs out before patience does, and it runs out at the features, which are much wider than
-# the table. Working **out of core** means leaving the data on disk and holding one piece at a time.
+# The first thing to outgrow memory is the features, which have many more columns than the table.
+# Working **out of core** means leaving the data on disk and holding one piece at a time.
 #
 # The obvious piece is a month. But a history feature looks back, so every card would start each
-# month as a stranger. One cure is to carry a summary from piece to piece.
+# month with no past. One cure is to carry a summary from piece to piece.
 #
 # ### Exercise: carry the count (5 minutes)
-# `months` is a list of Polars series of card numbers, in time order. Return a list with one array
-# per month: for each payment, how many payments its card had made before it, in any month.
+# `months` is a list with a Polars series for each month, which gives each payment's card, in time
+# order. Cards are numbered from 0 to `num_cards - 1`. Return a list with one array per month: for
+# each payment, how many payments its card had made before it, in that month or an earlier one. Look
+# at one month at a time; a plain loop over its payments will do.
 
 
 # %% tags=["exercise"]
 def earlier_payments_by_month(months, num_cards):
-    # HINT: `month.rank("ordinal") - month.rank("min")` counts within a month. Add what you carry.
+    # HINT: Keep an array of counts, one per card, from month to month. Read it, then add to it.
     # BEGIN SOLUTION
     carried, counts = np.zeros(num_cards, int), []
     for month in months:
-        within = month.rank("ordinal") - month.rank("min")
+        within = month.rank("ordinal") - month.rank("min")  # as pandas' groupby().cumcount()
         counts.append(carried[month.to_numpy()] + within.to_numpy())
         carried += np.bincount(month, minlength=num_cards)
     return counts
@@ -80,13 +87,14 @@ earlier_payments_by_month = check(earlier_payments_by_month)
 
 # %% [markdown]
 # A count is easy to carry. Trailing windows and late labels are not, and each would need a second
-# implementation that must agree with the first. The other cure leaves the feature code alone: cut
-# the table **by key**. A card's features depend only on that card's payments, so hash each card to
-# one of a few **buckets**, and its whole history lands in one piece.
+# implementation that must agree with the first. The other cure leaves the feature code alone:
+# divide the table by a key, such as the card. A card's features depend only on that card's
+# payments. So send each card to one of a few **buckets**, and its whole history lands in one piece.
+# A hash of its id, which is an arbitrary but repeatable number, picks the bucket.
 #
-# `scan_parquet` reads nothing until `collect`, and the streaming engine filters the file as it
-# goes by. Each turn of the loop holds one bucket, and the features of the rows that our split wants
-# from it. What we read back at the end is only those rows.
+# Polars' `scan_parquet` reads nothing until `collect`, and its streaming engine filters the file as
+# it goes by, so each turn of the loop holds one bucket. All of a bucket's payments count as
+# history, but only the `wanted` ones, which our split uses for fitting and testing, get features.
 
 # %%
 BUCKETS = 3
@@ -126,7 +134,7 @@ versions = {
     "each from its own": joined,
 }
 
-title = "A feature is right only if the table was cut by that feature's key"
+title = "A feature is right only if the table was divided by that feature's key"
 canvas, panels = plots.figure(title, 2, 2.4, sharex=True, sharey=True)
 wrong = {}
 for axes, key in zip(panels, ("card", "merchant"), strict=True):
@@ -135,11 +143,9 @@ for axes, key in zip(panels, ("card", "merchant"), strict=True):
         name: (version.select(columns) != in_memory.select(columns)).mean().to_numpy().mean()
         for name, version in versions.items()
     }
-    plots.bars(axes, wrong[key], f"share of {key} values that differ", ".0%")
+    plots.bars(axes, wrong[key], f"share of {key} values that are wrong", ".0%")
     axes.set_xticks([])
-plots.show(
-    canvas, "Card buckets get merchant features wrong, and the reverse. Joined, none differ."
-)
+plots.show(canvas, "Card buckets get merchant values wrong, and the reverse. Joined, none differ.")
 
 # %% tags=["claims"]
 assert joined.equals(in_memory)
@@ -147,8 +153,8 @@ assert wrong["card"]["buckets by card"] == wrong["merchant"]["buckets by merchan
 assert min(wrong["card"]["buckets by merchant"], wrong["merchant"]["buckets by card"]) > 0.2
 
 # %% [markdown]
-# The wrong versions raised no error, and their numbers look plausible. In production they would
-# disagree with what the model was trained on.
+# The wrong versions raised no error, and their numbers look plausible. Trees trained on them would
+# meet different features in production, where each payment has its whole history.
 #
 # Buckets are independent, so they can go to different machines. Their limit is the largest key: no
 # number of buckets splits one huge merchant.
@@ -159,6 +165,11 @@ assert min(wrong["card"]["buckets by merchant"], wrong["merchant"]["buckets by c
 # a share of each batch. The ranks average their gradients, in an exchange called an **all-reduce**.
 # The gradient of a mean loss is the mean of the shares' gradients, so every rank then takes the
 # step that one process would have taken on the whole batch, and the copies stay equal.
+#
+# PyTorch's `DistributedDataParallel` (DDP) wraps a network and does the all-reduce during
+# `backward`. That covers our layers, but not the embedding tables. The package's trainer updates
+# those itself, only at the rows that a batch touched, so DDP never sees their gradients. Each rank
+# touched different rows, and the ranks must tell each other which, and by how much.
 
 # %%
 canvas, axes = plots.figure("Ranks sample apart, exchange gradients, and take one step", height=2.8)
@@ -178,15 +189,11 @@ axes.set_axis_off()
 plots.show(canvas, "Two ranks each compute gradients. Both exchanges feed both ranks' updates.")
 
 # %% [markdown]
-# PyTorch's `DistributedDataParallel` (DDP) wraps a network and does the all-reduce during
-# `backward`. It covers our layers. It does not cover the embedding tables, which we update outside
-# autograd, only at the rows that a batch touched. Each rank touched different rows, so the ranks
-# must tell each other which, and by how much.
-#
 # ### Exercise: average the tables' gradients (7 minutes)
-# Rank `r` touched the rows `nodes[r]`, possibly some twice, with gradients `gradients[r]`. Return
-# the mean gradient over the ranks for the whole table, `[num_nodes, width]`. A rank that did not
-# touch a row has a gradient of zero there.
+# `nodes` and `gradients` are lists with a tensor for each rank. Rank `r` touched the rows
+# `nodes[r]`, and `gradients[r]` has a vector for each of those; a row that it touched twice gets
+# the sum of the two. Return the mean gradient over the ranks for the whole table,
+# `[num_nodes, width]`. A rank that did not touch a row has a gradient of zero there.
 
 
 # %% tags=["exercise"]
@@ -207,7 +214,8 @@ mean_table_gradient(touched, [torch.full((2, 2), 2.0), torch.full((2, 2), 10.0)]
 # %% [markdown]
 # Row 2 hears from both ranks, and rows 1 and 4 from neither. In a table of millions most rows are
 # like those two, so the package never builds the whole gradient. It gathers each rank's rows and
-# adds up the repeats. That, and the wrapper, are all it adds to lesson 04's trainer.
+# adds up the repeats. That, and the wrapper, are all that it adds to `LinkTrainer`, the package's
+# version of lesson 04's training loop.
 
 # %% tags=["from-package"]
 from fraudlab.models.distributed import DataParallelTrainer, mean_rows  # noqa: F401
@@ -215,8 +223,8 @@ from fraudlab.models.distributed import DataParallelTrainer, mean_rows  # noqa: 
 # %% [markdown]
 # Ranks are separate programs, so they need a script. `torchrun` starts one copy per rank and tells
 # each its number and where to meet the others. `process_group` joins them up, through the **gloo**
-# library on CPUs or **NCCL** on GPUs. Our script trains twice: properly, and with DDP alone, which
-# is what you get by following a tutorial.
+# library on CPUs or **NCCL** on GPUs. Our script trains twice: once with the tables' rows
+# exchanged, and once with DDP alone, as if the wrapper were enough.
 
 # %%
 SCRIPT = """
@@ -251,7 +259,8 @@ from fraudlab.models.links import LinkSettings, start_training
 
 history = GraphHistory.of(table)
 graph = history.before("2018-01-01")
-settings = LinkSettings(batch_size=2048, steps=100, warm_start=False)  # all is left to the steps
+# Without a warm start, all that the network learns comes from the steps that we are testing.
+settings = LinkSettings(batch_size=2048, steps=100, warm_start=False)
 processes = 2 if pick_device(device) == "cpu" else torch.cuda.device_count()
 with TemporaryDirectory() as scratch:
     folder = Path(scratch)
@@ -260,15 +269,15 @@ with TemporaryDirectory() as scratch:
     torchrun(folder / "train.py", [folder], processes)
     ranks = [torch.load(folder / f"rank-{r}.pt", weights_only=False) for r in range(processes)]
 
-alone = start_training(graph, settings, seed, device)
+single = start_training(graph, settings, seed, device)
 start = time.perf_counter()
 for _ in range(settings.steps):
-    alone.step()
-runs = {"one process": (alone.model.cpu(), time.perf_counter() - start), **ranks[0]}
+    single.step()
+runs = {"one process": (single.model.cpu(), time.perf_counter() - start), **ranks[0]}
 
 # %% [markdown]
-# Two checks: whether the first and last ranks ended with the same model, and how well rank 0's
-# model predicts the new pairs of 2018.
+# Two checks: the largest difference between the first and the last rank's weights, and how well
+# rank 0's model predicts the new pairs of 2018, by ROC AUC as in lesson 04.
 
 # %%
 from torch.nn.utils import parameters_to_vector
@@ -281,39 +290,44 @@ for name, (model, seconds) in runs.items():
     last = ranks[-1][name][0] if name in ranks[-1] else model
     gap = parameters_to_vector(model.parameters()) - parameters_to_vector(last.parameters())
     apart[name], auc[name] = gap.abs().max().item(), pairs.embedding_auc(model.embed(graph))["new"]
-    speed = f"{1e3 * seconds / settings.steps:.0f} ms a step"
-    print(f"{name:<21}AUC {auc[name]:.3f}   ranks differ by up to {apart[name]:.2f}   {speed}")
+    speed = f"{1e3 * seconds / settings.steps:3.0f} ms a step"
+    print(f"{name:<21}ROC AUC {auc[name]:.3f}   {speed}   ranks differ by {apart[name]:.2g}")
 
 # %% tags=["claims"]
 assert apart["DDP, rows exchanged"] == 0
 assert apart["DDP alone"] > 0.5
 assert abs(auc["DDP, rows exchanged"] - auc["one process"]) < 0.02
+assert abs(auc["DDP alone"] - auc["one process"]) < 0.03
 
 # %% [markdown]
-# With the rows exchanged, the ranks are equal to the last bit, and as good as one process. They are
-# not the same model as its, because they drew different random batches. With DDP alone, each rank
-# has a table of its own, and the one that you save has missed the other ranks' updates. The score
-# is a poor alarm for that, so compare the ranks directly.
+# With the rows exchanged, the ranks are equal to the last bit, and as good as one process. Their
+# weights differ from that process's because they drew different random batches. With DDP alone,
+# each rank has a table of its own, and the one that you save has missed the other ranks' updates.
+# ROC AUC barely shows it, so compare the ranks directly.
 #
-# Data parallelism divides the arithmetic and adds an exchange, so it pays when a step is long. It
-# does not divide memory: every rank holds the whole graph and every table.
+# Data parallelism divides the arithmetic and adds an exchange, so it pays when a step is long and
+# each rank has a processor of its own. Our steps are short and the ranks share a machine, so read
+# little into their times. Memory is not divided at all: every rank holds the whole graph and every
+# table.
 #
 # ## The trees, on a cluster
 #
-# To choose a split, XGBoost needs one **histogram** per feature: the sum of the rows' gradients in
-# each bin of that feature's values. Sums can be taken in pieces. So each worker keeps its own rows,
-# and only histograms travel, whose size does not depend on the number of rows.
+# A tree grows by splitting its rows at a value of one feature. XGBoost sorts each feature's values
+# into bins, and to choose a split it needs only a **histogram**: for each bin, the sums of its
+# rows' gradients and hessians, which are the first and second derivatives of the loss. Sums can be
+# taken in pieces. So each process, here called a **worker**, keeps its own rows. Only histograms
+# travel, and their size does not depend on the number of rows.
 #
 # ### Exercise: split from histograms (7 minutes)
-# `gradients[w, b]` and `hessians[w, b]` are worker `w`'s sums for bin `b`; a hessian is a second
-# derivative of the loss. Splitting after bin `b` scores `G**2 / (H + 1)` for the left side plus the
-# same for the right, where `G` and `H` are that side's totals over all workers. Return the best
-# `b`.
+# `gradients[w, b]` and `hessians[w, b]` are worker `w`'s sums for bin `b`. Splitting after bin `b`
+# puts bins 0 to `b` on the left and the rest, at least one, on the right. It scores
+# `G**2 / (H + 1)` for the left side plus the same for the right, where `G` and `H` are that side's
+# total gradient and hessian over all workers. Return the `b` with the highest score.
 
 
 # %% tags=["exercise"]
 def best_split_of_workers(gradients, hessians):
-    # HINT: sum over workers and `cumsum` for the left sides. The right is the total less that.
+    # HINT: Sum over workers and `cumsum` for the left sides. The right is the total less that.
     # BEGIN SOLUTION
     g, h = gradients.sum(0).cumsum(), hessians.sum(0).cumsum()
     score = g**2 / (h + 1) + (g[-1] - g) ** 2 / (h[-1] - h + 1)
@@ -324,16 +338,17 @@ def best_split_of_workers(gradients, hessians):
 best_split_of_workers = check(best_split_of_workers)
 
 # %% [markdown]
-# **Dask** provides the workers, and a **scheduler** that hands them tasks. `local_cluster` starts a
-# `LocalCluster` of two processes, or on GPUs a `LocalCUDACluster` with a worker for each, and stops
-# it when the block ends. Anyone who can reach a scheduler can run code on its workers, so this one
-# listens on loopback; keep a real one on a private network. XGBoost's own links between workers
-# have no such setting, and listen on every interface while a fit lasts, so your firewall may ask.
+# **Dask**, a library for running Python on many machines, provides the workers, and a **scheduler**
+# that hands them tasks. `local_cluster` starts a `LocalCluster` of two processes, or on GPUs a
+# `LocalCUDACluster` with a worker for each, and stops it when the block ends. Anyone who can reach
+# a scheduler can run code on its workers, so this one listens on loopback; keep a real one on a
+# private network. XGBoost's own links between workers have no such setting, and listen on every
+# interface while a fit lasts, so your firewall may ask.
 #
 # `fit_trees_on_cluster` needs only the scheduler's address. It deals the rows out, and has every
-# worker call the usual `fit_trees` inside `xgboost.dask`'s communicator, which adds up the
-# histograms. `fraudlab train --scheduler tcp://HOST:8786` does the same with a cluster of yours.
-# If your rows are already in a Dask data frame, `xgboost.dask.train` takes them where they lie.
+# worker call the usual `fit_trees` while `xgboost.dask` adds up their histograms.
+# `fraudlab train --scheduler tcp://HOST:8786` does the same with a cluster of yours. If your rows
+# are already in a Dask data frame, `xgboost.dask.train` takes them where they lie.
 
 # %%
 from fraudlab.models.cluster import check_scheduler, fit_trees_on_cluster, local_cluster
@@ -355,9 +370,8 @@ for name, model in trees.items():
 # %% [markdown]
 # The cluster does not agree exactly with one process. The workers estimate the bins' edges from
 # their own shares, and a slightly different tree can move the round at which fitting stops. One
-# process does not agree with itself either. A single other seed may land close by chance; [lesson
-# 06](06_embeddings_xgboost.ipynb) tries four. The intervals below resample the test cards, so they
-# leave out this luck of the fit.
+# process does not agree with itself either, when the seed changes. That luck of the fit is the
+# yardstick for the cluster's difference, though one other seed gives only a rough idea of it.
 #
 # ### Forty per cent of a GPU
 #
@@ -383,7 +397,7 @@ for gigabytes in (16, 80):
 
 # %% tags=["exercise"]
 def weights_after_cap(labels, weights, kept):
-    # HINT: multiply legitimate rows by their number before the cap over their number after it.
+    # HINT: Multiply legitimate rows by their number before the cap over their number after it.
     # BEGIN SOLUTION
     stands_for = (labels == 0).sum() / (labels[kept] == 0).sum()
     return weights[kept] * np.where(labels[kept] == 1, 1, stands_for)
@@ -393,16 +407,21 @@ def weights_after_cap(labels, weights, kept):
 weights_after_cap = check(weights_after_cap)
 
 # %% [markdown]
-# No real GPU would cap a bank this small, so pretend. `cap_rows` samples and weights as you just
-# did. We keep a third and a tenth of the rows, and try the tenth without the new weights as well.
+# No real GPU would cap a bank this small, so pretend. `cap_rows` samples the legitimate rows, and
+# weights each to stand for those that were dropped. We keep a third and a tenth of the rows, and
+# try the tenth without the new weights as well.
+#
+# The left panel compares every fit with one process's. Its intervals resample the test cards, so
+# they leave out the luck of the fit. The right panel adds up each fit's probabilities and divides
+# by the number of frauds, which should give about 1.
 
 # %%
 from fraudlab.models.cluster import cap_rows
 
 capped = {f"1/{n} of the rows": cap_rows(training, len(training[1]) // n, seed) for n in (3, 10)}
 tenth, tenth_labels, _ = capped["1/10 of the rows"]
-before = np.where(tenth_labels == 1, 1, training[2].max())
-capped["1/10, no new weights"] = tenth, tenth_labels, before
+old_weights = np.where(tenth_labels == 1, 1, training[2].max())  # from the split's own sampling
+capped["1/10, no new weights"] = tenth, tenth_labels, old_weights
 for name, fewer in capped.items():
     model = fit_trees(fewer, None, trees["one process"].num_boosted_rounds(), seed, device)
     scores[name] = predict(model, features[split.test])
@@ -426,8 +445,8 @@ assert expected["1/10 of the rows"] > 1.1 * expected["one process"]
 # Legitimate payments are so alike that the ranking survives losing most of them, though at a tenth
 # some seeds lose a few points. The probabilities are more fragile. Without weights the trees
 # believe that fraud is far more common than it is, which would wreck any threshold set in money.
-# Weights repair most of that but not all: a small sample has too few of the honest payments that
-# look like fraud.
+# Weights repair most of that but not all: a small sample has too few of the legitimate payments
+# that look like fraud.
 #
 # ## The answer
 #
@@ -443,13 +462,83 @@ assert expected["1/10 of the rows"] > 1.1 * expected["one process"]
 # - **One machine would do.** A hundred times this bank is about the size of TabFormer, which fits
 #   on one. A larger server is simpler than a cluster, and [lesson 05](05_gpu_training.ipynb)'s
 #   speed-ups come first.
-# - **The rows are mostly legitimate.** They always are: measure what a weighted sample costs before
-#   paying for workers to hold them all.
+# - **A sample would do.** Nearly all rows are legitimate: measure what a weighted sample costs
+#   before paying for workers to hold them all.
 # - **A step takes a millisecond.** The exchange between ranks can then cost more than it saves.
+
+# %% [markdown] tags=["quiz"]
+# Q: You add a feature: the number of payments from this payment's device in the last week. The
+#   table is in buckets by card. Is the feature right?
+# - Yes, since each bucket holds the whole of its cards' history
+# - Yes, if the buckets are made large enough to cover a week
+# + No, since a device's other cards may be in other buckets
+# Why: A feature is right only in buckets of its own key. The count would miss just the devices that
+#   several cards share, which are the interesting ones, and nothing would raise an error. It needs
+#   a third pass, by device.
 #
+# Q: Four ranks take a step. Two touch row 7 of the table, with gradients 2 and 6. What gradient
+#   should every rank apply to that row?
+# + 2
+# - 4
+# - 8
+# - Its own: 2, 6 or nothing
+# Why: The loss is the mean over all four shares, and two of them have a gradient of zero there: (2
+#   + 6 + 0 + 0) / 4. Dividing by the two that touched the row gives 4, which is not the gradient of
+#   that loss. Applying its own is what lets the ranks' tables grow apart.
+#
+# Q: A graph and its embedding tables need 60 GB. You have four GPUs of 24 GB each. Will
+#   data-parallel training fit them into the GPUs' memory?
+# - Yes, since the four have 96 GB between them
+# + No, since every rank holds all of it
+# - Yes, if the batch is made four times smaller
+# Why: Data parallelism divides each batch, and every rank keeps a whole copy of the graph and the
+#   tables. A smaller batch shrinks only the memory of a step.
+#
+# Q: You keep every fraud and one legitimate row in twenty, and forget the weights. Which use of the
+#   scores suffers most?
+# - Reviewing each day's hundred highest scores
+# - Comparing this model with another by average precision
+# + Declining when probability times amount exceeds 50 dollars
+# Why: The trees learn that fraud is far more common than it is, so the probabilities are too high
+#   and too many payments are declined. The other two uses depend only on the order of the scores,
+#   which changes much less.
+
+# %% [markdown]
 # ## Further reading
 #
 # - NVIDIA, [*Optimizing Fraud Detection in Financial Services with Graph Neural Networks and NVIDIA
 #   GPUs*](https://developer.nvidia.com/blog/optimizing-fraud-detection-in-financial-services-with-graph-neural-networks-and-nvidia-gpus/),
 #   for this workflow on several GPUs.
 # - *Distributed XGBoost with Dask*, a tutorial in XGBoost's documentation.
+
+# %% [markdown] tags=["teaching"]
+# ### Plan
+# - Features out of core (15 minutes): Divide the table by key, so that each piece holds whole
+#   histories. Card features need buckets by card, and merchant features buckets by merchant.
+# - The network, in parallel (20 minutes): Each rank takes a share of the batch, and the ranks
+#   average their gradients. They must exchange the embedding tables' rows too, or their copies grow
+#   apart.
+# - The trees, on a cluster (19 minutes): Workers keep their rows and exchange only histograms. If
+#   you drop legitimate rows to save memory, weight the rest, or the probabilities are inflated.
+# - The answer (6 minutes): Each stage can be divided without harming the model. The mistakes raise
+#   no error, so keep a comparison with one process as a test.
+# ### Misconceptions
+# - *"Any way of dividing the rows gives the same features."* In the first figure, buckets by card
+#   get many merchant values wrong, and the reverse.
+# - *"If the score is good, distributed training worked."* DDP alone has nearly the same ROC AUC,
+#   although its ranks end with different weights.
+# - *"Two processes are twice as fast, and need half the memory each."* Each rank holds the whole
+#   graph, and the exchange takes time. The printed step times come from ranks that share one
+#   machine, and promise nothing about a cluster.
+# ### Discussion
+# - One merchant takes a third of all payments, and its bucket does not fit in memory. What now?
+#   *Listen for:* more buckets do not help; divide that merchant by time, with an overlap as long as
+#   the longest window; carry totals that reach further back.
+# - What would you measure before asking for a cluster? *Listen for:* which stage runs out of memory
+#   or time; what a weighted sample costs in average precision; whether one larger machine would do.
+# ### What to cut
+# - Give the solution of "carry the count" and go straight to buckets. Saves 5 minutes.
+# - Run the trainer's source, the script and the launch without discussing them, and read only the
+#   table of results. Saves 6 minutes.
+# - Skip "Forty per cent of a GPU" and the rest of that section, with the quiz's last question.
+#   Saves 6 minutes.

@@ -1,19 +1,21 @@
 # %% [markdown]
 # # 15b · Graphs beyond memory
 #
-# > "Add every account, device and transfer in the group and the graph has a billion edges. I have
-# > to order the hardware this month. What do we need, and how long will training take?"
+# > *"Add every account, device and transfer in the group and the graph has a billion edges. I have
+# > to order the hardware this month. What do we need, and how long will training take?"*
 #
 # In [lesson 15](15_scale.ipynb) every process held the whole graph. Here nobody does: the graph
-# stays on disk, and a step reads the part that it needs. You will:
+# stays on disk, and a training step reads the part that it needs. The lesson writes about 300 MB to
+# a temporary folder, and removes it at the end.
 #
-# - index a graph's edges a chunk at a time, and train a node classifier from memory-mapped files;
-# - build Cluster-GCN batches, and see which edges they throw away;
-# - write a model of memory and time, check it against measurements, and size the job with it.
+# After this lesson you will be able to:
 #
-# **First:** [lesson 04](04_rgcn.ipynb) for blocks and fanout.
-# **Time:** about an hour, of which under a minute is computing. It writes about 300 MB to a
-# temporary folder, and removes it.
+# - index a graph's edges a chunk at a time, and train a network from files on disk;
+# - build Cluster-GCN batches, and count the edges that they throw away;
+# - estimate a job's disk, memory and time, and check the estimate against measurements.
+#
+# **Before you start:** [lesson 04](04_rgcn.ipynb) for seed nodes, blocks and fanout.
+# **Time:** 70 minutes, with about a minute of computing.
 
 # %% tags=["parameters"]
 data = "simulated"
@@ -50,7 +52,6 @@ from fraudlab.progress import track
 bank = load_bank(data, rows, seed)
 print(describe_hardware(device))
 device, rng = pick_device(device), np.random.default_rng(seed)
-scratch = TemporaryDirectory(ignore_cleanup_errors=True)
 
 # %% [markdown]
 # ## A stand-in for MAG240M
@@ -61,9 +62,9 @@ scratch = TemporaryDirectory(ignore_cleanup_errors=True)
 # classification**: name a paper's subject, out of 153, training on papers up to 2018. Read
 # "account" for "paper" and "mule or not" for "subject", and it is our problem.
 #
-# The real files would fill a laptop's disk. We generate a `fraction` of its published counts, in
-# its file layout. Only the shapes are MAG240M's. **The signal is planted**: subjects lie on a ring,
-# most edges join nodes that are near each other on it, and the other citations go to a few famous
+# The real files take over 200 GB. We generate a `fraction` of its published counts, in its file
+# layout. Only the shapes are MAG240M's, and *the signal is planted*: subjects lie on a circle, most
+# edges join nodes that are near each other on it, and the other citations favour a few famous
 # papers. We label one paper in ten, where MAG240M labels about one in ninety, so that each subject
 # has some examples.
 
@@ -86,6 +87,12 @@ def new_file(path, dtype, *shape):
     return open_memmap(path, "w+", dtype, shape)
 
 
+# %% [markdown]
+# The next cell is the generator, which you can run without reading. A paper's text is a noisy
+# mixture of 32 topics that depends on its subject. The large files are written a chunk at a time.
+
+
+# %%
 def write_papers(folder, subject):
     count = len(subject)
     centres = rng.normal(0, 0.5, (SUBJECTS, TOPICS))
@@ -104,24 +111,25 @@ def write_papers(folder, subject):
 
 def generate(folder, fraction):
     counts = {kind: max(1, round(count * fraction)) for kind, count in NODES.items()}
-    place = {kind: rng.random(count) for kind, count in counts.items()}  # round the ring, 0 to 1
+    place = {kind: rng.random(count) for kind, count in counts.items()}  # on the circle, 0 to 1
     write_papers(folder, (place["paper"] * SUBJECTS).astype(int))
     torch.save(counts | {"num_classes": SUBJECTS}, folder / "meta.pt")
     for name, count in EDGES.items():
         a, relation, b = name.split("___")
-        path, ring = folder / "processed" / name / "edge_index.npy", np.argsort(place[b])
+        path, around = folder / "processed" / name / "edge_index.npy", np.argsort(place[b])
         edges = new_file(path, np.int64, 2, round(count * fraction))
         for part in chunks(edges.shape[1]):
             source = rng.integers(counts[a], size=part.stop - part.start)
             near = rng.laplace(place[a][source], 2 / SUBJECTS)
-            target = ring[np.floor(near * counts[b]).astype(int) % counts[b]]
+            target = around[np.floor(near * counts[b]).astype(int) % counts[b]]
             famous = (rng.random(len(source)) < 0.15) & (relation == "cites")
             target[famous] = counts[b] * rng.random(famous.sum()) ** 3
             edges[:, part] = source, target
     return folder
 
 
-root = generate(Path(scratch.name) / "large", fraction)
+scratch = TemporaryDirectory(ignore_cleanup_errors=True)  # a new one at each run of this cell
+root = generate(Path(scratch.name), fraction)
 for path in sorted(root.rglob("*.*")):
     print(f"{path.stat().st_size / 1e6:8.1f} MB  {path.relative_to(root).as_posix()}")
 
@@ -141,13 +149,15 @@ for path in sorted(root.rglob("*.*")):
 # in its place.
 #
 # ### Exercise: count without loading (5 minutes)
-# `pieces` yields one `(node, neighbour)` pair of arrays per chunk of edges. Return `offsets`, which
-# has `num_nodes + 1` entries and starts with 0. Never join the pieces together.
+# `pieces` yields one `(node, neighbour)` pair of arrays per chunk of edges, in no particular order.
+# Entry `i` says that `neighbour[i]` belongs in the run of `node[i]`; the reverse edge has an entry
+# of its own. Return `offsets`, an array of `num_nodes + 1` integers that starts with 0. Never join
+# the pieces together.
 
 
 # %% tags=["exercise"]
 def offsets_from_pieces(pieces, num_nodes):
-    # HINT: add up `np.bincount(node, minlength=num_nodes)` over the pieces, then take `cumsum`.
+    # HINT: Add up `np.bincount(node, minlength=num_nodes)` over the pieces, then take `cumsum`.
     # BEGIN SOLUTION
     degree = np.zeros(num_nodes, np.int64)
     for node, _ in pieces:
@@ -183,7 +193,8 @@ class DiskGraph:
         for node, neighbour in self.pieces():
             order = node.argsort()
             node = node[order]
-            earlier = np.arange(len(node)) - np.searchsorted(node, node)  # of its own, this chunk
+            # How many edges of the same node come before each one in this chunk.
+            earlier = np.arange(len(node)) - np.searchsorted(node, node)
             self.neighbours[cursor[node] + earlier] = neighbour[order]
             np.add.at(cursor, node, 1)
 
@@ -196,6 +207,7 @@ class DiskGraph:
                 yield from [(source, target), (target, source)]
 
 
+graph = None  # lets go of an earlier run's index: Windows cannot overwrite a file that is mapped
 graph = DiskGraph(root)
 degree = np.diff(graph.offsets)
 print(f"{graph.num_nodes:,} nodes and {len(graph.neighbours) // 2:,} edges")
@@ -211,23 +223,26 @@ assert np.array_equal(listed, indexed)
 # %% [markdown]
 # ## Training from the files
 #
-# A step starts from a batch of labelled papers, the seeds, and samples outwards as in lesson 04.
-# It reads two offsets and at most `fanout` neighbours per node, and nothing whose size depends on
-# the graph.
+# A step starts from a batch of labelled papers, the seed nodes, and samples outwards as in lesson
+# 04. It reads two offsets and at most `fanout` neighbours per node, and nothing whose size depends
+# on the graph. `draw` returns the sampled edges as two arrays: `owner`, the position in `nodes` of
+# the node that drew each, and the neighbour that it drew. `fanouts` has one entry per layer, so its
+# last entry is for the first hop from the seed nodes.
 
 
 # %%
 def draw(graph, nodes, fanout):
-    """Up to `fanout` evenly spaced neighbours per node, and the position of the node of each."""
+    """Up to `fanout` neighbours per node, evenly spaced along its run from a random start."""
     start, degree = graph.offsets[nodes], graph.offsets[nodes + 1] - graph.offsets[nodes]
     taken = np.minimum(degree, fanout)
     owner = np.repeat(np.arange(len(nodes)), taken)
-    turn = np.arange(len(owner)) - (taken.cumsum() - taken)[owner]
+    turn = np.arange(len(owner)) - (taken.cumsum() - taken)[owner]  # 0, 1, ... for each node
     step = (turn * degree[owner] + rng.integers(degree.clip(1))[owner]) // taken[owner]
     return owner, graph.neighbours[start[owner] + step]
 
 
 def as_block(owner, neighbour, targets):
+    """A block in which each of the first `targets` nodes takes the mean of its neighbours."""
     taken = np.bincount(owner, minlength=targets)
     parts = neighbour, np.append(0, taken.cumsum()), 1 / taken[owner].astype(np.float32)
     mean = Neighbours(*map(torch.from_numpy, parts)).to(device)
@@ -273,6 +288,12 @@ def loss_of(network, graph, nodes, blocks, seeds):
     return F.cross_entropy(network(graph, nodes, blocks, seeds), subject)
 
 
+# %% [markdown]
+# The training loop is handed a function that makes the next batch, so that we can try another kind
+# of batch in the next section.
+
+
+# %%
 def train(next_batch, steps=160):
     torch.manual_seed(seed)
     network = Classifier().to(device)
@@ -286,46 +307,46 @@ def train(next_batch, steps=160):
     return network
 
 
-def around_seeds(graph=graph, batch=256, fanouts=(4, 10)):
+def around_seeds(graph, batch=256, fanouts=(4, 10)):
     return sampled_batch(graph, rng.choice(graph.split["train"], batch, replace=False), fanouts)
 
 
-networks = {"network, sampled batches": train(around_seeds)}
+networks = {"network, sampled batches": train(lambda: around_seeds(graph))}
 
 # %% [markdown]
 # ## Cluster-GCN
 #
-# Sampling reads dozens of nodes for each seed, and each further layer multiplies
-# that by a fanout. **Cluster-GCN** cuts the graph once into parts with few edges between them. A
-# batch is a few parts, with every edge inside the batch and none that leaves it. Every layer works
-# on the same nodes, so depth adds no reading.
+# Sampling reads dozens of nodes for each seed node, and each further layer multiplies that again.
+# **Cluster-GCN** starts from a **partition**: it divides the nodes, once, into parts with few edges
+# between them. A batch is a few parts, with every edge inside the batch and none that leaves it.
+# Every layer works on the same nodes, so depth adds no reading.
 
 # %%
 import networkx as nx
 
-toy = nx.relabel_nodes(nx.connected_caveman_graph(4, 5), lambda number: ("node", number))
+toy, seeds = nx.connected_caveman_graph(4, 5), [4, 14]
 where = nx.kamada_kawai_layout(toy)
 inside = {
-    "sampled: two hops from two seeds": {
-        node for start in (4, 14) for node in nx.ego_graph(toy, ("node", start), 2)
-    },
-    "Cluster-GCN: two parts of four": {("node", number) for number in range(10)},
+    "two hops from two seed nodes (large)": {n for s in seeds for n in nx.ego_graph(toy, s, 2)},
+    "Cluster-GCN: two parts of four": range(10),
 }
-canvas, panels = plots.figure("Sampling follows edges outwards; a cluster batch cuts them", 2, 3)
+title = "Sampling follows edges outwards; a cluster batch stops at its border"
+canvas, panels = plots.figure(title, 2, 3)
 for axes, (name, batch) in zip(panels, inside.items(), strict=True):
     nx.draw(toy, where, axes, node_size=50, node_color=plots.MUTED, edge_color=plots.MUTED)
     nx.draw(toy.subgraph(batch), where, axes, node_size=50, node_color=plots.CARD, width=1.5)
     axes.set_title(name)
-seeds = [("node", 4), ("node", 14)]
 nx.draw_networkx_nodes(toy, where, seeds, 160, plots.SERIES[4], ax=panels[0])
-plots.show(canvas, "A ring of four tight groups. Sampling touches all four; clustering takes two.")
+plots.show(canvas, "Four tight groups. Sampling reaches all four; a cluster batch takes two.")
 
 # %% [markdown]
-# The Cluster-GCN paper partitions with METIS, which needs the graph in memory. A rougher way needs
-# only passes over the index, though for brevity we hand SciPy the whole of it here, which takes
-# memory for every edge. Give each node a few random numbers, and average them with its neighbours'
-# again and again, until well-connected nodes hold nearly the same ones. Then halve the nodes at
-# the median of the first number, halve each half by the second, and so on.
+# The Cluster-GCN paper partitions with METIS, a library that needs the graph in memory. Here is a
+# rougher way. Give each node a few random numbers, and average them with its neighbours' again and
+# again, until well-connected nodes hold nearly the same ones. Then halve the nodes at the median of
+# the first number, halve each half by the second, and so on.
+#
+# Each round is one pass over the index, so it could be done from disk. For brevity we hand SciPy
+# the whole index, which takes memory for every edge.
 
 
 # %%
@@ -349,8 +370,9 @@ print(f"{PARTS} parts of about {graph.num_nodes // PARTS:,} nodes")
 # %% [markdown]
 # ### Exercise: keep the edges inside (8 minutes)
 # `nodes` is a batch's node numbers, sorted. Edge `i` joins the batch's node at position `owner[i]`
-# to node number `neighbour[i]`, which may be outside it. Drop the edges that leave. Return the
-# owners of the rest, and their neighbours as positions in `nodes`.
+# to node number `neighbour[i]`, which may be outside it. Drop the edges that leave. Return two
+# arrays for the rest, in their original order: the owners, and the neighbours as positions in
+# `nodes`.
 
 
 # %% tags=["exercise"]
@@ -378,7 +400,7 @@ def cluster_batch(parts=4):
 
 networks["network, cluster batches"] = train(cluster_batch)
 per_seed = {}
-for name, (nodes, _, seeds) in {"sampled": around_seeds(), "cluster": cluster_batch()}.items():
+for name, (nodes, _, seeds) in {"sampled": around_seeds(graph), "cluster": cluster_batch()}.items():
     per_seed[name] = len(nodes) / len(seeds)
     print(f"{name} batch: {len(nodes):,} nodes, {per_seed[name]:.0f} for each labelled paper")
 nodes, (block, _), _ = cluster_batch()
@@ -388,10 +410,12 @@ print(f"a cluster batch keeps {kept:.0%} of its nodes' edges")
 # %% [markdown]
 # ## What does the graph add?
 #
-# The graph-free baseline is linear discriminant analysis on the text's leading principal
-# components. We made the text from Gaussian topics, so that is the right model for it, and hard to
-# beat without edges. The second baseline is lesson 03's idea: give the same model the mean of each
-# paper's neighbours. All four are judged on the papers of 2020.
+# The graph-free baseline is a linear classifier, linear discriminant analysis, on the text's
+# leading principal components. We made the text from Gaussian topics, so that is the right model
+# for it, and hard to beat without edges. The second baseline adds a graph aggregate, as in
+# [lesson 03](03_tabular_to_graph.ipynb): the mean of those components over each paper's neighbours.
+# All four models are judged on the papers of 2020, and both networks read the same sampled
+# neighbourhoods there.
 
 # %%
 from sklearn.decomposition import PCA
@@ -413,11 +437,10 @@ with torch.no_grad():
     guesses |= {name: net(graph, *batch).argmax(1).cpu().numpy() for name, net in networks.items()}
 accuracy = {name: np.mean(guess == graph.label[test]) for name, guess in guesses.items()}
 
-canvas, axes = plots.figure(
-    "The planted edges help, and a plain neighbour mean uses them best", height=2.6
-)
+title = "The planted edges help, and a plain neighbour mean uses them best"
+canvas, axes = plots.figure(title, height=2.6)
 plots.bars(axes, accuracy, f"accuracy, to within about {len(test) ** -0.5:.2f}", ".2f")
-plots.show(canvas, "Four bars of accuracy. The model with text only is the lowest.")
+plots.show(canvas, "Four bars of accuracy: text only is lowest, and the neighbour mean highest.")
 
 # %% tags=["claims"]
 text, mean, sampled, clustered = accuracy.values()
@@ -433,9 +456,9 @@ assert kept < 0.65
 #
 # Cluster batches read fewer nodes per label, but score below sampled ones. They lose a large share
 # of their edges, and each holds only some of the subjects. The method suits deeper networks, and
-# graphs with sharper communities than our ring.
+# graphs with sharper communities than our circle.
 #
-# ### The edges that a partition cuts
+# ### The edges that a partition drops
 #
 # A partition keeps the edges that are typical. Is fraud typical? Partition the bank's graph of
 # cards and merchants in the same way, and count the payments whose two ends land in one part.
@@ -447,50 +470,50 @@ card, merchant = history.nodes["card"], history.nodes["merchant"] + cards
 paid = coo_array((np.ones(len(card), np.float32), (card, merchant)), (count, count)).tocsr()
 fraud = bank.table.rows["label"].to_numpy() == 1
 
-canvas, axes = plots.figure("A partition cuts fraud's edges more often than legitimate ones")
+canvas, axes = plots.figure("A partition drops fraud's edges more often than legitimate ones")
 first = bank.table.rows.select(pl.struct("card", "merchant").is_first_distinct()).to_numpy()[:, 0]
 groups = {"legitimate": ~fraud, "legitimate first visits": ~fraud & first, "fraud": fraud}
 sides = [partition(paid + paid.T, halvings) for halvings in range(1, 6)]
-survive = {}
+same_part, survive = [side[card] == side[merchant] for side in sides], {}
 for name, colour in zip(groups, (plots.LEGITIMATE, plots.CARD, plots.FRAUD), strict=True):
-    survive[name] = np.array(
-        [(side[card] == side[merchant])[groups[name]].mean() for side in sides]
-    )
+    survive[name] = np.array([kept_edge[groups[name]].mean() for kept_edge in same_part])
     axes.plot(["2", "4", "8", "16", "32"], survive[name], "o-", color=colour, label=name)
 axes.set(xlabel="parts", ylabel="share of payments inside one part", ylim=(0, 1))
 axes.legend()
-plots.show(
-    canvas, "Three falling lines: legitimate payments on top, then first visits, then fraud."
-)
+plots.show(canvas, "Three falling lines. Fraud and first visits lie below legitimate payments.")
 
 # %% tags=["claims"]
 assert (survive["fraud"][2:] < 0.9 * survive["legitimate"][2:]).all()
 assert survive["legitimate first visits"].mean() < survive["legitimate"].mean() - 0.02
+assert survive["legitimate"][-1] < 0.5
 assert first[fraud].mean() > 1.5 * first[~fraud].mean()
 
 # %% [markdown]
-# A partition protects habits. It cuts first visits more often, even honest ones, and fraud is
-# disproportionately a first visit. So cluster batches tend to drop the edges that a fraud model is
-# there to learn from. If you use them, count this first, and always score with the whole
-# neighbourhood.
+# In 32 parts, our rough partition drops most payments of every kind. What it keeps leans towards
+# habits: it drops a card's first visit to a merchant more often, even a legitimate one, and fraud
+# is more often a first visit. So cluster batches lose most of the very edges that a fraud model is
+# there to learn from. If you use them, count this first, and when you score, let the neighbourhoods
+# cross from part to part.
 #
-# ## A model of memory and time
+# ## Estimating memory and time
 #
 # Three lines of arithmetic size a job with sampled batches:
 #
-# - **Disk** is 2 bytes per feature, 16 per listed edge, and an index of 8 per edge and 8 per node.
+# - **Disk** is 2 bytes per feature and 16 per listed edge. The index adds 8 per edge (4 each way)
+#   and 8 per node.
 # - **A step's memory** peaks when its features exist as both 16-bit and 32-bit floats: 6 bytes per
 #   feature of each node reached.
 # - **A step's time** is proportional to the nodes reached, at a rate that we measure.
 #
 # ### Exercise: how many nodes does a step reach? (5 minutes)
 # A step starts with `batch` nodes. At each hop, every node so far stays, and draws on average
-# `draws[hop]` more. Assume that no node is drawn twice, but never exceed `num_nodes`.
+# `draws[hop]` more. Return the number of nodes after the last hop, without rounding. Assume that no
+# node is drawn twice, but never exceed `num_nodes`.
 
 
 # %% tags=["exercise"]
 def nodes_reached(batch, draws, num_nodes):
-    # HINT: each hop multiplies the count by `1 + draws[hop]`.
+    # HINT: Each hop multiplies the count by `1 + draws[hop]`.
     # BEGIN SOLUTION
     return min(batch * np.prod(1 + np.array(draws)), num_nodes)
     # END SOLUTION
@@ -502,18 +525,21 @@ nodes_reached = check(nodes_reached)
 # A node draws its degree or the fanout, whichever is less. At the second hop we must weight that
 # by degree, because a node with many edges is more likely to have been reached.
 #
-# To test the model fairly, we take the rate from a graph a quarter of the size, and predict other
-# batch sizes and fanouts on the large one. PyTorch's profiler records every allocation, which
+# To test the estimate fairly, we take the rate from a graph a quarter of the size, and predict
+# other batch sizes and fanouts on the large one. PyTorch's profiler records every allocation, which
 # gives the true peak of a step's tensors.
 
 
 # %%
 def draws_at(fanouts):
+    """The mean number of neighbours that a node draws at the first hop, and at the second."""
     first = np.minimum(degree[fitting], fanouts[1]).mean()
     return first, np.average(np.minimum(degree, fanouts[0]), weights=degree)
 
 
 def measure(graph, batch, fanouts):
+    """One step's nodes, peak memory and time."""
+
     def step():
         start, sample = time.perf_counter(), around_seeds(graph, batch, fanouts)
         loss_of(network, graph, *sample).backward()
@@ -524,7 +550,7 @@ def measure(graph, batch, fanouts):
     with torch.autograd.profiler.profile(profile_memory=True) as profile:
         step()
     events = sorted(profile.kineto_results.events(), key=lambda event: event.start_ns())
-    peak = np.cumsum([event.nbytes() for event in events]).max()
+    peak = np.cumsum([event.nbytes() for event in events]).max()  # memory that is freed is negative
     seconds, nodes = np.median([step() for _ in range(3)], axis=0)
     return {"nodes": nodes, "MB": peak / 1e6, "ms": 1e3 * seconds}
 
@@ -534,7 +560,8 @@ def disk_bytes(share):
     return share * (2 * COLUMNS * papers + (16 + 8) * edges + 8 * nodes)
 
 
-small = measure(DiskGraph(generate(Path(scratch.name) / "small", fraction / 4)), 512, (10, 10))
+with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+    small = measure(DiskGraph(generate(Path(folder), fraction / 4)), 512, (10, 10))
 rate = small["ms"] / 1e3 / small["nodes"]
 on_disk = sum(path.stat().st_size for path in root.rglob("*.*"))
 print(f"disk: predicted {disk_bytes(fraction) / 1e6:.0f} MB, measured {on_disk / 1e6:.0f} MB")
@@ -542,22 +569,15 @@ print(f"rate on the small graph: {1e6 * rate:.1f} microseconds per node")
 
 # %%
 predicted, measured = [], []
-for batch, fanouts in [
-    (64, (5, 5)),
-    (256, (5, 5)),
-    (64, (15, 25)),
-    (512, (5, 10)),
-    (256, (15, 25)),
-]:
+trials = [(64, (5, 5)), (256, (5, 5)), (64, (15, 25)), (512, (5, 10)), (256, (15, 25))]
+for batch, fanouts in trials:
     nodes = nodes_reached(batch, draws_at(fanouts), graph.num_nodes)
     predicted.append({"nodes": nodes, "MB": 6 * COLUMNS * nodes / 1e6, "ms": 1e3 * rate * nodes})
     measured.append(measure(graph, batch, fanouts))
 predicted, measured = pl.DataFrame(predicted), pl.DataFrame(measured)
 ratio = measured / predicted
 
-canvas, panels = plots.figure(
-    "The model predicts memory to within a factor of two, and errs high", 3, 3
-)
+canvas, panels = plots.figure("The estimate of memory is high, by less than a factor of two", 3, 3)
 titles = {"nodes": "nodes reached", "MB": "peak memory, MB", "ms": "time per step, ms"}
 for axes, (name, title) in zip(panels, titles.items(), strict=True):
     axes.axline((0, 0), slope=1, color=plots.MUTED)
@@ -565,9 +585,7 @@ for axes, (name, title) in zip(panels, titles.items(), strict=True):
     axes.set(title=title, xlabel="predicted", ylabel="measured")
     axes.locator_params(nbins=3)
     print(f"{title}: {ratio[name].min():.2f} to {ratio[name].max():.2f} times the prediction")
-plots.show(
-    canvas, "Measured against predicted nodes, memory and time. The diagonal marks a perfect fit."
-)
+plots.show(canvas, "Measured against predicted nodes, memory and time. Memory is under the line.")
 
 # %% tags=["claims"]
 assert abs(on_disk / disk_bytes(fraction) - 1) < 0.03
@@ -575,7 +593,8 @@ assert ratio["nodes"].is_between(0.5, 1.05).all()
 assert ratio["MB"].is_between(0.5, 1).all()
 
 # %% [markdown]
-# The model errs high on memory, which is the safe side, for two reasons. It charges authors for
+# Each dot is one batch size and pair of fanouts, and a perfect estimate would put it on the grey
+# line. Ours errs high on memory, which is the safe side, for two reasons. It charges authors for
 # features that they do not have. And on a graph this small a large batch reaches many nodes twice,
 # which will happen less on a larger one. Time can err either way, since it depends on caches and on
 # whatever else the machine is doing, so from here on we use the slowest rate that we measured.
@@ -584,8 +603,8 @@ assert ratio["MB"].is_between(0.5, 1).all()
 #
 # One thing could not be measured here. Our files fit in memory, so the operating system kept them
 # there and no step waited for the disk. When they do not fit, each node reached can cost a random
-# read. We give both ends, with an **assumed** 100,000 reads a second: put in your own disk's
-# figure. An **epoch** is one pass over the training papers, about 1.1 million in MAG240M.
+# read. We give both ends, with an *assumed* 100,000 reads a second: put in your own disk's figure.
+# An **epoch** is one pass over the training papers, about 1.1 million in MAG240M.
 
 # %%
 READS_PER_SECOND, TRAINING_PAPERS, BATCH = 100_000, 1_112_392, 4096
@@ -628,13 +647,14 @@ assert wide["step, GB"] > 8 * modest["step, GB"]
 # more GPUs do not shorten.
 #
 # ### Stretch: the largest batch that fits (8 minutes)
-# Turn the model round. Given `memory` in bytes, `columns` features per node and the `draws` per
-# hop, return the largest power of two that fits as a batch size, or 0 if not even one seed fits.
+# Turn the estimate round. Given `memory` in bytes, `columns` features per node and the `draws` per
+# hop, return the largest power of two that fits as a batch size, or 0 if not even one seed node
+# fits. Take the graph to be so large that no step reaches all of it.
 
 
 # %% tags=["exercise"]
 def largest_batch(memory, columns, draws):
-    # HINT: find the bytes that one seed costs. `int(n).bit_length()` helps with powers of two.
+    # HINT: Find the bytes that one seed costs. `int(n).bit_length()` helps with powers of two.
     # BEGIN SOLUTION
     seeds = int(memory // (6 * columns * np.prod(1 + np.array(draws))))
     return 2 ** (seeds.bit_length() - 1) if seeds else 0
@@ -648,18 +668,23 @@ for gigabytes in (8, 24, 80):
     batch = largest_batch(gigabytes * 1e9, COLUMNS, draws_at((150, 100)))
     print(f"{gigabytes} GB takes a batch of {batch:,} at fanouts (150, 100)")
 
+# %% [markdown]
+# Last, we delete the files. To experiment with the graph after this, run the lesson again from the
+# generator's cell.
+
+# %%
 graph.text = graph.neighbours = graph.label = None  # Windows cannot delete a file that is mapped
 scratch.cleanup()
 
 # %% [markdown]
 # ## The answer
 #
-# A billion edges of this shape fit on one server. The files set the order: buy enough memory to
-# hold them, or failing that a fast local disk. A step's memory depends on the batch and the
-# fanouts, and hardly at all on the size of the graph, so a step should fit one GPU, though this
-# lesson has not been run on one. The table's first two rows give the figures. They extrapolate
-# several hundred times from a generated graph: put in your own counts and degrees, and time a
-# hundred real steps on a rented machine before you sign.
+# A billion edges of this shape fit on one server. The size of the files decides what to buy: enough
+# memory to hold them, or failing that a fast local disk. A step's memory depends on the batch and
+# the fanouts, and hardly at all on the size of the graph, so a step should fit one GPU, though this
+# lesson has not been run on one. The table's first two rows give the sizes, and the time of an
+# epoch at this machine's speed. They extrapolate several hundred times from a generated graph: put
+# in your own counts and degrees, and time a hundred real steps on a rented machine before you sign.
 #
 # ## When not to use this
 #
@@ -667,10 +692,48 @@ scratch.cleanup()
 #   make far fewer than a billion distinct pairs.
 # - **The graph has not earned its place.** The gain here was planted. Climb the ladder of
 #   [lesson 06](06_embeddings_xgboost.ipynb) on a sample, with neighbour means as a rung.
-# - **Labels arrive over time.** This index has no dates, so a training paper hears from later ones.
-#   MAG240M allows that; a fraud model may not. Build one index per cut, as in
+# - **Edges arrive over time.** This index has no dates, so a training paper hears from later ones.
+#   MAG240M allows that, but in a fraud model it is a leak. Build one index per cut, as in
 #   [lesson 03](03_tabular_to_graph.ipynb).
+
+# %% [markdown] tags=["quiz"]
+# Q: An index has `offsets = [0, 2, 2, 5]` and `neighbours = [2, 1, 0, 1, 2]`. Who are node 1's
+#   neighbours?
+# - Node 1 only
+# + It has none
+# - Nodes 2 and 1
+# - Nodes 0, 1 and 2
+# Why: Node 1's run is `neighbours[offsets[1]:offsets[2]]`, which is `neighbours[2:2]` and is empty.
+#   An offset says where a run starts, so a node's degree is the difference between two offsets. The
+#   first two entries are node 0's, and the last three node 2's.
 #
+# Q: Your graph gains ten times the nodes and edges, with the same degrees. You keep the batch size
+#   and the fanouts. What grows about tenfold?
+# - The memory of a step, and the time of a step
+# - The files, and the memory of a step
+# + The files, but not a step's memory
+# Why: A step reaches a number of nodes that the batch size and the draws set, however large the
+#   graph around them. The files do grow, and once they outgrow memory a step may have to wait for
+#   the disk.
+#
+# Q: A stolen card from one town pays a merchant in another. The partition has put each town in a
+#   part of its own. When does Cluster-GCN train on that edge?
+# + Only when both parts are drawn into one batch
+# - Whenever the card's part is in the batch
+# - Whenever the network has two layers or more
+# Why: A batch keeps only the edges with both ends inside it, and more layers work on the same
+#   edges. Sampling outwards from the card could follow that edge in any batch.
+#
+# Q: A step has two hops, and each node draws 9 neighbours at each. It needs 1 GB. You add a third
+#   hop with 9 draws, on a very large graph. About how much does it need now?
+# - 1.5 GB
+# - 3 GB
+# + 10 GB
+# Why: At each hop every node so far stays and draws 9 more, so the nodes reached go from 100 per
+#   seed node to 1,000. Memory follows the nodes. It would be 1.5 GB only if hops added, but they
+#   multiply.
+
+# %% [markdown]
 # ## Further reading
 #
 # - Chiang, Liu, Si, Li, Bengio and Hsieh, [*Cluster-GCN: An Efficient Algorithm for Training Deep
@@ -680,3 +743,42 @@ scratch.cleanup()
 # - NVIDIA, [*Optimizing Fraud Detection in Financial Services with Graph Neural Networks and NVIDIA
 #   GPUs*](https://developer.nvidia.com/blog/optimizing-fraud-detection-in-financial-services-with-graph-neural-networks-and-nvidia-gpus/),
 #   the source of the published times.
+
+# %% [markdown] tags=["teaching"]
+# ### Plan
+# - A stand-in for MAG240M (6 minutes): We generate a small graph with the shape of a huge public
+#   one. Its signal is planted, so it tests the code and says nothing about fraud.
+# - An index on disk (13 minutes): Sort the edges by node once, in two passes. Each node's
+#   neighbours are then one short run in a memory-mapped file.
+# - Training from the files (8 minutes): A sampled step reads a few neighbours and features per
+#   node, and nothing whose size depends on the graph.
+# - Cluster-GCN (14 minutes): Divide the graph into parts once, and train on a few parts at a time.
+#   Depth adds no reading, but the edges that leave a batch are lost.
+# - What does the graph add? (7 minutes): Try a plain mean of the neighbours before any network. A
+#   partition drops unusual edges more often, and fraud's edges are unusual.
+# - Estimating memory and time (12 minutes): A step's memory and time follow the nodes that it
+#   reaches, and hops multiply those. Check the estimate against measurements before you rely on it.
+# - Sizing the job (4 minutes): The graph sets the size of the files, while the batch and the
+#   fanouts set the size of a step. Files that outgrow memory slow every step.
+# - The answer (6 minutes): A billion edges of this shape fit on one server. That is a long
+#   extrapolation, so time real steps on a rented machine before buying.
+# ### Misconceptions
+# - *"A billion edges need a cluster."* In the sizing table the files fit one server, and a step's
+#   memory is the same for the two larger-fanout jobs although their graphs differ.
+# - *"The edges are what fills the disk."* The listing of the generated files shows that the
+#   features take most of it.
+# - *"The networks beat the text, so networks will help at our bank."* The signal was planted, and a
+#   linear model on the neighbours' mean beats both networks.
+# ### Discussion
+# - Which assumptions behind the sizing table would you check first on your own graph? *Listen for:*
+#   the degrees, above all of hubs; the number of features; the number of labelled nodes; the disk's
+#   random reads, which were assumed and not measured.
+# - When would you choose cluster batches for a fraud model? *Listen for:* a deep network and sharp
+#   communities; first counting the share of fraud's edges that survive; scoring with neighbourhoods
+#   that cross the parts.
+# ### What to cut
+# - Run "Cluster-GCN" without discussing it, and skip "The edges that a partition drops" and the
+#   quiz's third question. Saves 17 minutes.
+# - Run "Training from the files" without reading its code. Saves 6 minutes.
+# - In "Estimating memory and time", do the exercise and look at the figure, without reading the
+#   code that measures. Saves 4 minutes.

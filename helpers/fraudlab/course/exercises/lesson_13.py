@@ -27,6 +27,13 @@ def _places(keep: Callable) -> Callable:
     return places
 
 
+def _rounded_towards_zero(
+    time: np.ndarray, oldest_cut: float, cut_every: float, held: int
+) -> np.ndarray:
+    number = ((time - oldest_cut) / cut_every).astype(int)
+    return np.where((number >= 0) & (number < held), number, -1)
+
+
 def _waits(most: int | None = None, idle: bool = True, whole_wait: bool = True) -> Callable:
     def waits(arrivals: np.ndarray, per_call: float, per_row: float) -> np.ndarray:
         result, free, first = np.zeros(len(arrivals)), 0.0, 0
@@ -74,6 +81,9 @@ EXERCISES = {
             ),
             "Times before the oldest cut are outside too.": _places(
                 lambda number, held: number < held
+            ),
+            "A time before the oldest cut got 0, as `astype(int)` rounds towards 0. Use `//`.": (
+                _rounded_towards_zero
             ),
         },
     ),

@@ -20,6 +20,13 @@ def _shifted(counts: dict, times: list, nodes: list, *spans: tuple[float, float,
     return counts
 
 
+def _past_the_end(arrivals: deque, now: float, life: float, most: int) -> list:
+    nodes: list = []
+    while len(nodes) < most and arrivals[0][0] < now - life:
+        nodes.append(arrivals.popleft()[1])
+    return nodes
+
+
 def _arrivals() -> deque:
     return deque(zip(TIMES, NODES, strict=True))
 
@@ -69,6 +76,9 @@ EXERCISES = {
             ),
             "An edge exactly `life` old is still live.": (
                 lambda arrivals, now, life, most: [n for t, n in arrivals if t <= now - life][:most]
+            ),
+            "Every edge had expired, and you looked for another. Stop when the deque is empty.": (
+                _past_the_end
             ),
         },
     ),

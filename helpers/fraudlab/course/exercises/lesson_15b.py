@@ -36,6 +36,11 @@ EXERCISES = {
             "Those are where the runs end. Put a 0 in front, where the first one starts.": (
                 lambda pieces, num_nodes: _degree(pieces, num_nodes).cumsum()
             ),
+            "Both ends of each entry were counted. Count only `node`.": (
+                lambda pieces, num_nodes: np.append(
+                    0, _degree([*pieces, *(piece[::-1] for piece in pieces)], num_nodes).cumsum()
+                )
+            ),
             "Only the last piece was counted: add each piece's counts to the total.": (
                 lambda pieces, num_nodes: np.append(0, _degree(pieces[-1:], num_nodes).cumsum())
             ),
