@@ -176,24 +176,25 @@ for name, kept in worlds.items():
 kinds = {"older methods": (reported == 1) & ~cramming, "cramming": (reported == 1) & cramming}
 caught = {name: alerted[kind & during(APRIL, END)].mean() for name, kind in kinds.items()}
 
-canvas, (left, right) = plots.figure("The champion loses ground once cramming begins", 2)
+canvas, (left, right) = plots.figure("The champion does worse with cramming than without it", 2)
 for (name, values), color in zip(running.items(), (plots.LEGITIMATE, plots.CARD), strict=True):
     left.plot(list(so_far), values, "o-", color=color, label=name)
 left.set(ylim=(0, 1), ylabel="AP since January", xlabel="month of 2019")
-left.legend()
+left.legend(loc="lower right")
 plots.bars(right, caught, "share reviewed, April to December", ".0%", plots.FRAUD)
 plots.show(canvas, "Two lines part in April. Bars show less cramming reviewed than older fraud.")
 
 # %% tags=["claims"]
 cost = np.subtract(*running.values())
 assert cost[0] == 0 and cost[-1] > 0.06
-assert caught["cramming"] < caught["older methods"] - 0.1
+assert caught["cramming"] < min(0.5, caught["older methods"] - 0.1)
 
 # %% [markdown]
 # The champion is not blind to cramming. Its features are fresh even though its trees are old, and
 # they still say "online, and this card has never been here". But it has no reason to rank such a
-# charge near the top. A bank sees only the line "as it happened", a label delay late, and would be
-# hard put to tell its fall from luck. Could we know sooner, without labels?
+# charge near the top. A bank sees only the line "as it happened", a label delay late. It would be
+# hard put to tell a fall in that line from luck, and good luck can hide the fall altogether. Could
+# we know sooner, without labels?
 #
 # ### Exercise: has the distribution moved? (5 minutes)
 # The usual monitor is the **population stability index**. Sort a column into bins. If a bin held a
@@ -444,10 +445,11 @@ assert rise["dollars saved"] < rise["average precision"] - 0.1
 assert amount[last & kinds["older methods"]].mean() > 2 * amount[last & kinds["cramming"]].mean()
 
 # %% [markdown]
-# The promotion held. The money saved does not keep pace with AP, since cramming's charges are small
-# and compete for the same few reviews. And look at the sliding window, which also came out ahead of
-# the champion in shadow: it catches less of the older, dearer fraud than the model that it would
-# have replaced. If money is what your team answers for, put it in the rule.
+# The promotion held, by the measure that we chose. The money saved does not keep pace with AP, and
+# with some seeds it falls, since cramming's charges are small and compete for the same few reviews.
+# And look at the sliding window, which also came out ahead of the champion in shadow: it catches
+# less of the older, dearer fraud than the model that it would have replaced. If money is what your
+# team answers for, put it in the rule.
 #
 # ### Stretch: forget gradually (10 minutes)
 # Between a hard window and no forgetting lies a weight that halves with every `half_life` of age.
@@ -549,8 +551,9 @@ assert abs(np.subtract(*(gain.value for gain in faded.values()))) < 0.06
 # ### Plan
 # - A year in which something changes (11 minutes): We plant a new fraud method and follow the
 #   champion through the year. Any retraining may use only labels that have matured.
-# - The champion decays (12 minutes): The champion loses ground to the new method. A monitor of
-#   distributions catches a broken feed, but fraud is too rare to move it.
+# - The champion decays (12 minutes): The new method costs the champion average precision, though
+#   luck can hide that. A monitor of distributions catches a broken feed, but fraud is too rare to
+#   move it.
 # - Shadow scoring, and a refusal (7 minutes): Write the rule for promotion first, then judge both
 #   models on the same later payments. Newer is not better if the window holds few frauds.
 # - The analysts' verdicts (9 minutes): Verdicts come quickly and mend some labels, but only where
@@ -567,7 +570,7 @@ assert abs(np.subtract(*(gain.value for gain in faded.values()))) < 0.06
 # - *"The most recent data makes the best model."* January's 90-day challenger is far worse than the
 #   champion. Compare the numbers of frauds that the two learnt from.
 # - *"If the inputs have not drifted, the model is fine."* The stability index stays under the usual
-#   threshold while the champion loses ground to cramming.
+#   threshold while most cramming goes unreviewed.
 # - *"A higher average precision means more money saved."* Cramming's charges are small. In the last
 #   quarter the money saved does not keep pace with average precision.
 # ### Discussion
