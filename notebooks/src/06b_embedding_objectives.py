@@ -221,8 +221,8 @@ assert plain_log[-1, 1] < 0.05
 assert standardised_log[-1, 1] > 0.18
 
 # %% [markdown]
-# The loss of a method without labels says little about whether its vectors are any use. We have to
-# look at them.
+# The plain run has collapsed, so we stop it early and keep the other. The loss of a method without
+# labels says little about whether its vectors are any use. We have to look at them.
 #
 # ## What did they find?
 #
@@ -355,9 +355,9 @@ for name in scored:
 assert all(abs(each.value) < 0.05 for each in gain.values())
 
 # %% [markdown]
-# Neither moves average precision by more than a few hundredths. An interval may just clear zero,
-# but it leaves out the luck of fitting: try another `seed`. They learnt the same map, and the
-# history features already know whether a card has paid in this town before.
+# Neither moves average precision by more than a few hundredths. An interval may clear zero, even on
+# the losing side, but it leaves out the luck of fitting: try another `seed`. Both networks learnt
+# the same map, and the history features already know whether a card has paid in this town before.
 #
 # ## Fine-tuning on scarce labels
 #
@@ -502,6 +502,7 @@ few_gain = compare(is_fraud, few, cards, against="head alone, no graph")
 title = "With few labels, pre-trained networks do about as well as one from scratch"
 canvas, (left, right) = plots.figure(title, 2, 3.8, sharey=True)
 plots.intervals(right, few_gain, "gain over the head alone", gains=True)
+right.locator_params(axis="x", nbins=4)
 plots.intervals(left, few_level | {"trees, all labels": level["history"]}, "average precision")
 plots.show(
     canvas,
@@ -515,18 +516,26 @@ assert few_level["trees + frozen embeddings"].value < few_level["trees"].value +
 for name in networks:
     tuned = few_level[f"fine-tuned from {name}"].value
     assert abs(tuned - few_level["R-GCN from scratch"].value) < 0.06
+trees, frozen, head_alone, *with_graph = (each.value for each in few_level.values())
+if seed == 0:
+    assert max(head_alone, *with_graph) < trees + 0.03 and max(with_graph) < head_alone + 0.02
+if seed == 1:
+    assert frozen + 0.05 < trees < head_alone < min(with_graph)
 
 # %% [markdown]
-# No model makes up for the missing labels, and frozen embeddings can make the trees much worse:
-# they are more columns to overfit. A network with an R-GCN can beat the head alone by a few
-# hundredths, but the one that starts from random weights does about as well as the pre-trained
-# ones. So the gain is not owed to pre-training. To learn whether it is owed to who paid whom would
-# take lesson 06's shuffled edges, and more seeds.
+# Two things hold from seed to seed. No model makes up for the missing labels. And the pre-trained
+# networks land within a few hundredths of the one that starts from random weights, so pre-training
+# earns no credit.
 #
-# The networks may well beat the trees, by a margin that depends on which few bursts were labelled,
-# a piece of luck that these intervals leave out. This is why the controls are there. Had we shown
-# only a fine-tuned network beside the trees, pre-training would have got the credit for what a
-# different kind of model does with the same features.
+# The rest depends on which few bursts were labelled, a piece of luck that these intervals leave
+# out. With the default seed, no network is clearly ahead of the trees, and the graph does not help
+# the head. With `seed = 1`, every network beats the trees, the graph does help, and frozen
+# embeddings make the trees much worse, being more columns to overfit.
+#
+# This is why the controls are there. Had we run that seed alone, and shown only a fine-tuned
+# network beside the trees, pre-training would have got the credit for a gain that a network from
+# scratch has too. To learn whether such a gain is owed to who paid whom would take lesson 06's
+# shuffled edges, and more seeds.
 #
 # ## The answer
 #
