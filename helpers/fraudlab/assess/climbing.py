@@ -9,7 +9,7 @@ import xgboost
 
 from fraudlab.datasets import Table
 from fraudlab.graphs import Schedule
-from fraudlab.models.trees import predict
+from fraudlab.models.trees import fit_forests, predict
 from fraudlab.pipeline.ladder import Split, rungs, shuffled_embeddings
 from fraudlab.pipeline.matrix import Featurizer, side_by_side
 from fraudlab.progress import track
@@ -65,7 +65,8 @@ def climb(
         first_seed = (seed * len(folds) + number) * FITS
         for rung, columns in track(ladder.items(), f"Fold {number + 1}"):
             features = columns[needed.search_sorted(fold.at)]
-            forests = [fold.fit(features, first_seed + fit, device) for fit in range(FITS)]
+            parts = fold.part(features, fold.fitting), fold.part(features, fold.validation)
+            forests = fit_forests(*parts, None, range(first_seed, first_seed + FITS), device)
             scores[rung].append(np.stack([predict(each, features[fold.test]) for each in forests]))
             latest[rung] = forests[0]
     tested = [fold.at[fold.test] for fold in folds]

@@ -1,5 +1,7 @@
 """Gradient-boosted trees, with the same settings whichever features they are given."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 import xgboost
@@ -18,6 +20,7 @@ PARAMETERS = {
     "eval_metric": "logloss",  # average precision is too jumpy on few frauds to stop by
 }
 DEFAULT_ROUNDS, MOST_ROUNDS, PATIENCE = 150, 600, 25
+ROWS_AT_ONCE = 2**15  # XGBoost reads a copy in row order, which for all rows would double memory
 Labelled = tuple[pl.DataFrame, np.ndarray, np.ndarray | None]  # features, labels, row weights
 
 
@@ -29,44 +32,74 @@ def fit_trees(
     device: str = "auto",
 ) -> xgboost.Booster:
     """With `validation`, keeps the number of trees that does best there."""
+    return fit_forests(training, validation, rounds, [seed], device)[0]
 
-    def matrix(rows: Labelled, like: xgboost.DMatrix | None = None) -> xgboost.DMatrix:
-        features, labels, weights = rows
-        # Bins are cut as if half the rows were fraud, which lies in tails that would get one bin.
-        fraud = np.asarray(labels) == 1
-        even = np.where(fraud, max(1, (~fraud).sum() / max(1, fraud.sum())), 1)
-        binned = xgboost.QuantileDMatrix(
-            features.to_numpy(order="c"),
-            labels,
-            weight=even,
-            ref=like,
-            max_bin=PARAMETERS["max_bin"],
-        )
-        binned.set_info(weight=np.ones(len(even)) if weights is None else weights)
-        return binned
 
-    parameters = PARAMETERS | {"seed": seed, "device": tree_device(device)}
-    fitted = matrix(training)
-    if validation is None:
-        trees = xgboost.train(parameters, fitted, rounds or DEFAULT_ROUNDS)
-    else:
+def fit_forests(
+    training: Labelled,
+    validation: Labelled | None,
+    rounds: int | None,
+    seeds: Iterable[int],
+    device: str,
+) -> list[xgboost.Booster]:
+    """`fit_trees` for each seed. Binning the rows takes as long as a fit, and is done once."""
+    parameters = PARAMETERS | {"device": tree_device(device)}
+    fitted, evals = _binned(training), []
+    if validation is not None:
+        features, labels, weights = validation
+        evals = [(held_out(fitted, features.to_numpy(order="c"), labels, weights), "validation")]
+    forests = []
+    for seed in seeds:
+        stop = xgboost.callback.EarlyStopping(rounds=PATIENCE, save_best=True)
         trees = xgboost.train(
-            parameters,
+            parameters | {"seed": seed},
             fitted,
-            rounds or MOST_ROUNDS,
-            evals=[(matrix(validation, fitted), "validation")],
-            callbacks=[xgboost.callback.EarlyStopping(rounds=PATIENCE, save_best=True)],
+            rounds or (MOST_ROUNDS if evals else DEFAULT_ROUNDS),
+            evals=evals,
+            callbacks=[stop] if evals else [],
             verbose_eval=False,
         )
-    trees.feature_names = training[0].columns
-    trees.set_param({"device": "cpu"})  # the rows to score are in host memory
-    return trees
+        trees.feature_names = training[0].columns
+        trees.set_param({"device": "cpu"})  # the rows to score are in host memory
+        forests.append(trees)
+    return forests
+
+
+def _binned(rows: Labelled) -> xgboost.DMatrix:
+    features, labels, weights = rows
+    # Bins are cut as if half the rows were fraud, which lies in tails that would get one bin.
+    fraud = np.asarray(labels) == 1
+    even = np.where(fraud, max(1, (~fraud).sum() / max(1, fraud.sum())), 1)
+    binned = xgboost.QuantileDMatrix(
+        features.to_numpy(order="c"), labels, weight=even, max_bin=PARAMETERS["max_bin"]
+    )
+    binned.set_info(weight=np.ones(len(even)) if weights is None else weights)
+    return binned
+
+
+def held_out(
+    fitted: xgboost.DMatrix,
+    values: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray | None = None,
+) -> xgboost.DMatrix:
+    """Validation rows, within the range of `fitted`'s bins.
+
+    They score as a `QuantileDMatrix` would, which XGBoost has to unpack again for every tree.
+    """
+    starts, cuts = fitted.get_quantile_cut()
+    lowest, highest = cuts[starts[:-1]], np.nextafter(cuts[starts[1:] - 1], -np.inf)
+    return xgboost.DMatrix(values.clip(lowest, highest), labels, weight=weights)
 
 
 def predict(trees: xgboost.Booster, features: pl.DataFrame) -> np.ndarray:
     """The probability of fraud. `features` may hold more columns than the trees use."""
-    matrix = features.select(trees.feature_names).to_numpy(order="c")
-    return trees.inplace_predict(matrix, validate_features=False)
+    features = features.select(trees.feature_names)
+    pieces = (
+        features.slice(start, ROWS_AT_ONCE).to_numpy(order="c")
+        for start in range(0, max(features.height, 1), ROWS_AT_ONCE)
+    )
+    return np.concatenate([trees.inplace_predict(rows, validate_features=False) for rows in pieces])
 
 
 def sample_legitimate(

@@ -17,6 +17,7 @@ from fraudlab.features.static_graph import (
     label_aggregates,
     spectral_positions,
 )
+from fraudlab.models.trees import held_out
 
 # Thousands of positives bear deeper trees than the bank's few hundred. Chosen on validation nodes.
 PARAMETERS = {
@@ -70,15 +71,12 @@ class NodeTask:
         fitting, validation, _ = self.splits[split]
         bins = PARAMETERS["max_bin"]
         fitted = xgboost.QuantileDMatrix(columns[fitting], self.labels[fitting], max_bin=bins)
-        held_out = xgboost.QuantileDMatrix(
-            columns[validation], self.labels[validation], ref=fitted, max_bin=bins
-        )
         patience = round(2 / learning_rate)
         trees = xgboost.train(
             PARAMETERS | {"learning_rate": learning_rate, "seed": seed},
             fitted,
             num_boost_round=round(75 / learning_rate),
-            evals=[(held_out, "validation")],
+            evals=[(held_out(fitted, columns[validation], self.labels[validation]), "validation")],
             callbacks=[xgboost.callback.EarlyStopping(rounds=patience, save_best=True)],
             verbose_eval=False,
         )
