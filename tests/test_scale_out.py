@@ -1,5 +1,7 @@
 """Data-parallel training and trees on Dask, with real processes on loopback."""
 
+import os
+import signal
 import socket
 import time
 from pathlib import Path
@@ -78,6 +80,28 @@ def test_ranks_end_with_identical_models(ranks):
 def test_torchrun_and_gloo_listen_on_loopback_only(ranks):
     for rank in ranks:
         assert rank["hosts"] == [{"127.0.0.1"}, set()]  # the rank's, and the launcher's
+
+
+def test_an_interrupt_ends_the_wait_and_the_ranks(tmp_path):
+    script, started, finished = (tmp_path / name for name in ("rank.py", "started", "finished"))
+    script.write_text(
+        "import os, pathlib, time\n"
+        f"pathlib.Path({str(started)!r}).write_text(str(os.getpid()))\n"
+        f"os.kill({os.getpid()}, {signal.SIGINT:d})\n"
+        "time.sleep(60)\n"
+        f"pathlib.Path({str(finished)!r}).touch()\n"
+    )
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    signal.siginterrupt(signal.SIGINT, False)  # as Polars leaves it
+    with pytest.raises(KeyboardInterrupt):
+        torchrun(script, processes=1)
+    assert not finished.exists() and not psutil.pid_exists(int(started.read_text()))
+
+
+def test_a_failing_script_is_quoted(tmp_path):
+    (tmp_path / "rank.py").write_text("raise ValueError('no graph here')")
+    with pytest.raises(RuntimeError, match="no graph here"):
+        torchrun(tmp_path / "rank.py", processes=1)
 
 
 def test_a_script_outside_torchrun_is_told_so(monkeypatch):

@@ -7,6 +7,7 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -122,18 +123,18 @@ def torchrun(script: Path, arguments: Sequence[object] = (), processes: int = 2)
             "NCCL_SOCKET_IFNAME": interface,
             "OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // processes)),
         }
-        with subprocess.Popen(
-            [sys.executable, "-m", __name__, *options, str(script), *map(str, arguments)],
-            env=os.environ | variables,
-            stderr=subprocess.PIPE,
-            text=True,
-        ) as launcher:
+        command = [sys.executable, "-m", __name__, *options, str(script), *map(str, arguments)]
+        with Path(scratch, "errors").open("w+", errors="replace") as errors:
+            launcher = subprocess.Popen(command, env=os.environ | variables, stderr=errors)
             try:
-                errors = launcher.communicate()[1]
+                while launcher.poll() is None:  # once Polars is imported, Ctrl-C cannot end a wait
+                    time.sleep(0.05)
             finally:
                 launcher.terminate()  # after an interrupt; torchrun then stops its workers
-    if launcher.returncode:
-        raise RuntimeError(f"{script.name} failed under torchrun:\n{errors}")
+                launcher.wait()
+            if launcher.returncode:
+                errors.seek(0)
+                raise RuntimeError(f"{script.name} failed under torchrun:\n{errors.read()}")
 
 
 if __name__ == "__main__":
