@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from benchmarks.serving import crowd
 from fraudlab import pipeline
 from fraudlab.cli import main
-from fraudlab.datasets import from_frame
+from fraudlab.datasets import Table, from_frame
 from fraudlab.errors import FraudlabError
 from fraudlab.graphs import Schedule
 from fraudlab.serving.triton import steps
@@ -70,6 +70,11 @@ def test_a_time_at_a_cut_takes_the_cut_that_training_gives_it(first, every, numb
     held = steps.HeldCuts(first, every, 0, 300, False)
     ((cut, _),) = Schedule(first, every, {}).by_cut(time)
     assert held.time_of(held.place_of(time)[0]) == cut
+
+
+def test_a_tables_own_label_delay_cannot_bring_labels_forward(model, request_):
+    hasty = Table(LATER.rows, replace(LATER.mapping, label_delay="1m"))
+    np.testing.assert_array_equal(request_for(model, hasty).features, request_.features)
 
 
 def test_without_later_payments_only_cuts_within_the_history_are_held(model, request_):

@@ -17,6 +17,7 @@ from fraudlab.hardware import explain_out_of_memory
 from fraudlab.models.embeddings import TOO_LARGE
 from fraudlab.pipeline import Model
 from fraudlab.pipeline.repeats import merge
+from fraudlab.pipeline.scoring import under_model
 from fraudlab.serving.triton import steps
 from fraudlab.serving.triton.steps import MOST_ROWS, EmbeddingTables, HeldCuts, Request
 
@@ -64,7 +65,7 @@ def build_service(
     `later` adds payments to the model's history. Together they are taken to be complete up to
     their last payment, or up to `complete_until` if that is given.
     """
-    table = model.history if later is None else merge(model.history, _like(model, later))[0]
+    table = model.history if later is None else merge(model.history, under_model(model, later))[0]
     held = _choose_cuts(table, model.featurizer.schedule, cuts, complete_until)
     table = table.before(held.time_of(held.latest))
     history, embedder = GraphHistory.of(table, model.featurizer.names), model.featurizer.embedder
@@ -89,7 +90,7 @@ def build_service(
 
 def request_for(model: Model, table: Table) -> Request:
     """A row for each row of `table`, in input order, with the features that `score` gives it."""
-    merged, position = merge(model.history, _like(model, table))
+    merged, position = merge(model.history, under_model(model, table))
     at = position.unique().sort()
     features = model.featurizer.matrix(merged, at).select(sent_features(model))
     ids = merged.rows[at].select(pl.col(merged.entities).cast(pl.String).fill_null(""))
@@ -119,12 +120,6 @@ def _stacked(cuts: list[np.ndarray]) -> np.ndarray:
     return np.stack(
         [np.pad(each, ((0, len(cuts[-1]) - len(each)), (0, 0)), "edge") for each in cuts]
     )
-
-
-def _like(model: Model, table: Table) -> Table:
-    if table.rows.schema != model.history.rows.schema or not len(table):
-        raise FraudlabError("The table needs at least one row, read with the model's mapping.")
-    return table
 
 
 def _choose_cuts(table: Table, schedule: Schedule, count: int, until: Moment | None) -> HeldCuts:
