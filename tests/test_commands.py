@@ -126,6 +126,24 @@ def test_nothing_of_the_users_is_overwritten(folder, refusal, model):
         assert "another path" in refusal(f"score model table.csv --out {out}")
 
 
+def test_a_result_with_nowhere_to_go_is_refused_before_the_work(folder, refusal, model):
+    (folder / "table.csv").write_bytes(CSV)
+    pipeline.save_model(model, "saved")
+    for command in (
+        TRAIN.replace("--out model", "--out table.csv/model"),
+        "score saved table.csv --out table.csv/scores.csv",
+        "serve saved --export table.csv/repository",
+    ):
+        assert "table.csv is not a folder" in refusal(command)
+
+
+@pytest.mark.parametrize("command", [TRAIN, "score model table.csv --out scores.txt"])
+def test_a_wrong_file_name_is_refused_without_loading_torch(folder, command):
+    code = "import sys, fraudlab.cli as c; print(c.main(sys.argv[1:]), 'torch' in sys.modules)"
+    said = subprocess.check_output([sys.executable, "-c", code, *command.split()], text=True)
+    assert said.split() == ["1", "False"]
+
+
 def test_an_interrupted_write_keeps_the_old_file(tmp_path):
     target = tmp_path / "scores.csv"
     target.write_text("old")

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -19,6 +18,7 @@ from fraudlab.errors import FraudlabError
 from fraudlab.explain.views import headline
 from fraudlab.explain.wording import moment
 from fraudlab.files import written_whole
+from fraudlab.pipeline.destination import check_writable
 from fraudlab.plots import theme
 from fraudlab.plots.pages import html_page, render
 
@@ -91,17 +91,11 @@ def save_report(assessment: Assessment, folder: Path | str) -> None:
 
 def check_report_folder(folder: Path) -> list[Path]:
     """The report's two paths, if they can be written. Call it before slow work."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    check_writable(folder, "the report")
     paths = [folder / name for name in FILES]
-    if not nearest.is_dir():
-        problem = f"{nearest} is not a folder"
-    elif not os.access(nearest, os.W_OK | os.X_OK):
-        problem = f"you may not write to {nearest}"
-    elif taken := [path for path in paths if path.is_dir()]:
-        problem = f"{taken[0]} is a folder"
-    else:
-        return paths
-    raise FraudlabError(f"Cannot write the report, as {problem}: give --out another folder.")
+    if taken := [path for path in paths if path.is_dir()]:
+        raise FraudlabError(f"Cannot write the report, as {taken[0]} is a folder: change --out.")
+    return paths
 
 
 def _number(value: float | None, spec: str = ",") -> str:

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from fraudlab.errors import FraudlabError
+from fraudlab.files import check_table_path, write_table
 
 if TYPE_CHECKING:
     import polars as pl
@@ -19,15 +20,17 @@ log = logging.getLogger(__name__)
 def train(options: Namespace) -> None:
     """Fit features, graph, R-GCN and XGBoost to a table, and save a model folder."""
     started = time.perf_counter()
-    from fraudlab import pipeline
     from fraudlab.datasets import read_table
+
+    # A mistake in the mapping is reported before the seconds that torch and XGBoost take to load.
+    table = read_table(options.table, options.columns)
+    from fraudlab import pipeline
     from fraudlab.hardware import describe_hardware
     from fraudlab.models.links import LinkSettings
     from fraudlab.pipeline.storage import check_model_path
 
     check_model_path(options.out)
     hardware = describe_hardware(options.device)
-    table = read_table(options.table, options.columns)
     pipeline.training.check_labels(table)
     log.info("Read %s rows. %s", f"{len(table):,}", hardware)
     settings = pipeline.Settings(
@@ -48,18 +51,19 @@ def train(options: Namespace) -> None:
 
 def score(options: Namespace) -> None:
     """Score every row of a table with a saved model."""
-    from filelock import FileLock
-
-    from fraudlab import pipeline
-    from fraudlab.datasets import read_table
-    from fraudlab.files import check_table_path, write_table
-    from fraudlab.pipeline.scoring import score_and_update
-    from fraudlab.pipeline.storage import LOCK, save_history
-
     check_table_path(options.out)
     out = options.out.resolve()
     if out == options.table.resolve() or options.model.resolve() in out.parents:
         raise FraudlabError(f"{options.out} is the table or in the model: give --out another path.")
+    from filelock import FileLock
+
+    from fraudlab import pipeline
+    from fraudlab.datasets import read_table
+    from fraudlab.pipeline.destination import check_writable
+    from fraudlab.pipeline.scoring import score_and_update
+    from fraudlab.pipeline.storage import LOCK, save_history
+
+    check_writable(out.parent, "the scores")
     # Two updates at once would each save a history that lacks the other's rows.
     updating = options.update and options.model.is_dir()
     with FileLock(options.model / LOCK) if updating else nullcontext():

@@ -22,6 +22,7 @@ from fraudlab.graphs import Schedule
 from fraudlab.hardware import pick_device
 from fraudlab.models.embeddings import Embedder
 from fraudlab.models.rgcn import RGCN
+from fraudlab.pipeline.destination import check_writable
 from fraudlab.pipeline.matrix import Featurizer
 from fraudlab.pipeline.model import Model, Validation
 
@@ -33,6 +34,7 @@ DRAFTS = f".{HISTORY}.*"  # what an update leaves behind if it is killed
 
 def check_model_path(folder: Path) -> None:
     """Saving replaces the whole folder, so it may hold nothing but an earlier model."""
+    check_writable(folder.resolve().parent, "the model")
     if not folder.exists():
         return
     paths = set(folder.iterdir()) - set(folder.glob(DRAFTS)) if folder.is_dir() else {folder}

@@ -9,6 +9,7 @@ import numpy as np
 import fraudlab
 from fraudlab.errors import FraudlabError
 from fraudlab.files import written_whole
+from fraudlab.pipeline.destination import check_writable
 from fraudlab.serving.triton.service import Service
 from fraudlab.serving.triton.steps import MOST_ROWS
 
@@ -30,6 +31,7 @@ FIL_PARAMETERS = {
 def check_repository_path(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise FraudlabError(f"{folder} is in use: name a new or empty folder for the repository.")
+    check_writable(folder.resolve().parent, "the repository")
 
 
 def write_repository(service: Service, folder: Path | str, fil: bool = False) -> None:
