@@ -12,6 +12,8 @@ from polars.testing import assert_frame_equal
 from fraudlab import pipeline
 from fraudlab.datasets import Mapping, from_frame
 from fraudlab.errors import FraudlabError
+from fraudlab.features import history_features
+from fraudlab.graphs import GraphHistory
 from fraudlab.pipeline import scoring
 from tests.conftest import sensitive_model
 from tests.worlds import MAPPING, random_frame
@@ -80,6 +82,18 @@ def test_scoring_in_pieces_changes_nothing(model, monkeypatch):
     whole = score(model, FRAME)
     monkeypatch.setattr(scoring, "ROWS_AT_ONCE", 170)
     assert score(model, FRAME).equals(whole)
+
+
+@pytest.mark.parametrize("same_accounts", [[], ["card", "merchant"]])
+def test_a_few_rows_read_only_their_entities_history_and_lose_nothing(model, same_accounts):
+    frame = random_frame().with_columns(pl.col("payee").str.replace("m", "c"))
+    frame = frame.with_columns(pl.when(pl.int_range(600) % 7 > 0).then("payee"))
+    table = from_frame(frame, replace(MAPPING, same_accounts=same_accounts))
+    whole = history_features(table, model.featurizer.schedule.windows)
+    history = GraphHistory.of(table)
+    for start in range(0, 600, 49):
+        at = pl.Series([start, start + 3], dtype=pl.UInt32)
+        assert model.featurizer.history_columns(history, at).equals(whole[at])
 
 
 def test_three_entities_and_a_counter_for_time(tmp_path):

@@ -1,14 +1,13 @@
 """A model and its payments, prepared once so that any one payment is quick to explain."""
 
 from dataclasses import dataclass
-from itertools import permutations
 
 import numpy as np
 import polars as pl
 
 from fraudlab.datasets import Table
 from fraudlab.errors import FraudlabError
-from fraudlab.features import history_features, neighbour_features, row_features
+from fraudlab.features import neighbour_features, row_features
 from fraudlab.graphs import GraphHistory
 from fraudlab.pipeline import Model
 from fraudlab.pipeline.matrix import side_by_side
@@ -54,17 +53,9 @@ class CaseIndex:
     def features(self, position: int) -> pl.DataFrame:
         """The one row of features that `pipeline.score` computes for this payment."""
         featurizer, at = self.model.featurizer, pl.Series([position], dtype=pl.UInt32)
-        # History features read only rows that share an entity with the payment.
-        related = np.zeros(position, bool)
-        nodes, same = self.history.nodes, self.table.mapping.same_accounts
-        for kind, role in [*zip(nodes, nodes, strict=True), *permutations(same, 2)]:
-            if nodes[kind][position] >= 0:
-                related |= nodes[role][:position] == nodes[kind][position]
-        few = self.table.with_rows(self.table.rows[np.append(np.flatnonzero(related), position)])
-        last = pl.Series([len(few) - 1], dtype=pl.UInt32)
         return side_by_side(
             self.own_features[position],
-            history_features(few, featurizer.schedule.windows, last),
+            featurizer.history_columns(self.history, at),
             neighbour_features(self.history, featurizer.schedule, at),
             featurizer.embedder.features(self.history, featurizer.schedule, at),
         )

@@ -2,7 +2,9 @@
 
 import logging
 from dataclasses import dataclass
+from itertools import permutations
 
+import numpy as np
 import polars as pl
 
 from fraudlab.datasets import Table
@@ -41,9 +43,9 @@ class Featurizer:
     def groups(self, table: Table, at: pl.Series | None = None) -> dict[str, pl.DataFrame]:
         """The features of the rows `at`, by rung of the ladder."""
         log.info("Computing history features for %s rows", f"{len(table if at is None else at):,}")
-        own, past = row_features(table, at), history_features(table, self.schedule.windows, at)
-        log.info("Computing graph aggregates and embeddings at each cut")
         history = GraphHistory.of(table, self.names)
+        own, past = row_features(table, at), self.history_columns(history, at)
+        log.info("Computing graph aggregates and embeddings at each cut")
         return {
             "row only": own,
             "history": past,
@@ -53,6 +55,24 @@ class Featurizer:
 
     def matrix(self, table: Table, at: pl.Series | None = None) -> pl.DataFrame:
         return side_by_side(*self.groups(table, at).values())
+
+    def history_columns(self, history: GraphHistory, at: pl.Series | None) -> pl.DataFrame:
+        """`history_features`, which reads only rows that share an entity with one of `at`.
+
+        Where those are few, leaving out the others spares a small job most of a long history.
+        """
+        table, nodes = history.table, history.nodes
+        if at is not None and len(at):
+            rows, related = at.to_numpy(), np.zeros(at[-1] + 1, bool)
+            related[rows] = True
+            roles = [*zip(nodes, nodes, strict=True), *permutations(table.mapping.same_accounts, 2)]
+            for kind, role in roles:
+                asked = nodes[kind][rows]
+                related |= np.isin(nodes[role][: len(related)], asked[asked >= 0])
+            if related.sum() < len(table) / 2:
+                kept = pl.Series(related).arg_true()
+                table, at = table.with_rows(table.rows[kept]), kept.search_sorted(at)
+        return history_features(table, self.schedule.windows, at)
 
 
 def side_by_side(*groups: pl.DataFrame) -> pl.DataFrame:
