@@ -1,6 +1,7 @@
 """Bars, intervals and node-link drawings, on axes from `figure`."""
 
 from collections.abc import Collection, Mapping
+from itertools import cycle
 from typing import Any
 
 import networkx as nx
@@ -65,7 +66,7 @@ def draw_graph(
             graph, positions, list(fraud_edges), ax=axes, edge_color=FRAUD, width=1.8, label="fraud"
         )
     styles = {"card": (CARD, "o"), "merchant": (MERCHANT, "s")}
-    spare = zip(SERIES[2:], "^Dvp", strict=True)
+    spare = zip(cycle(SERIES[2:]), cycle("^Dvp<>h"))
     for kind in sorted({node[0] for node in graph}):
         color, shape = styles.get(kind) or next(spare)
         points = np.array([positions[node] for node in graph if node[0] == kind])
