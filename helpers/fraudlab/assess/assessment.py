@@ -3,7 +3,7 @@
 import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,7 @@ import polars as pl
 from fraudlab import explain
 from fraudlab.assess.audit import audit
 from fraudlab.assess.climbing import Climb, climb
-from fraudlab.assess.findings import Finding, Severity
+from fraudlab.assess.findings import Finding, gravest_first
 from fraudlab.assess.folds import FOLDS, plan_folds
 from fraudlab.assess.inputs import Settings, as_table
 from fraudlab.assess.measures import Ladder, measure
@@ -77,7 +77,7 @@ def assess(
         log.info("Blocker: %s", blocker.message)
     table = audited.table
     schedule, folds = _plan(table, settings)
-    findings = sorted([*audited.findings, *_shortages(table, folds)], key=_gravity)
+    findings = gravest_first([*audited.findings, *_shortages(table, folds)])
     climbed = ladder = None
     if schedule and folds:
         with explain_out_of_memory("use fewer months"):
@@ -126,10 +126,6 @@ def _shortages(table: Table, folds: list[Split]) -> list[Finding]:
         )
         found.append(Finding("too_little_fraud", "blocker", table.mapping.label, message, figures))
     return found
-
-
-def _gravity(finding: Finding) -> int:
-    return get_args(Severity).index(finding.severity)
 
 
 def _period(table: Table, at: pl.Series) -> Period:

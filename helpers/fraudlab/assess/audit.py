@@ -1,13 +1,12 @@
 """What could make a comparison of models on this table untrustworthy. See docs/audit.md."""
 
 from dataclasses import dataclass
-from typing import get_args
 
 import polars as pl
 
 from fraudlab.assess.audit_entities import hubs, unseen_entities, without_placeholders
 from fraudlab.assess.audit_labels import leaks, too_little_fraud, without_young_labels
-from fraudlab.assess.findings import Finding, Severity
+from fraudlab.assess.findings import Finding, gravest_first
 from fraudlab.datasets.table import Table
 
 __all__ = ["Audit", "Finding", "audit"]
@@ -33,8 +32,7 @@ def audit(table: Table) -> Audit:
         table, changes = repair(table)
         findings += changes
     findings += [*too_little_fraud(table), *hubs(table), *unseen_entities(table)]
-    findings.sort(key=lambda finding: get_args(Severity).index(finding.severity))
-    return Audit(findings, table)
+    return Audit(gravest_first(findings), table)
 
 
 def _without_copies(table: Table) -> tuple[Table, list[Finding]]:

@@ -71,14 +71,18 @@ def hubs(table: Table) -> Iterator[Finding]:
         yield Finding("hub", "note", column, message, figures)
 
 
+def is_unseen(table: Table, kind: str, start: int, ids: pl.Series) -> pl.Series:
+    """Whether each id is new to the first `start` rows, in either role of `same_accounts`."""
+    shared = table.mapping.same_accounts
+    seen = pl.concat([table.rows[role][:start] for role in (shared if kind in shared else [kind])])
+    return ~ids.is_in(seen.unique().drop_nulls().implode()).fill_null(True)
+
+
 def unseen_entities(table: Table) -> Iterator[Finding]:
     """How often a recent payment involves an entity that the earlier rows never showed."""
     start = table.rows_before(table.clock[int(len(table) * (1 - RECENT))])
-    earlier, recent = table.rows.head(start), table.rows.slice(start)
-    shared = table.mapping.same_accounts
     for entity, column in table.mapping.entities.items():
-        seen = pl.concat([earlier[role] for role in (shared if entity in shared else [entity])])
-        named = recent.drop_nulls(entity)
+        named = table.rows.slice(start).drop_nulls(entity)
         if named.is_empty():
             message = (
                 f"'{column}' is empty throughout the latest quarter of the rows, so it links "
@@ -86,7 +90,7 @@ def unseen_entities(table: Table) -> Iterator[Finding]:
             )
             yield Finding("unseen_entities", "warning", column, message, {"rows": 0})
             continue
-        unseen = ~named[entity].is_in(seen.unique().drop_nulls().implode())
+        unseen = is_unseen(table, entity, start, named[entity])
         share, in_fraud = unseen.sum() / len(unseen), unseen.filter(named["label"] == 1)
         fraud_share = in_fraud.sum() / len(in_fraud) if len(in_fraud) else None
         message = (

@@ -1,7 +1,7 @@
 """What the audit reports."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 Severity = Literal["blocker", "warning", "note"]
 
@@ -15,3 +15,7 @@ class Finding:
     column: str | None
     message: str
     figures: dict[str, Any]
+
+
+def gravest_first(findings: list[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: get_args(Severity).index(finding.severity))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from fraudlab.assess.audit_entities import is_unseen
 from fraudlab.assess.climbing import AGGREGATES, CONTROL, EMBEDDINGS, GRAPH, GRAPH_FREE, Climb
 from fraudlab.assess.inputs import Settings
 from fraudlab.assess.verdict import Evidence, widened
@@ -116,16 +117,11 @@ def _evidence(climb: Climb, rungs: dict[str, Rung]) -> Evidence:
 
 
 def _has_unseen_entity(climb: Climb) -> np.ndarray:
-    table = climb.table
-    unseen = []
+    table, unseen = climb.table, []
     for fold in climb.folds:
-        earlier, tested = table.rows.head(fold.at[fold.test][0]), fold.test_rows
-        shared = table.mapping.same_accounts
-        new = []
-        for kind in table.entities:
-            seen = pl.concat([earlier[role] for role in (shared if kind in shared else [kind])])
-            new.append(~tested[kind].is_in(seen.unique().drop_nulls().implode()).fill_null(True))
-        unseen.append(np.any([flags.to_numpy() for flags in new], axis=0))
+        start, tested = fold.at[fold.test][0], fold.test_rows
+        new = [is_unseen(table, kind, start, tested[kind]).to_numpy() for kind in table.entities]
+        unseen.append(np.any(new, axis=0))
     return np.concatenate(unseen)
 
 

@@ -1,7 +1,5 @@
 """Berkner's classifier of entity graphs, with a switch for each of four repairs. It runs on DGL."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +11,7 @@ from torch.nn.functional import cross_entropy
 from fraudlab.datasets.entities import MATCH_RULES, RECORD_FEATURES, Entities
 from fraudlab.errors import FraudlabError
 from fraudlab.graphs.export import import_dgl
+from fraudlab.models.seeding import seeded
 from fraudlab.progress import track
 
 LEARNING_RATE = 0.01
@@ -128,11 +127,3 @@ def labelled(entities: Entities) -> Entities:
             f"'fraud' is 1 for {frauds:,} entities and 0 for {others:,}: training needs both kinds."
         )
     return entities.take(np.flatnonzero(~np.isnan(entities.fraud)))
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Fix torch's random numbers for a block, and leave the caller's as they were."""
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        yield

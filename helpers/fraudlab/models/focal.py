@@ -14,6 +14,7 @@ from fraudlab.features.accounts import AccountHistory
 from fraudlab.features.neighbourhoods import Neighbourhoods
 from fraudlab.hardware import pick_device
 from fraudlab.models.attention import AccountNetwork, AttentionSettings
+from fraudlab.models.seeding import seeded
 from fraudlab.models.trees import sample_legitimate
 from fraudlab.progress import track
 
@@ -49,8 +50,7 @@ def fit_network(
 ) -> AccountNetwork:
     """An uncalibrated network."""
     device = pick_device(device)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         network = AccountNetwork(settings).to(device)
     optimizer = torch.optim.AdamW(network.parameters(), settings.learning_rate, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, settings.steps)

@@ -13,6 +13,7 @@ from fraudlab.errors import FraudlabError
 from fraudlab.graphs.payments import PaymentGraph
 from fraudlab.hardware import pick_device
 from fraudlab.models.gtan import GatedAttention, Layer, PaymentNetwork
+from fraudlab.models.seeding import seeded
 from fraudlab.progress import track
 
 SCORING_BATCH = 256  # small enough for its two hops to stay in the processor's cache
@@ -42,22 +43,21 @@ def train_network(
     checked = _draw(graph, validation, settings, rng).to(device)
     epochs = [_draw(graph, fitting, settings, rng).to(device) for _ in range(settings.epochs)]
     graph = graph.to(device)
-    with torch.random.fork_rng():
-        torch.manual_seed(seed)
+    with seeded(seed):
         network = PaymentNetwork(graph, settings.layer, settings.width).to(device)
-        optimizer = torch.optim.AdamW(network.parameters(), fused=True)
-        steps = sum(len(nodes.split(settings.batch)) for nodes in epochs)
-        pace = torch.optim.lr_scheduler.OneCycleLR(optimizer, settings.learning_rate, steps)
-        results = []
-        for nodes in track(epochs, "Epochs"):
-            network.train()
-            for batch in nodes.split(settings.batch):
-                optimizer.zero_grad()
-                log_loss(network(graph, batch), graph.labels[batch].float()).backward()
-                optimizer.step()
-                pace.step()
-            loss = log_loss(_logits(network, graph, checked), graph.labels[checked].float())
-            results.append((loss.item(), copy.deepcopy(network.state_dict())))
+    optimizer = torch.optim.AdamW(network.parameters(), fused=True)
+    steps = sum(len(nodes.split(settings.batch)) for nodes in epochs)
+    pace = torch.optim.lr_scheduler.OneCycleLR(optimizer, settings.learning_rate, steps)
+    results = []
+    for nodes in track(epochs, "Epochs"):
+        network.train()
+        for batch in nodes.split(settings.batch):
+            optimizer.zero_grad()
+            log_loss(network(graph, batch), graph.labels[batch].float()).backward()
+            optimizer.step()
+            pace.step()
+        loss = log_loss(_logits(network, graph, checked), graph.labels[checked].float())
+        results.append((loss.item(), copy.deepcopy(network.state_dict())))
     network.load_state_dict(min(results, key=lambda result: result[0])[1])
     return network
 

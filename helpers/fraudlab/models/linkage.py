@@ -152,9 +152,7 @@ def offline_database() -> DuckDBAPI:
     connection = duckdb.connect(
         config={"threads": pl.thread_pool_size(), "autoinstall_known_extensions": False}
     )
-    # In a notebook without ipywidgets the bar is off already, and setting it is an error.
-    if connection.sql("SELECT current_setting('enable_progress_bar')").fetchall() == [(True,)]:
-        connection.execute("SET enable_progress_bar = false")
+    connection.execute("SET enable_progress_bar = false")
     return DuckDBAPI(connection)
 
 

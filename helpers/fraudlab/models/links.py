@@ -13,6 +13,7 @@ from fraudlab.graphs.adjacency import place, read
 from fraudlab.hardware import explain_out_of_memory, pick_device
 from fraudlab.models.replay import replayed
 from fraudlab.models.rgcn import RGCN
+from fraudlab.models.seeding import seeded
 from fraudlab.models.warm_start import warm_start
 from fraudlab.progress import track
 
@@ -170,8 +171,7 @@ def start_training(
         raise FraudlabError("A CUDA graph needs a GPU, fixed shapes, and a graph that it can read.")
     batches = sum(map(len, graph.edges.values())) // settings.batch_size
     settings = replace(settings, steps=settings.steps or min(max(2 * batches, 200), 1000))
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         model = RGCN(graph.num_nodes, settings.width, len(settings.fanouts))
     if settings.warm_start:
         warm_start(model, graph)  # on the CPU, as the graph may not fit on the device

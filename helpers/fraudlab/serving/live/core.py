@@ -34,7 +34,7 @@ class CorePipeline:
         self.model, self.mapping = model, model.history.mapping
         self.schedule = model.featurizer.schedule
         windows = list(self.schedule.windows.values())
-        self.day, week = windows[1:2] + windows[2:3] if len(windows) > 2 else windows[-1:] * 2
+        self.day, week = windows[1:3] if len(windows) > 2 else windows[-1:] * 2
         self.slack = week if slack is None else slack
         facts = model.history.rows.drop("label", "source_row").schema
         self.schema: dict[str, Any] = {**facts, "id": pl.String(), "label": pl.Int8()}
