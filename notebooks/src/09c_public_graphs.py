@@ -1,20 +1,23 @@
 # %% [markdown]
-# # 09c · Neighbour aggregates on public graphs
+# # 09c · Graph aggregates on public data
 #
-# > "So far you have tested graphs on a bank that you simulated yourselves. Show me a result on
-# > somebody else's data, beside the best that anyone has published."
+# > *"So far you have tested graphs on a bank that you simulated yourselves. Show me a result on
+# > somebody else's data, beside the best that anyone has published."*
 #
-# Two public sets ask which *accounts* are bad, given the graph and the labels of some others. We
-# answer with trees on carefully made neighbour aggregates. You will:
+# Two public data sets, Tolokers and AMLSim, ask which *accounts* are bad, given the graph and the
+# labels of some others. That task is **node classification**. We answer it with trees on carefully
+# made graph aggregates.
 #
-# - turn neighbours' features and labels into columns, with a few sparse products;
-# - see a node's own label come back to it in two hops, and stop it;
+# After this lesson you will be able to:
+#
+# - turn neighbours' features and labels into columns, with a few matrix products;
+# - stop a node's own label from coming back to it in two hops;
 # - give each node coordinates that say which community it is in;
-# - climb a ladder on Tolokers and AMLSim, and ask what each result is worth.
+# - climb a ladder on a public benchmark, and say what the result is worth.
 #
-# **First:** [lesson 03](03_tabular_to_graph.ipynb) for graph aggregates and
-# [lesson 09](09_attention.ipynb) for weighting against popularity.
-# **Time:** about 40 minutes, of which half a minute is computing.
+# **Before you start:** [lesson 03](03_tabular_to_graph.ipynb) for graph aggregates and the ladder.
+# The last two sections need `fraudlab data get tolokers` and `fraudlab data get amlsim`.
+# **Time:** 55 minutes, with half a minute of computing.
 
 # %% tags=["parameters"]
 data = "simulated"
@@ -25,6 +28,7 @@ device = "auto"
 # %%
 import numpy as np
 import polars as pl
+from scipy.spatial import KDTree
 from sklearn.metrics import roc_auc_score
 
 from fraudlab import plots
@@ -52,15 +56,18 @@ print(describe_hardware(device), "This lesson's models are small, and stay on th
 tiny = np.array([[0, 1, 1, 1], [1, 0, 1, 0], [1, 1, 0, 0], [1, 0, 0, 0]])
 values = np.array([12.0, 6.0, 0.0, 3.0])
 tiny_mean = tiny / tiny.sum(1, keepdims=True)
-print(tiny_mean.round(2), tiny_mean @ values, tiny_mean @ tiny_mean @ values, sep="\n")
+print(tiny_mean.round(2))
+print("One hop: ", tiny_mean @ values)
+print("Two hops:", tiny_mean @ (tiny_mean @ values))
 
 # %% [markdown]
-# Node 0 is linked to everyone, so being its neighbour says little. As with merchants in lesson 09,
-# we can trust a neighbour less the more neighbours it has.
+# Node 0 is a hub, linked to everyone, so being its neighbour says little. As with popular merchants
+# in [lesson 09](09_attention.ipynb), we can trust a neighbour less the higher its degree.
 #
 # ### Exercise: weight against hubs (5 minutes)
 # Return each node's weighted mean of its neighbours' `values`, where a neighbour's weight is one
-# over its own number of neighbours. `adjacency` is a symmetric array, and no node is alone.
+# over that neighbour's degree. `adjacency` is a symmetric NumPy array like `tiny`, and every node
+# has a neighbour.
 
 
 # %% tags=["exercise"]
@@ -76,10 +83,10 @@ mean_against_hubs = check(mean_against_hubs)
 mean_against_hubs(tiny, values)
 
 # %% [markdown]
-# The package's `feature_aggregates` makes eight such columns for each feature: the mean at one hop
-# and at two, this weighted mean, the neighbours' spread, maximum and minimum, and the node's own
-# distance from each one-hop mean. Those distances matter because trees cannot subtract one column
-# from another, and "worse than the people around it" is a natural thing to ask.
+# The package's `feature_aggregates` makes eight columns from each feature: the mean at one hop and
+# at two; this weighted mean; the neighbours' spread, maximum and minimum; and the node's own value
+# less each of the two one-hop means. Those differences matter because trees cannot subtract one
+# column from another, and "worse than the people around it" is a natural thing to ask.
 #
 # ## Neighbours' labels, and the echo
 #
@@ -87,8 +94,9 @@ mean_against_hubs(tiny, values)
 # and test nodes are hidden, which we write as NaN.
 #
 # ### Exercise: the share of known fraud (5 minutes)
-# Return each node's number of neighbours labelled 1, divided by its number of neighbours with any
-# label. A hidden label is not a 0. Every node here has a labelled neighbour.
+# `labels` holds 1, 0 or NaN for each node of `adjacency`. Return each node's number of neighbours
+# labelled 1, divided by its number of neighbours with any label. A hidden label is not a 0. Every
+# node here has a labelled neighbour.
 
 
 # %% tags=["exercise"]
@@ -100,12 +108,13 @@ def share_among_labelled(adjacency, labels):
 
 
 share_among_labelled = check(share_among_labelled)
+share_among_labelled(tiny, np.array([1, np.nan, 0, 1]))
 
 # %% [markdown]
 # One hop is safe, since no node is its own neighbour. Two hops are not: one of your neighbour's
-# neighbours is you. We will test that on a graph from our bank, in which two accounts are linked if
-# both paid some small merchant in 2019. The labels are **coin flips**, half of them hidden, so any
-# feature that predicts them is cheating.
+# neighbours is you. We call that the **echo**. To see it, we make a graph from our bank, in which
+# two accounts are linked if both paid the same small merchant in 2019. Its matrix is **sparse**:
+# only the entries that are not zero are stored, and `@` works as before.
 
 # %%
 paid = bank.transactions.filter(Year=2019).select(account="User", merchant="Merchant Name").unique()
@@ -114,24 +123,38 @@ pairs = paid.join(paid, on="merchant").select("account", "account_right").to_num
 accounts = bank.transactions["User"].max() + 1
 adjacency = adjacency_of(*pairs.T, accounts)
 linked = adjacency.sum(1) > 0
-
-coin = rng.integers(0, 2, accounts)
-fitting = rng.random(accounts) < 0.5
-known = np.where(fitting, coin, np.nan)
-mean = averaging(adjacency)
-with np.errstate(invalid="ignore"):  # an account with no label within reach gets NaN
-    with_echo = share_among_labelled(mean @ mean, known)
 print(f"{linked.sum()} linked accounts, with {adjacency.sum() / linked.sum():.0f} neighbours each")
 
 # %% [markdown]
-# The cure is the one that [lesson 01](01_preprocessing.ipynb) used for target encoding. Deal the
-# nodes into **folds**, and compute each node's feature from the labels in the other folds. No walk
-# of any length can then bring its label home. All the folds can go through the graph at once, as
-# the columns of one matrix.
+# The labels are coin flips, half of them hidden, so any feature that predicts them is cheating.
+# Ours is the share of known fraud, taken two hops out.
+
+# %%
+coin = rng.integers(0, 2, accounts)
+fitting = rng.random(accounts) < 0.5
+known = np.where(fitting, coin, np.nan)
+mean = averaging(adjacency)  # each row divided by its sum
+with np.errstate(invalid="ignore"):  # an account with no label within reach gets NaN
+    with_echo = (mean @ (mean @ (known == 1))) / (mean @ (mean @ ~np.isnan(known)))
+parts = {"fitting nodes": fitting & ~np.isnan(with_echo), "hidden nodes": ~fitting & linked}
+
+
+def auc_by_part(share):
+    return {name: roc_auc_score(coin[at], np.nan_to_num(share[at])) for name, at in parts.items()}
+
+
+print(f"ROC AUC on the fitting nodes: {auc_by_part(with_echo)['fitting nodes']:.2f}")
+
+# %% [markdown]
+# The feature predicts coin flips. The cure is the one that [lesson 01](01_preprocessing.ipynb) used
+# for target encoding. Deal the nodes into folds, and compute each node's feature from the labels in
+# the other folds. No walk of any length can then bring its label home. All the folds can go through
+# the graph at once, as the columns of one matrix.
 #
 # ### Exercise: hide each fold in turn (5 minutes)
-# Return a boolean array with a row per node and a column per fold. It is True where that fold may
-# see that node's label: the label is known, and the node is in a different fold.
+# Node `i` is in fold `fold[i]`, numbered from 0, and there are `folds` folds. Return a boolean
+# array with a row per node and a column per fold. It is True where that fold may see that node's
+# label: the label is known, and the node is in a different fold.
 
 
 # %% tags=["exercise"]
@@ -154,17 +177,13 @@ from fraudlab.features.static_graph import diffused_labels
 
 # %%
 out_of_fold = diffused_labels(mean, known, rng.permutation(accounts) % 10, hops=2)[:, 1]
+auc = {"all known labels": auc_by_part(with_echo), "out of fold": auc_by_part(out_of_fold)}
 title = "Unless it is out of fold, a two-hop feature gives away the fitting labels"
 canvas, panels = plots.figure(title, 2, height=2.4, sharex=True, sharey=True)
-auc = {}
-for axes, (name, share) in zip(
-    panels, {"all known labels": with_echo, "out of fold": out_of_fold}.items(), strict=True
-):
-    parts = {"fitting nodes": fitting & ~np.isnan(with_echo), "hidden nodes": ~fitting & linked}
-    auc[name] = {k: roc_auc_score(coin[at], np.nan_to_num(share[at])) for k, at in parts.items()}
+for axes, name in zip(panels, auc, strict=True):
     plots.bars(axes, auc[name], "ROC AUC (a guess scores 0.5)", ".2f")
     axes.set_title(name)
-plots.show(canvas, "Four bars. Only all known labels on fitting nodes scores far above a guess.")
+plots.show(canvas, "Four bars. Only the feature with the echo, on fitting nodes, beats a guess.")
 
 # %% tags=["claims"]
 assert auc["all known labels"]["fitting nodes"] > 0.75
@@ -177,52 +196,62 @@ assert all(abs(value - 0.5) < 0.12 for value in auc["out of fold"].values())
 # see as many labels as the fitting nodes did, and the feature means the same for both.
 #
 # ### Stretch: measure the echo (10 minutes)
-# The chance that two steps lead node `i` back to itself is the diagonal of `mean @ mean`. On a
-# large graph that product does not fit in memory. Find its diagonal without it. `mean` need not be
-# symmetric.
+# The echo's share of node `i`'s two-hop mean is entry `i` of the diagonal of `mean @ mean`. On a
+# large graph that product does not fit in memory. Return its diagonal without forming it. `mean` is
+# a NumPy array whose rows sum to 1, and it need not be symmetric.
 
 
 # %% tags=["exercise"]
 def two_step_echo(mean):
-    # HINT: Going out to j and back has the chance `mean[i, j] * mean[j, i]`.
+    # HINT: The way out to j and back contributes `mean[i, j] * mean[j, i]`.
     # BEGIN SOLUTION
     return (mean * mean.T).sum(1)
     # END SOLUTION
 
 
 two_step_echo = check(two_step_echo)
-print(f"On average {two_step_echo(mean)[linked].mean():.0%} of an account's two-hop mean is itself")
+echo = np.asarray(two_step_echo(mean.toarray()))  # this graph is small enough to store in full
+print(f"On average {echo[linked].mean():.0%} of an account's two-hop mean is itself")
 
 # %% [markdown]
 # ## Where in the graph is a node?
 #
 # Diffuse any column for long enough and it becomes smooth: nearly equal within each tightly linked
-# community, and different between them. The patterns that last longest are the top eigenvectors of
-# the normalised adjacency matrix. A node's entries in them are its **spectral position**. They need
-# no labels, and they let trees learn that one community is riskier than another.
+# community, and different between them. Longer still, and even those differences fade. The patterns
+# that last longest are the top **eigenvectors** of the adjacency matrix, scaled by degree: columns
+# that a step of diffusion shrinks but does not reshape. A node's entries in them are its **spectral
+# position**. They need no labels, and they let trees learn that one community is riskier than
+# another.
 
 # %% tags=["from-package"]
 from fraudlab.features.static_graph import spectral_positions
+
+# %% [markdown]
+# Small merchants are mostly local, so our graph's communities should be towns. We check against
+# each account's home town, which the graph was never told. The plot leaves out the first
+# eigenvector, which says nothing about communities.
 
 # %%
 position = spectral_positions(adjacency, width=8)[linked]
 homes = bank.truth.select(pl.col("home_city").cast(pl.String), account=bank.transactions["User"])
 latest = homes.unique("account", keep="last").sort("account")
 home = latest.filter(linked[latest["account"]])["home_city"].alias("home")
+
+nearest = KDTree(position).query(position, k=2)[1][:, 1]  # the very nearest is the account itself
+same_town, by_chance = ((home == home[at]).mean() for at in (nearest, rng.permutation(len(home))))
+print(f"By eight coordinates, {same_town:.0%} of accounts are nearest to one from their own town.")
+print(f"By chance, {by_chance:.0%} would be.")
+
+# %%
+plane = position[:, [-2, -3]]  # the top eigenvector comes last
 largest = home.value_counts().sort("count", "home", descending=True)["home"][:4]
 canvas, axes = plots.figure("Two of eight spectral coordinates begin to sort accounts by town")
-axes.scatter(*position[:, [-2, -3]].T, 10, plots.MUTED, label="other towns")
+axes.scatter(*plane.T, 10, plots.MUTED, label="other towns")
 for town in largest:
-    axes.scatter(*position[(home == town).to_numpy()][:, [-2, -3]].T, 14, label=town)
+    axes.scatter(*plane[(home == town).to_numpy()].T, 14, label=town)
 axes.set(xlabel="second eigenvector", ylabel="third eigenvector")
 axes.legend(title="home town", loc="center left", bbox_to_anchor=(1, 0.5))
-plots.show(
-    canvas, "A scatter plot of accounts, in which those of one town tend to lie near each other."
-)
-nearest = (position @ position.T - 2 * np.eye(len(position))).argmax(1)
-same_town, by_chance = ((home == home[at]).mean() for at in (nearest, rng.permutation(len(home))))
-print(f"Over all eight, {same_town:.0%} of accounts are nearest to one from their own town.")
-print(f"By chance, {by_chance:.0%} would be.")
+plots.show(canvas, "Accounts as dots. Those of one town tend to lie together, with much overlap.")
 
 # %% tags=["claims"]
 assert same_town > 4 * by_chance
@@ -235,70 +264,73 @@ assert same_town > 4 * by_chance
 # fit, a quarter to validate and a quarter to test. Its published results are in ROC AUC, so we use
 # that.
 #
-# Each rung of the ladder adds one of this lesson's groups of columns. Here we climb it on one
-# split, with a high learning rate to save time.
+# Each rung of the ladder adds one of this lesson's groups of columns. We climb it on one split,
+# with a high learning rate to save time, and set it beside three published networks.
 
 
 # %%
 def climb(name, make_task, metric):
     if not (path := public.find(name)):
         print(f"To run this section: fraudlab data get {name}")
-        return None
+        return {}, None
     task = make_task(path)
     ladder = task.climb(seed % len(task.splits), metric, seed, learning_rate=0.15)
     best = ladder.sort("validation").row(-1, named=True)
-    print(f"{len(task.labels):,} nodes, {task.labels.mean():.0%} positive")
+    print(f"{len(task.labels):,} nodes, {task.labels.mean():.0%} of them labelled bad")
     print(f"Validation chooses '{best['rung']}', which scores {best['test']:.3f} on the test nodes")
-    return dict(ladder.select("rung", "test").rows()) | {"chosen": best["test"]}
+    return dict(ladder.select("rung", "test").rows()), best["test"]
 
 
-tolokers = climb("tolokers", tolokers_task, roc_auc_score)
+tolokers, chosen = climb("tolokers", tolokers_task, roc_auc_score)
 
 # %%
 PUBLISHED = {"GraphSAGE": 0.824, "GAT-sep": 0.838, "Polynormer-r": 0.859}
 if tolokers:
-    *ours, _ = tolokers.items()
-    bars = dict(ours) | {f"published: {name}": value for name, value in PUBLISHED.items()}
-    title = "On Tolokers, trees with neighbour aggregates are level with the best networks"
+    bars = tolokers | {f"published: {name}": value for name, value in PUBLISHED.items()}
+    title = "On Tolokers, trees with graph aggregates keep up with published networks"
     canvas, axes = plots.figure(title)
-    colours = [plots.CARD] * len(ours) + [plots.LEGITIMATE] * len(PUBLISHED)
+    colours = [plots.CARD] * len(tolokers) + [plots.LEGITIMATE] * len(PUBLISHED)
     plots.bars(axes, bars, "test ROC AUC (ours: one split; published: mean of ten)", color=colours)
     axes.set_xlim(0.5, 0.92)
-    plots.show(canvas, "Bars. Neighbours' features give most of the gain over a node's own.")
+    plots.show(canvas, "Bars. The second rung gains most, and the top one is near Polynormer-r.")
 
 # %% tags=["claims"]
 if tolokers:
     own, near = tolokers["own features"], tolokers["+ neighbours' features"]
     assert near > own + 0.05
-    assert near - own > 2 * (tolokers["chosen"] - near)
-    assert tolokers["chosen"] > 0.85
+    assert near - own > 2 * (chosen - near)
+    assert chosen > 0.85
+    assert abs(list(tolokers.values())[-1] - PUBLISHED["Polynormer-r"]) < 0.02
 
 # %% [markdown]
-# Here the graph matters, and most of the gain comes from the plainest step: the neighbours'
-# features. One split is too little to rank models this close. `python -m benchmarks tolokers` runs
-# all ten, and `docs/performance.md` has its result. Compare with care even then: our trees take the
-# fitting labels as inputs as well as targets, so the second rung is the like-for-like rival of a
-# network that reads features alone.
+# The axis starts at a guess. Here the graph matters, and most of the gain comes from the plainest
+# step: the neighbours' features.
+#
+# One split is too little to rank models this close; [the manual](../docs/performance.md) has our
+# result on all ten. Compare with care even then. Our higher rungs take the fitting labels as
+# inputs, so the second rung is the like-for-like rival of a network that reads features alone. And
+# we chose our columns and settings on the validation nodes of three splits, which are test nodes in
+# others.
 #
 # ## AMLSim
 #
 # AMLSim is IBM's simulator of transfers between accounts, with laundering planted as cycles and as
 # fan-ins, where many accounts pay one. The first rung already has each account's own transfers: how
 # many, how large, when and with how many partners, in and out. Direction matters here, so the
-# aggregates are made once over payers and once over payees. We test on a random 40% of accounts.
+# aggregates are made once over the accounts that pay it and once over those that it pays. We test
+# on a random 40% of accounts.
 
 # %%
-amlsim = climb("amlsim", lambda path: amlsim_task(read_amlsim(path)), average_precision)
+amlsim, chosen = climb("amlsim", lambda path: amlsim_task(read_amlsim(path)), average_precision)
 if amlsim:
-    canvas, axes = plots.figure(
-        "On AMLSim, neighbours add to an account's own transfers", height=2.4
-    )
-    plots.bars(axes, dict(list(amlsim.items())[:-1]), "test average precision")
+    title = "On AMLSim, neighbours add to an account's own transfers"
+    canvas, axes = plots.figure(title, height=2.4)
+    plots.bars(axes, amlsim, "test average precision")
     plots.show(canvas, "Bars. Every rung with neighbours is above an account's own features.")
 
 # %% tags=["claims"]
 if amlsim:
-    assert amlsim["chosen"] > amlsim["own features"] + 0.03
+    assert chosen > amlsim["own features"] + 0.03
     assert all(value > amlsim["own features"] for value in list(amlsim.values())[1:])
 
 # %% [markdown]
@@ -333,16 +365,89 @@ if amlsim:
 # ## When not to use this
 #
 # - **Your graph has a clock.** Folds stop a label reaching its own node, but not from arriving
-#   early. Use only labels known at the time, as lesson 09 does.
+#   early. Use only labels known at the time, as [lesson 09](09_attention.ipynb) does.
 # - **New nodes arrive.** Spectral positions belong to one graph, and a new graph gives new axes,
 #   like the separate fits in [lesson 06](06_embeddings_xgboost.ipynb).
 # - **Labels are very scarce.** The label columns are then mostly the usual share.
 #   [Lesson 10](10_gtan.ipynb) varies the labelled share.
 # - **You have hundreds of features.** Eight aggregates of each are too many for trees. Choose some,
 #   or let a network learn what to aggregate.
+
+# %% [markdown] tags=["quiz"]
+# Q: You add "share of fraud two hops away", from fitting labels only and with no folds. No test
+#   label was used. What do you expect?
+# - An honest feature, since no test label can have leaked into it
+# - A test score that is too good, and a fall in production
+# + Trees that lean on it in fitting, and do worse on the test nodes
+# Why: Two hops lead back to the node itself, so on fitting nodes the feature holds their own label.
+#   Test nodes have no label to echo, so the test is not flattered; it is the model that is spoilt.
 #
+# Q: A node has ten neighbours: one known to be fraud, one known to be legitimate, and eight with
+#   hidden labels. What is its share of known fraud?
+# - One in ten
+# + One in two
+# - Nine in ten
+# Why: Only the two labelled neighbours are evidence. One in ten counts every hidden label as
+#   legitimate, which makes a node look safer the less you know about its neighbours.
+#
+# Q: Trees were fitted on January's spectral positions. In February you compute the positions afresh
+#   on the grown graph, and feed them to the same trees. What is the danger?
+# + The axes may have flipped or swapped, so the trees' splits mean something else
+# - The positions will have picked up February's labels, which have not arrived yet
+# - There is none, provided that the graph still has the same communities as before
+# Why: An eigenvector's sign is arbitrary, and their order can change with a few edges, even when
+#   the communities stay. Positions use no labels, so those cannot leak. Refit the trees with the
+#   positions.
+#
+# Q: Neighbours' labels give a large gain when accounts are split at random. Which job does that
+#   result speak for?
+# - Finding next month's rings, of which no member is known yet
+# + Finding the rest of a ring of which some members are known
+# - Scoring a new account that has made no transfers so far
+# Why: A random split leaves labelled members in most rings, and the gain comes from reading them. A
+#   wholly new ring has no such neighbours, so test for that job by holding out whole rings or later
+#   months.
+
+# %% [markdown]
 # ## Further reading
 #
 # - Platonov et al., [A Critical Look at the Evaluation of GNNs under
-#   Heterophily](https://arxiv.org/abs/2302.11640): Tolokers and its splits.
+#   Heterophily](https://arxiv.org/abs/2302.11640): Tolokers, its splits, and the figures for
+#   GraphSAGE and GAT-sep, a GAT that keeps a node's own vector apart from its neighbours'.
+# - Deng et al., [Polynormer](https://arxiv.org/abs/2403.01232), ICLR 2024: the figure for
+#   Polynormer-r, a transformer for graphs.
 # - IBM, [AMLSim](https://github.com/IBM/AMLSim): the simulator and its samples.
+
+# %% [markdown] tags=["teaching"]
+# ### Plan
+# - A mean over neighbours is a matrix product (12 minutes): With no clock, one matrix holds the
+#   graph. Each product with it takes a mean one hop further out, and gives trees another column.
+# - Neighbours' labels, and the echo (20 minutes): Two hops lead back to the node itself, so a label
+#   feature can predict even coin flips. Compute it from other folds' labels.
+# - Where in the graph is a node? (6 minutes): The patterns that diffusion smooths away most slowly
+#   are coordinates for a node's community. They need no labels.
+# - Tolokers (6 minutes): On a real graph, trees with graph aggregates keep up with published
+#   networks. Most of the gain comes from the neighbours' features.
+# - AMLSim (5 minutes): Neighbours help here too, but the simulator left a giveaway in the amounts.
+#   Look for one before you trust a benchmark's level.
+# - The answer (6 minutes): On both public graphs neighbours add clearly, and trees collect that
+#   gain with no network. Ask any proposed network to beat them.
+# ### Misconceptions
+# - *"If no test label is used, nothing can leak."* A fitting node's own label comes back in two
+#   hops. In the first figure the feature predicts coin flips on fitting nodes and nothing on hidden
+#   ones.
+# - *"If the graph helps, we need a graph network."* On Tolokers the second rung, with plain
+#   aggregates of features, has most of the gain.
+# - *"A high score on a public set shows that the method finds real laundering."* In AMLSim a small
+#   amount gives the launderers away, as the last cell shows.
+# ### Discussion
+# - Why might graph aggregates add so much here, and so little at the bank? *Listen for:* the bank's
+#   history features already read a card's and a merchant's past; here there is no clock or label
+#   delay, bad nodes are common, and their neighbours are often labelled.
+# - How would you split AMLSim to test for rings that nobody has found yet? *Listen for:* hold out
+#   whole rings or a later period, and expect the neighbours' labels to be worth less.
+# ### What to cut
+# - Skip *Where in the graph is a node?*, and describe the last rung as coordinates for a node's
+#   community: 6 minutes.
+# - Show the solution of the exercise on the share of known fraud: 4 minutes.
+# - Skip *AMLSim*: 5 minutes.
