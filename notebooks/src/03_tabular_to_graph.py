@@ -296,11 +296,11 @@ around = nx.ego_graph(modest, centre, radius=2)
 near = nx.Graph(sorted(sorted(e) for e in around.edges if around.degree[max(e)] > 1 or centre in e))
 
 canvas, axes = plots.figure(
-    "In the worst month, defrauded cards meet at the same few merchants", height=4.2
+    "In the worst month, several defrauded cards meet at one small merchant", height=4.2
 )
 shown = [edge for edge in fraud_edges if near.has_edge(*edge)]
 plots.draw_graph(axes, near, shown, positions=nx.kamada_kawai_layout(near))
-plots.show(canvas, "Cards and merchants at one cut. Fraud edges converge on a few merchants.")
+plots.show(canvas, "Cards around one merchant at one cut. Several fraud edges converge on it.")
 
 # %% tags=["claims"]
 assert sum(merchant == centre for _, merchant in shown) >= 3

@@ -658,9 +658,9 @@ assert abs(matched["three-step walk"]["new"] - matched["R-GCN, refitted"]["new"]
 #   R-GCN's AUC falls a long way. What remains above 0.5 is what it knows about the card. ("Seen
 #   before" dips below 0.5 because some rivals are merchants that the card does use.)
 # - **Freezing has a price.** The refitted network, which trained on 2018 too, does better.
-# - **The walk is about as good as the refitted network.** Both read the same evidence: shared
-#   customers. The network's advantage is its form: 64 numbers per node, which another model can
-#   use, where the walk has one number per possible pair.
+# - **On new pairs, the walk is about as good as the refitted network.** Both read the same
+#   evidence: shared customers. The network's advantage is its form: 64 numbers per node, which
+#   another model can use, where the walk has one number per possible pair.
 #
 # ## What did it learn?
 #
