@@ -288,10 +288,10 @@ assert agreement["warm start only"]["usual town"] > agreement["link prediction"]
 
 # %% [markdown]
 # People shop near home, so the strongest pattern in the edges is geography, and both objectives
-# found it. Random weights miss it, but the warm start alone does about as well: averaging along the
-# edges is enough to find towns. The clusters say almost nothing about which cards will be
-# defrauded, and the table already has a column for the town. An objective without labels learns
-# what is common in a graph, and fraud is rare.
+# found it. Random weights miss it, but, as in lesson 04, the warm start alone does about as well:
+# averaging along the edges is enough to find towns. The clusters say almost nothing about which
+# cards will be defrauded, and the table already has a column for the town. An objective without
+# labels learns what is common in a graph, and fraud is rare.
 #
 # It is also a warning. Where people live can stand in for income or ethnicity, so removing the
 # address columns from a model does not remove the address if the embeddings stay.

@@ -250,7 +250,7 @@ canvas, axes = plots.figure(
 )
 colors = np.where(levels["weight"] > 0, plots.CARD, plots.LEGITIMATE)
 plots.bars(axes, learnt, "match weight in bits", "+.1f", colors)
-plots.show(canvas, "A bar per level of each detail. Agreement is positive and difference negative.")
+plots.show(canvas, "A bar per level of each detail: positive if the same, negative if different.")
 
 # %% tags=["claims"]
 assert len(pairs) < every_pair / 500
@@ -261,9 +261,10 @@ assert learnt["national_id: two edits"] > 6
 # %% [markdown]
 # Nobody told the model that people have several email addresses and one birthday, or that a
 # national id with a digit or two changed is strong evidence *for* a match. Levels that few pairs
-# reach, such as half an address, are estimated roughly. Our comparisons have two refinements. A
-# shared name is weighted by how rare that name is. The parts of an address make one comparison,
-# since a street, town and postcode that agree are one fact and not three.
+# reach, such as half an address, are estimated so roughly that they can come out below a complete
+# difference. Our comparisons have two refinements. A shared name is weighted by how rare that name
+# is. The parts of an address make one comparison, since a street, town and postcode that agree are
+# one fact and not three.
 #
 # Double counting remains between details, however. Relatives share a surname, an address and often
 # a phone, and the model adds these up as if they were three coincidences. Here is a typical pair of
@@ -528,7 +529,7 @@ for label, panels in enumerate(grid):
         draw_entity(axes, graphs.take([number]))
     panels[0].set_title(["honest", "evasive"][label], loc="left")
 plots.show(
-    canvas, "Four honest entities, mostly star-like, above four evasive ones, mostly chains."
+    canvas, "Four honest entities, which tend to stars, above four evasive, chain-like ones."
 )
 print(f"Edges that end at the busiest record: honest {hubs[0]:.0%}, evasive {hubs[1]:.0%}")
 

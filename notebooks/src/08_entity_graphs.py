@@ -293,9 +293,9 @@ assert published_gap > 3
 
 # %% [markdown]
 # Our data is not the article's, so expect a family resemblance and no more. As in the article, runs
-# differ: try another `seed`. A short one, such as `original_epochs = 8`, can be as bad as the
-# article's worst. A good run would look respectable in a report, and still loses to a one-line
-# rule. Why?
+# differ a good deal: try another `seed`. A short one, such as `original_epochs = 8`, can be as bad
+# as the article's worst. A good run would look respectable in a report, and still loses to a
+# one-line rule. Why?
 #
 # ## Four suspects
 #
@@ -477,8 +477,8 @@ assert resolved.fraud[~large].sum() < 0.2 * resolved.fraud.sum()
 # ## The answer
 #
 # 70-85% cannot be judged without the ceiling. On our version of the data the published design falls
-# several points short of a one-line rule, because its edges run one way and noise drowns its
-# messages. Repaired, it comes within a point of the rule, which nothing can beat. On the bank's
+# short of a one-line rule by several points or more, because its edges run one way and noise drowns
+# its messages. Repaired, it comes within a point of the rule, which nothing can beat. On the bank's
 # customers it works, but use the trees: they are better, and can say which details changed.
 #
 # ## When not to use this
@@ -541,7 +541,7 @@ assert resolved.fraud[~large].sum() < 0.2 * resolved.fraud.sum()
 # - What is the best possible? (12 minutes): Find the ceiling before judging a score. Flipped labels
 #   and tiny entities hold it well below perfect, and a one-line rule reaches it.
 # - The published network (18 minutes): Edge features shape the messages, a second layer combines
-#   them, and a readout averages each graph's nodes. The result looks respectable, and loses to the
+#   them, and a readout averages each graph's nodes. Even a run that looks respectable loses to the
 #   rule.
 # - Four suspects (9 minutes): The edge network is never trained, edges run one way, noisy features
 #   swamp the shape, and a mean hides degree. None of these raises an error.
