@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -147,7 +148,7 @@ def _table(
     schema = {LINE: pl.Int64} | dict.fromkeys((*needed, *optional), pl.String)
     lines = _lines(path, needed, optional)
     try:
-        # In batches, because rows take ten times the memory as lists.
+        # In batches, because rows take ten times the memory as Python objects.
         batches = iter(lambda: list(islice(lines, 2**16)), [])
         frames = [pl.DataFrame(batch, schema, orient="row") for batch in batches]
     except UnicodeError:
@@ -162,7 +163,7 @@ def _table(
         raise FraudlabError(f"{path}, line {rows[LINE][error.row]}: {error}.") from None
 
 
-def _lines(path: Path, needed: tuple[str, ...], optional: tuple[str, ...]) -> Iterator[list[Any]]:
+def _lines(path: Path, needed: tuple[str, ...], optional: tuple[str, ...]) -> Iterator[tuple]:
     """By the `csv` module, which unlike Polars can say on which line a broken record starts."""
     with path.open(encoding="utf-8-sig", newline="") as file:
         for line, text in enumerate(islice(file, HEADER_LINES), 1):  # noqa: B007
@@ -174,9 +175,8 @@ def _lines(path: Path, needed: tuple[str, ...], optional: tuple[str, ...]) -> It
             raise FraudlabError(f"{path} has no header that names {', '.join(needed)}: add one.")
         if twice := [name for name in (*needed, *optional) if header.count(_key(name)) > 1]:
             raise FraudlabError(f"{path}, line {line}: two columns mean '{twice[0]}': remove one.")
-        places = [
-            header.index(key) if key in header else -1 for key in map(_key, needed + optional)
-        ]
+        keys = map(_key, needed + optional)
+        pick = itemgetter(*(header.index(key) if key in header else -1 for key in keys))
         reader = csv.reader(file, delimiter=separator, strict=True, skipinitialspace=True)
         above, line = line, line + 1
         try:
@@ -185,7 +185,7 @@ def _lines(path: Path, needed: tuple[str, ...], optional: tuple[str, ...]) -> It
                     if len(cells) != len(header):
                         raise csv.Error(f"{len(cells)} fields where the header has {len(header)}")
                     cells.append("")  # at place -1, for a column that the file lacks
-                    yield [line, *(cells[place] for place in places)]
+                    yield line, *pick(cells)
                 line = above + reader.line_num + 1
         except csv.Error as error:
             raise FraudlabError(
