@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from fraudlab.datasets import Mapping, Table
-from fraudlab.features.ledger import known_before
+from fraudlab.datasets.table import known_before
 from fraudlab.features.past import MEASURES, TablePast, Values, size_of
 from fraudlab.serving.live.events import Event, clock_of, microseconds
 

@@ -9,11 +9,10 @@ import numpy as np
 import polars as pl
 
 from fraudlab.datasets import Table
-from fraudlab.datasets.table import in_time_order
+from fraudlab.datasets.table import in_time_order, known_before
 from fraudlab.errors import FraudlabError
 from fraudlab.features.aggregates import Aggregates, aggregate_columns, aggregates_at
 from fraudlab.features.history import history_groups, row_columns
-from fraudlab.features.ledger import known_before
 from fraudlab.features.past import Past
 from fraudlab.graphs import GraphHistory
 from fraudlab.models.embeddings import Embedded
