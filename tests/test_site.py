@@ -23,7 +23,7 @@ from website.checks import find_faults, find_local_paths, malformed_links
 from website.lessons import lesson_page
 from website.slides import write_slides
 
-pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning:myst_.*")
+pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning:(myst|sphinx)_.*")
 LESSON = """\
 # %% [markdown]
 # # 00 · Doubling
@@ -318,6 +318,7 @@ def test_the_real_site_works_from_files_with_no_network(real_site, width, scheme
         at_first = graph.locator(".dot:visible").count()
         graph.locator("[aria-expanded=false]").first.click()
         assert graph.locator(".dot:visible").count() > at_first
-        for name in ("index.html", "docs/performance.html", "api/fraudlab.pipeline.html"):
+        source = "helpers/fraudlab/pipeline/training.py.html"
+        for name in ("index.html", "docs/performance.html", "api/fraudlab.pipeline.html", source):
             visit(name)
     assert trouble == []

@@ -29,6 +29,7 @@ html_theme_options = {
 }
 html_static_path = ["static"]
 html_context = {"default_mode": "auto"}  # light or dark, as the reader's system is
+html_favicon = "static/icon.svg"
 html_css_files = ["site.css"]
 html_js_files = ["site.js"]
 html_copy_source = html_use_index = html_domain_indices = False

@@ -26,7 +26,7 @@ def _field(node: ast.AnnAssign, comment: str) -> str:
 
 def _class(node: ast.ClassDef, lines: list[str]) -> str:
     starts = [n for n in node.body if isinstance(n, ast.FunctionDef) and n.name == "__init__"]
-    text = [*map(docstring, [node, *starts]), *entries(node.body, lines, in_class=True)]
+    text = [docstring(node), *map(docstring, starts), *entries(node.body, lines, in_class=True)]
     return _entry("class", node.name + "".join(map(_parameters, starts)), "\n\n".join(text))
 
 

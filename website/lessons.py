@@ -43,9 +43,7 @@ def lesson_page(stored: Path, folder: Path) -> NotebookNode:
                 _figure(output, folder, f"{prefix}-{at}.png") if _picture(output) else output
                 for at, output in enumerate(_without_stand_ins(cell.outputs))
             ]
-    slides = (
-        f'<p class="deck"><a href="../slides/{stored.stem}.html">Slides for this lesson</a></p>'
-    )
+    slides = f'<p><a href="../slides/{stored.stem}.html">Slides for this lesson</a></p>'
     notebook.cells = [cells[0], new_markdown_cell(slides), *cells[1:]]
     return with_stable_ids(notebook)
 

@@ -50,7 +50,8 @@ def _read_package(root: Path) -> dict[str, Module]:
     for path in root.glob("helpers/fraudlab/**/*.py"):
         name = ".".join(path.relative_to(root / "helpers").with_suffix("").parts)
         source = path.read_text("utf-8")
-        tree, imports, exports = ast.parse(source), {}, []
+        tree, exports = ast.parse(source), []
+        imports: dict[str, str] = {}
         for node in ast.walk(tree):
             if isinstance(node, ast.ImportFrom):
                 imports |= {alias.name: str(node.module) for alias in node.names}
