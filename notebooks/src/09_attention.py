@@ -489,7 +489,8 @@ assert gain["XGBoost + graph aggregates"].low < 0
 #
 # The two models start from different places. An aggregate hands the trees "this payment's device is
 # new" as a column. The GAT must discover, from some hundreds of frauds in far fewer bursts, that
-# this one edge among so many is the one to read. With many more labels that freedom could pay.
+# this one edge among so many is the one to read. That freedom might pay with many more labels and
+# much longer training, but nothing here shows that it does.
 #
 # ## The answer
 #
