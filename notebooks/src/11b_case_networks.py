@@ -703,8 +703,8 @@ assert level["blend"].value > max(each.value for each in level.values()) - 0.01
 # ### Misconceptions
 # - *"A learnt embedding must beat a plain walk."* DeepWalk and Metapath2Vec fall below tuned
 #   PageRank in the comparison. They compress much the same walks, and never see a closed case.
-# - *"DGI's vectors help, so its training worked."* An untrained network does about as well, as the
-#   paired difference between them shows.
+# - *"DGI's vectors help, so its training worked."* An untrained network gets most of the same gain,
+#   as the paired difference between them shows.
 # - *"The method at the top of the table is the best."* The leaders are a few hundredths apart, each
 #   was fitted once, and the intervals leave out the luck of training.
 # ### Discussion

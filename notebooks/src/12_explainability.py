@@ -390,15 +390,15 @@ print(*(f"{share:4.0%} found by {name}" for name, share in found.items()), sep="
 print(f"The count names a wrong merchant in {wrongly_named} of the {victims.height} episodes.")
 
 # %% tags=["claims"]
-assert found["the trace"] < max(found["one at random"], found["the most used"]) + 0.1
+assert found["the trace"] < max(found["one at random"], found["the most used"]) + 0.03
 assert found["the count"] > 0.1 + max(share for name, share in found.items() if name != "the count")
 assert wrongly_named > 0
 
 # %% [markdown]
-# The trace does about as well as a guess. The network never saw a label, so it does not know which
-# merchants have victims. The plain count does best, though it must wait for earlier victims to be
-# confirmed, and is sometimes wrong: it gives a lead, and no more. Facts of that kind belong in
-# front of the analyst, whether or not the model used them.
+# The trace does no better than a good guess. The network never saw a label, so it does not know
+# which merchants have victims. The plain count does best, though it must wait for earlier victims
+# to be confirmed, and is sometimes wrong: it gives a lead, and no more. Facts of that kind belong
+# in front of the analyst, whether or not the model used them.
 #
 # ## The case file
 #

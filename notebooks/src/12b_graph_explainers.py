@@ -433,9 +433,7 @@ print(f"{still_open:.0%} of the gates stay open, at a divergence of {divergence:
 # %%
 names = ["attention along paths", "GNNExplainer", "PGExplainer", "GraphMask"]
 named = torch.stack([ranks(merit[name]) < 5 for name in names]) & ~own
-canvas, panels = plots.figure(
-    "On average, the four explainers agree on only some of their edges", 2, 6, 2
-)
+canvas, panels = plots.figure("The four explainers do not all pick the same five edges", 2, 6, 2)
 for axes, name, chosen in zip(panels.flat, names, named, strict=True):
     draw(axes, named.any(0) | own, 0.7 + 5 * chosen, legend=False)
     axes.set_title(name)
@@ -444,6 +442,7 @@ unanimous = named.all(0).sum() / count
 print(f"Over all the alerts, the four agree on {unanimous:.1f} of their five edges.")
 
 # %% tags=["claims"]
+assert named.all(0)[mine].sum() < 5
 assert 0.3 < unanimous < 3.5
 
 # %% [markdown]
@@ -567,7 +566,7 @@ planted_hit_share = check(planted_hit_share)
 # %%
 hits = {name: planted_hit_share(batch.root, rank[name], planted, 3) for name in fall}
 hits = {name: with_interval(each[near + far > 0]) for name, each in hits.items()}
-title = "Explainers find the thief's edges, but no better than the newest edges do"
+title = "Explainers find the thief's edges, but none clearly beats the newest edges"
 canvas, axes = plots.figure(title, height=4.2)
 order = sorted(list(hits)[:-1], key=lambda name: -hits[name].value)
 plots.intervals(
@@ -684,15 +683,15 @@ for name in (name for name in fall if name in seconds):
 #   every edge in turn.
 # - By deletion (7 minutes): Delete the top three edges and score again. Attention along paths keeps
 #   up with the learnt masks, and raw attention does not.
-# - Against the planted cause (9 minutes): The newest edges find the thief as well as any explainer,
-#   yet say little about the model. One test is not enough.
+# - Against the planted cause (9 minutes): The newest edges find the thief about as well as any
+#   explainer, yet say little about the model. One test is not enough.
 # - What it costs (2 minutes): A search for each alert takes many passes. A trained explainer takes
 #   one, but must be trained again for each new network.
 # - The answer (7 minutes): For this network, show the edges with the most attention along paths,
 #   and confirm them by deleting and scoring again.
 # ### Misconceptions
 # - *"A thick edge is evidence of fraud."* Attention says that the network listened, and not what it
-#   heard. The first drawing has thick edges that the thief did not make.
+#   heard. In the first drawing, edges that the thief did not make get attention too.
 # - *"An explainer that finds the thief's edges is faithful."* The newest edges do well against the
 #   planted cause and badly by deletion, without looking at the network.
 # - *"Deleting more edges lowers the score more."* Deleting every earlier edge does less than

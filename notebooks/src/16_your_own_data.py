@@ -163,7 +163,7 @@ scored = {
 # %%
 levels = compare(split.labels[split.test], scored, split.test_rows["card"])
 canvas, axes = plots.figure(
-    "The leak wins the test, and its gain does not reach production", height=2.4
+    "The leak wins the test, and most of its gain is lost in production", height=2.4
 )
 plots.intervals(axes, levels, "average precision")
 plots.show(canvas, "Three intervals. The leaky model leads as tested, and falls back in use.")
@@ -545,7 +545,8 @@ if handbook:
 # - Say what the columns mean (12 minutes): A mapping says what a model may read, and only a person
 #   can give the label delay. The audit mends what it can and reports it.
 # - The leak that the audit cannot see (15 minutes): Ask of every column when it is written. A
-#   status joined on at export wins a test in time order, and its gain never reaches production.
+#   status joined on at export wins a test in time order, and most of its gain is lost in
+#   production.
 # - More than one test (9 minutes): Test on several periods in turn. Each fold learns only from
 #   labels that had arrived before its test began.
 # - Fix the rule, then look (10 minutes): Say what would convince you before you see a result. There
@@ -561,8 +562,8 @@ if handbook:
 # - The answer (6 minutes): Drop the leaks and build history features. Ask any vendor to beat that
 #   rung on the same folds, with a shuffled-edge control.
 # ### Misconceptions
-# - *"The audit passed, so there is no leak."* It passes `card_status`. The first chart shows that
-#   column's gain going away in production.
+# - *"The audit passed, so there is no leak."* It passes `card_status`. The first chart shows most
+#   of that column's gain going away in production.
 # - *"The interval includes zero, so the graph does not help."* It may include a worthwhile gain
 #   too. The printed rule says no only when the intervals end below that gain.
 # - *"One test period is enough."* In the chart by fold, the history rung moves more between periods
