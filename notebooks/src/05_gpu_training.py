@@ -47,10 +47,10 @@ from fraudlab.models.links import LinkSettings, start_training
 from fraudlab.progress import track
 
 bank = load_bank(data, rows, seed)
+pl.Config(float_precision=3, tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True)
 print(describe_hardware(device))
 device = pick_device(device)
 on_gpu = device != "cpu"
-pl.Config(float_precision=3, tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True)
 
 # %% [markdown]
 # As in lesson 04, we train on the payments before 2018 and validate on 2018. The bank is larger

@@ -438,12 +438,12 @@ refits = [level["history"].value] + [
 print("The same model, four times:", ", ".join(f"{value:.3f}" for value in refits))
 
 # %% tags=["claims"]
-assert np.ptp(refits) > 0.001
+assert 0.001 < np.ptp(refits) < 0.05
 
 # %% [markdown]
-# How far these differ is itself a matter of luck, and a network's seed adds more. A gain or loss of
-# a few hundredths, picked from several comparisons on one test year, is no discovery until it
-# survives new seeds and another period.
+# Depending on `seed`, these differ by anything from a few thousandths to a few hundredths, and a
+# network's own seed adds more. A gain or loss of a few hundredths, picked from several comparisons
+# on one test year, is no discovery until it survives new seeds and another period.
 #
 # Notice also that the ladder does not expose the trap. That recipe leaks no label, and trees with
 # history features hardly need its columns, so it can land on either side of the sound one. You
