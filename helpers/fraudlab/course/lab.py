@@ -23,7 +23,9 @@ def open_lab(notebook: Path, options: Sequence[str] = ()) -> int:
     # This environment's kernel and commands come first, whether or not it was activated.
     environment = os.environ | {
         "JUPYTER_PREFER_ENV_PATH": "1",
-        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")]),
+        "PATH": _before("PATH", Path(sys.executable).parent),
+        # Turns off the pop-up that offers news, for which there is no option.
+        "JUPYTER_CONFIG_PATH": _before("JUPYTER_CONFIG_PATH", Path(__file__).with_name("jupyter")),
     }
     for name in ("FRAUDLAB_MIRROR", "FRAUDLAB_DATA"):  # kernels start in another folder
         if environment.get(name):
@@ -34,3 +36,7 @@ def open_lab(notebook: Path, options: Sequence[str] = ()) -> int:
             return server.wait()
         except KeyboardInterrupt:  # JupyterLab got it too, and asks whether to stop
             continue
+
+
+def _before(variable: str, folder: Path) -> str:
+    return os.pathsep.join(filter(None, [str(folder), os.environ.get(variable)]))

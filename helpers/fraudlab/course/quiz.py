@@ -45,7 +45,7 @@ def quiz_markdown(cell: str) -> str:
         + folded("Answer", question.answer)
         for number, question in enumerate(read_quiz(cell), start=1)
     ]
-    return "\n\n".join(["## Check yourself", *questions])
+    return "## Check yourself\n\n" + "\n\n---\n\n".join(questions)
 
 
 def folded(summary: str, markdown: str) -> str:
