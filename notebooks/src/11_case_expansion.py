@@ -445,7 +445,7 @@ assert found / wanted < 0.5
 
 # %% [markdown]
 # The intervals resample whole cases, the same ones for every method. The ranker's lead over tuned
-# PageRank is clear, but read the last lines too: about half of its choices are wrong, and it
+# PageRank is clear, but read the last lines too: more than a third of its choices are wrong, and it
 # misses more than half of the case. This is a reading list for an investigator, and no ground for
 # closing anyone's account.
 #

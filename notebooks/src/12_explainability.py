@@ -395,7 +395,7 @@ assert found["the count"] > 0.1 + max(share for name, share in found.items() if 
 assert wrongly_named > 0
 
 # %% [markdown]
-# The trace does no better than a good guess. The network never saw a label, so it does not know
+# The trace gains little or nothing on a guess. The network never saw a label, so it does not know
 # which merchants have victims. The plain count does best, though it must wait for earlier victims
 # to be confirmed, and is sometimes wrong: it gives a lead, and no more. Facts of that kind belong
 # in front of the analyst, whether or not the model used them.
