@@ -1,5 +1,6 @@
 """Where the project's files are, and writing results whole or not at all."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,6 +33,18 @@ def written_whole(path: Path) -> Iterator[Path]:
             if previous.exists():
                 previous.rename(path)
             raise
+
+
+def check_writable(folder: Path, what: str) -> None:
+    """Refuse a folder in which `what` could not be written. It need not exist yet."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        problem = f"{nearest} is not a folder"
+    elif not os.access(nearest, os.W_OK | os.X_OK):
+        problem = f"you may not write to {nearest}"
+    else:
+        return
+    raise FraudlabError(f"Cannot write {what}, as {problem}: name another folder.")
 
 
 def check_table_path(path: Path) -> None:

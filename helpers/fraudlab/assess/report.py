@@ -17,8 +17,7 @@ from fraudlab.assess.verdict import RULE, WORTHWHILE
 from fraudlab.errors import FraudlabError
 from fraudlab.explain.views import headline
 from fraudlab.explain.wording import moment
-from fraudlab.files import written_whole
-from fraudlab.pipeline.destination import check_writable
+from fraudlab.files import check_writable, written_whole
 from fraudlab.plots import theme
 from fraudlab.plots.pages import html_page, render
 

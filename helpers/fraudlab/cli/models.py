@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from fraudlab.errors import FraudlabError
-from fraudlab.files import check_table_path, write_table
+from fraudlab.files import check_table_path, check_writable, write_table
 
 if TYPE_CHECKING:
     import polars as pl
@@ -59,7 +59,6 @@ def score(options: Namespace) -> None:
 
     from fraudlab import pipeline
     from fraudlab.datasets import read_table
-    from fraudlab.pipeline.destination import check_writable
     from fraudlab.pipeline.scoring import score_and_update
     from fraudlab.pipeline.storage import LOCK, save_history
 

@@ -17,12 +17,11 @@ from safetensors.torch import load, save
 from fraudlab.datasets import Mapping, Table
 from fraudlab.errors import FraudlabError, first_line
 from fraudlab.evaluation import Estimate
-from fraudlab.files import write_table, written_whole
+from fraudlab.files import check_writable, write_table, written_whole
 from fraudlab.graphs import Schedule
 from fraudlab.hardware import pick_device
 from fraudlab.models.embeddings import Embedder
 from fraudlab.models.rgcn import RGCN
-from fraudlab.pipeline.destination import check_writable
 from fraudlab.pipeline.matrix import Featurizer
 from fraudlab.pipeline.model import Model, Validation
 

@@ -8,8 +8,7 @@ import numpy as np
 
 import fraudlab
 from fraudlab.errors import FraudlabError
-from fraudlab.files import written_whole
-from fraudlab.pipeline.destination import check_writable
+from fraudlab.files import check_writable, written_whole
 from fraudlab.serving.triton.service import Service
 from fraudlab.serving.triton.steps import MOST_ROWS
 
