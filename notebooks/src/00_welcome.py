@@ -366,10 +366,10 @@ assert front["all cards"].max() < 20 and other["all cards"].median() > 50
 
 # %% [markdown]
 # The fronts are small, and the ring is a large part of their custom. The other shared merchants are
-# typically large, and any few cards might meet there. What an edge means depends on the edges
-# around it. A **graph neural network** is a model that learns such things: it describes each node
-# by combining the descriptions of its neighbours. In this course a "network" is always a neural
-# one, and the data is a "graph".
+# typically large, and any few cards might meet there, though a small one can be shared innocently
+# too. What an edge means depends on the edges around it. A **graph neural network** is a model that
+# learns such things: it describes each node by combining the descriptions of its neighbours. In
+# this course a "network" is always a neural one, and the data is a "graph".
 #
 # ## A picture is not a detector
 #

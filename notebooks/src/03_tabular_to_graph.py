@@ -329,10 +329,11 @@ one_hop = graph.nodes["card"].data["hit_share"]
 print(f"{hit['card'].sum():.0f} cards are hit; {(one_hop > 0).sum():,} have paid a hit merchant")
 
 # %% tags=["claims"]
-assert hit["card"].mean() < 0.1 and (one_hop > 0).float().mean() > 0.5
+assert (one_hop > 0).sum() > 10 * hit["card"].sum()
 
 # %% [markdown]
-# Few cards are hit, yet most have paid a hit merchant, because a single fraud makes a hub hit.
+# The second number is over ten times the first. One fraud is enough to make a merchant hit, however
+# many customers it has.
 #
 # ### Exercise: two hops (10 minutes)
 # A compromised merchant may have no fraud of its own, while its customers are defrauded elsewhere.
@@ -558,7 +559,7 @@ print(f"Columns: {aggregates.width} aggregates, {walks.width} PageRank, {groups.
 
 # %% tags=["claims"]
 # Nothing looks ahead: with later rows removed and immature labels flipped, no feature changes.
-moment = four_weekly.first_cut + 16 * four_weekly.cut_every
+moment = four_weekly.first_cut + len(cuts) // 8 * four_weekly.cut_every  # about halfway
 asked = np.arange(table.rows_before(moment), table.rows_before(moment + 3 * DAY))
 kinds = (walk_features, schedule), (community_features, four_weekly)
 before = [at_each_cut(*kind, asked) for kind in kinds]
