@@ -413,8 +413,8 @@ weights_after_cap = check(weights_after_cap)
 #
 # The left panel compares every fit with one process's. Its intervals resample the test cards, so
 # they leave out the luck of the fit. The right panel adds up each fit's probabilities and divides
-# by the number of frauds. Even one process misses the ideal of 1, so read each bar against the top
-# one.
+# by the number of frauds. Even one process may miss the ideal of 1, so read each bar against the
+# top one.
 
 # %%
 from fraudlab.models.cluster import cap_rows
