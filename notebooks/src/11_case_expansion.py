@@ -17,7 +17,7 @@
 #
 # **Before you start:** [lesson 02](02_baseline.ipynb) for trees and intervals, and [lesson
 # 03](03_tabular_to_graph.ipynb) for hubs and PageRank.
-# **Time:** 70 minutes, with half a minute of computing.
+# **Time:** 75 minutes, with half a minute of computing.
 
 # %% tags=["parameters"]
 data = "simulated"  # or the folder of the contest's files
@@ -62,6 +62,8 @@ for name, part in vars(split).items():
     print(f"{name:<11}{cases:>5} cases, with on average {sizes}")
 
 # %% [markdown]
+# ## The graph and its cases
+#
 # This graph is not the one of cards and merchants. It has the layout and proportions of a contest
 # that Oracle Labs and NECSTLab ran in 2020, by default at an eighth of its size. Customers hold
 # accounts and have addresses. A **derived entity** is a name read off a document, and an **external
@@ -598,6 +600,8 @@ if path:
 
 # %% [markdown] tags=["teaching"]
 # ### Plan
+# - The graph and its cases (5 minutes): A case's members lie among customers, accounts, addresses
+#   and similar names. Being next to its core does not put a node in the case.
 # - Test the hunch first (10 minutes): Test a hunch before building on it, and within each kind of
 #   node. In a pooled rate, a sign can merely stand in for the kind.
 # - A class per case cannot work (10 minutes): Tomorrow's case is a class that no classifier has
