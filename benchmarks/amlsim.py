@@ -1,4 +1,4 @@
-"""Trees on neighbour aggregates, beside trees on an account's own transfers, on AMLSim."""
+"""Trees on graph aggregates, beside trees on an account's own transfers, on AMLSim."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Trees on neighbour aggregates, on Tolokers' ten official splits. See lesson 09c."""
+"""Trees on graph aggregates, on Tolokers' ten official splits. See lesson 09c."""
 
 from typing import Any
 

@@ -3,6 +3,7 @@
 import nbformat
 import numpy as np
 import pytest
+import torch
 
 from fraudlab.cli import main
 from fraudlab.course import doctor, lessons
@@ -91,6 +92,22 @@ def test_check_explains_any_kind_of_wrong_answer(answer, message):
     assert diagnose(lambda values: sum(values) / len(values), mean, exercise) is None
 
 
+@pytest.mark.parametrize(
+    ("solution", "answer", "needed"),
+    [
+        (lambda x: x.mean(), lambda x: x.mean().item(), "a `torch.Tensor`"),
+        (lambda x: x > 1, lambda x: (x > 1).long(), "the type `torch.bool`"),
+        (lambda x: (x, x.long()), lambda x: (x, x), "the type `torch.int64`"),
+        (lambda x: x.numpy(), lambda x: x.tolist(), "a `numpy.ndarray`"),
+        (lambda x: x.sum().item(), lambda x: x.sum(), None),
+        (lambda x: x.long(), lambda x: x.int(), None),
+    ],
+)
+def test_check_wants_a_form_that_later_cells_can_use(solution, answer, needed):
+    problem = diagnose(answer, solution, Exercise([(torch.tensor([1.0, 3.0]),)], {}))
+    assert needed in problem if needed else problem is None
+
+
 def test_doctor_tries_every_part_and_says_what_to_do(capsys, monkeypatch, tmp_path):
     def broken():
         raise ImportError("No module named 'dgl'")
@@ -98,5 +115,6 @@ def test_doctor_tries_every_part_and_says_what_to_do(capsys, monkeypatch, tmp_pa
     monkeypatch.setenv("FRAUDLAB_DATA", str(tmp_path))
     monkeypatch.setattr(doctor, "_dgl", broken)
     assert main(["doctor"]) == 1
-    (failed,) = [line for line in capsys.readouterr().out.splitlines() if line[:2] != "ok"]
+    failed, verdict = [line for line in capsys.readouterr().out.splitlines() if line[:2] != "ok"]
+    assert verdict.startswith("NOT READY")
     assert "No module named 'dgl'" in failed and "make install" in failed

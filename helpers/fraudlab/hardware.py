@@ -92,6 +92,7 @@ def describe_hardware(device: str = "auto") -> str:
 
     device = pick_device(device)
     if device == "cpu":
-        return f"Running on the CPU with {torch.get_num_threads()} threads."
+        threads = torch.get_num_threads()
+        return f"Running on the CPU with {threads} thread{'s' * (threads > 1)}."
     trees = "the CPU, as this XGBoost has no CUDA" if tree_device(device) == "cpu" else "it too"
     return f"Running on {torch.cuda.get_device_name(device)}; trees run on {trees}."

@@ -371,7 +371,7 @@ assert min(rows_read["de-duplicated"]) > 0.7 * sum(merged.num_nodes.values())
 # needs fixed shapes. So the package de-duplicates on a CPU and not on a GPU, and so do we.
 #
 # Now check the AUC: on this small bank, fixed shapes trail merged pairs. The two steps are not
-# identical: each copy of a node draws its own neighbours, and the table's optimizer sees each
+# identical: each copy of a node draws its own neighbours, and the table's optimiser sees each
 # copy's gradient separately. This is why every trial measures quality. Raise `steps` to follow the
 # gap; in the full-size run below there is almost none.
 #

@@ -303,7 +303,7 @@ assert published_gap > 3
 #
 # **1. The edge network is never trained** (`trained_edges`). It is handed to NNConv inside a
 # `lambda`. PyTorch finds parameters by looking for modules among a module's attributes, and a
-# function hides them. The optimizer never hears of them, and nothing complains.
+# function hides them. The optimiser never hears of them, and nothing complains.
 
 # %%
 counts = {}
@@ -521,7 +521,7 @@ assert resolved.fraud[~large].sum() < 0.2 * resolved.fraud.sum()
 # - The layer is skipped, and its input passes through
 # - It trains as usual, since gradients flow through it
 # + It keeps its random weights, and nothing complains
-# Why: Gradients do reach the layer, but it is missing from `parameters()`, so the optimizer never
+# Why: Gradients do reach the layer, but it is missing from `parameters()`, so the optimiser never
 #   updates it. Listing `named_parameters()` shows the fault.
 
 # %% [markdown]

@@ -15,6 +15,11 @@ from fraudlab.errors import FraudlabError, first_line
 
 Function = Callable[..., Any]
 STRICT = "FRAUDLAB_STRICT"
+CONTAINERS = (
+    "torch.Tensor",
+    "numpy.ndarray",
+    *(f"{library}.{kind}" for library in ("pandas", "polars") for kind in ("Series", "DataFrame")),
+)
 PASSED = "Correct: {} passes"  # `fraudlab progress` looks for this in saved notebooks
 
 
@@ -72,6 +77,24 @@ def diagnose(answer: Function, solution: Function, exercise: Exercise) -> str | 
         if all(outcome is None for outcome in given):
             return "Not yet. Your function gives None: it needs a `return`."
         return f"Not yet. {example}"
+    for got, wanted in zip(given, expected, strict=True):
+        if needed := _needed_form(got, wanted):
+            return f"Nearly. The values are right, but the cells below need {needed}."
+    return None
+
+
+def _needed_form(got: Any, wanted: Any) -> str | None:
+    """Equal values can still break a lesson: a float has no gradient, and 0/1 is no mask."""
+    if isinstance(wanted, tuple) and isinstance(got, tuple | list):
+        return next(filter(None, map(_needed_form, got, wanted)), None)
+    form = f"{type(wanted).__module__.partition('.')[0]}.{type(wanted).__name__}"
+    if form not in CONTAINERS:
+        return None
+    if not isinstance(got, type(wanted)):
+        return f"a `{form}`, and yours gives a `{type(got).__name__}`"
+    ours, theirs = (str(getattr(value, "dtype", "")).lower() for value in (wanted, got))
+    if any(kind in ours and kind not in theirs for kind in ("bool", "int")):
+        return f"the type `{wanted.dtype}`, and yours gives `{got.dtype}`"
     return None
 
 

@@ -1,4 +1,4 @@
-"""Neighbour aggregates for a graph with no clock, where some of the nodes have labels.
+"""Graph aggregates for a graph with no clock, where some of the nodes have labels.
 
 `adjacency[i, j]` is 1 if node i hears from node j.
 """

@@ -39,7 +39,10 @@ def intervals(
         axes.plot(estimate.value, place, "o", color=color)
         text = format(estimate.value, "+.3f" if gains else ".3f")
         point = estimate.value, place
-        axes.annotate(text, point, (0, 6), textcoords="offset points", ha="center", size=9)
+        clear = {"color": "white", "pad": 0}  # of the line at zero
+        axes.annotate(
+            text, point, (0, 6), textcoords="offset points", ha="center", size=9, bbox=clear
+        )
     if gains:
         axes.axvline(0, color=LEGITIMATE, linewidth=1, zorder=1)
     axes.set_yticks(range(len(estimates)), list(estimates))

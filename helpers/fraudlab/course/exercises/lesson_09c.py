@@ -1,4 +1,4 @@
-"""Checks for lesson 09c, neighbour aggregates on public graphs."""
+"""Checks for lesson 09c, graph aggregates on public graphs."""
 
 import numpy as np
 
