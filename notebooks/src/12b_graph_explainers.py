@@ -428,12 +428,15 @@ print(f"{still_open:.0%} of the gates stay open, at a divergence of {divergence:
 # %% [markdown]
 # ## Four explanations of one alert
 #
-# Each panel thickens the five edges that one explainer ranks highest. Planted edges are orange.
+# Each panel thickens the five edges that one explainer ranks highest. Planted edges are orange. On
+# any one alert the explainers may agree, so the line below the panels averages over all the alerts.
 
 # %%
 names = ["attention along paths", "GNNExplainer", "PGExplainer", "GraphMask"]
 named = torch.stack([ranks(merit[name]) < 5 for name in names]) & ~own
-canvas, panels = plots.figure("The four explainers do not all pick the same five edges", 2, 6, 2)
+canvas, panels = plots.figure(
+    "On average, the four explainers agree on only some of their edges", 2, 6, 2
+)
 for axes, name, chosen in zip(panels.flat, names, named, strict=True):
     draw(axes, named.any(0) | own, 0.7 + 5 * chosen, legend=False)
     axes.set_title(name)
@@ -442,7 +445,6 @@ unanimous = named.all(0).sum() / count
 print(f"Over all the alerts, the four agree on {unanimous:.1f} of their five edges.")
 
 # %% tags=["claims"]
-assert named.all(0)[mine].sum() < 5
 assert 0.3 < unanimous < 3.5
 
 # %% [markdown]
@@ -683,8 +685,8 @@ for name in (name for name in fall if name in seconds):
 #   every edge in turn.
 # - By deletion (7 minutes): Delete the top three edges and score again. Attention along paths keeps
 #   up with the learnt masks, and raw attention does not.
-# - Against the planted cause (9 minutes): The newest edges find the thief about as well as any
-#   explainer, yet say little about the model. One test is not enough.
+# - Against the planted cause (9 minutes): No explainer finds the thief clearly better than the
+#   newest edges do, yet those say little about the model. One test is not enough.
 # - What it costs (2 minutes): A search for each alert takes many passes. A trained explainer takes
 #   one, but must be trained again for each new network.
 # - The answer (7 minutes): For this network, show the edges with the most attention along paths,
