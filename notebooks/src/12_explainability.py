@@ -418,8 +418,8 @@ print(*explain.sentences(case), sep="\n")
 explain.show_case(case)
 
 # %% [markdown]
-# In JupyterLab you can drag the graph, hover over anything and click a node to expand it; elsewhere
-# you see a picture. `explain.save_case(case, "alert.html")` writes the page as one file.
+# You can drag the graph, hover over anything and click a node to expand it, though a Git host shows
+# only a picture. `explain.save_case(case, "alert.html")` writes the page as one file.
 #
 # A busy merchant shows only a few neighbours, those with fraud first, and a count of the rest, so
 # read the count and not the colours. Each count of fraud stands beside what chance would give,

@@ -300,7 +300,7 @@ for rung, gain in evidence.gains.items():
 print(textwrap.fill(f"Verdict: {verdict.answer}. {verdict.reason}", 98))
 
 # %% [markdown]
-# In JupyterLab the report appears below; elsewhere you see its main chart. Read it in this order:
+# The report appears below, though a Git host shows only its main chart. Read it in this order:
 # the audit, the baseline, the gains, the control, the folds, and last the case files.
 
 # %%
