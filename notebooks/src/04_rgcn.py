@@ -827,14 +827,6 @@ assert 0.7 < recall["R-GCN, frozen"] / recall["popularity"] < 1.3
 # - Which pairs it has seen before
 # Why: A uniform rival is usually a tiny merchant, so popularity alone beats it. Knowing what suits
 #   the card would also beat an equally popular rival, and memory is no help on new pairs.
-#
-# Q: Trees read the embeddings of a frozen R-GCN. A colleague retrains the R-GCN from scratch, gets
-#   a higher AUC, and swaps it in under the same trees. What do you expect?
-# - Better fraud scores, as the embeddings are better
-# - The same fraud scores, as the graph is the same
-# + Worse fraud scores, as the columns have changed meaning
-# Why: The loss depends only on angles between embeddings, so each fit chooses its own axes. Column
-#   7 of the new network has nothing to do with the column 7 that the trees learnt from.
 
 # %% [markdown]
 # ## Further reading
