@@ -1,8 +1,7 @@
 # The packages come from pyproject.toml, at the versions in requirements.lock.
 name: fraudlab
 channels:
-  - conda-forge
-  - nodefaults
+  - conda-forge  # conda 26.7 would take "nodefaults" for a channel, and fail
 dependencies:
   - python=3.11
   - pip
