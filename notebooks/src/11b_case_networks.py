@@ -270,8 +270,7 @@ def as_batch(graphs):
     return inputs.cast(pl.Float32).to_torch().to(device), graphs.edges.to_torch().T.to(device)
 
 
-def labelled_batch(members, prepare):
-    graphs = around(members)
+def labelled_batch(graphs, members, prepare):
     candidate = ~graphs.rows["core"].to_torch().to(device)
     labels = torch.tensor(graphs.labels(members), device=device)[candidate].float()
     return prepare(graphs), candidate, labels
@@ -279,7 +278,8 @@ def labelled_batch(members, prepare):
 
 group = (pl.col("case").rank("dense") // 16).alias("group")  # 16 cases a batch
 groups = split.fitting.with_columns(group).partition_by("group", include_key=False)
-INPUTS = as_batch(around(groups[0]))[0].shape[1]
+groups = [(around(members), members) for members in groups]  # once, for all the networks
+INPUTS = as_batch(groups[0][0])[0].shape[1]
 
 # %% [markdown]
 # To train **end to end** is to fit the whole network to the labels: here, whether each candidate is
@@ -289,8 +289,9 @@ INPUTS = as_batch(around(groups[0]))[0].shape[1]
 
 # %%
 def end_to_end(network, prepare=as_batch, epochs=24):
-    batches = [labelled_batch(members, prepare) for members in groups]
-    held_out, best = labelled_batch(split.validation, prepare), (np.inf, None)
+    batches = [labelled_batch(graphs, members, prepare) for graphs, members in groups]
+    held_out = labelled_batch(around(split.validation), split.validation, prepare)
+    best = np.inf, None
     optimizer = torch.optim.AdamW(
         network.to(device).parameters(), 0.015, weight_decay=0.05, fused=True
     )
@@ -380,7 +381,7 @@ def infomax_then_trees(epochs, width=32):
         corruption=lambda inputs, edges: (inputs[torch.randperm(len(inputs))], edges),
     ).to(device)
     optimizer = torch.optim.Adam(infomax.parameters(), 0.003, fused=True)
-    for batch in track([as_batch(around(members)) for members in groups] * epochs, "Steps"):
+    for batch in track([as_batch(graphs) for graphs, _ in groups] * epochs, "Steps"):
         optimizer.zero_grad()
         infomax.loss(*infomax(*batch)).backward()
         optimizer.step()

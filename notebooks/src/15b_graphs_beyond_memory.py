@@ -363,7 +363,9 @@ def partition(adjacency, halvings, rounds=60):
 
 
 ones = np.ones(len(graph.neighbours), np.float32)
-part = partition(csr_array((ones, graph.neighbours, graph.offsets)), halvings=5)
+# A larger graph gets more parts of the same size, so that a step costs no more.
+halvings = max(3, round(np.log2(graph.num_nodes / 8_000)))
+part = partition(csr_array((ones, graph.neighbours, graph.offsets)), halvings)
 PARTS = part.max() + 1
 print(f"{PARTS} parts of about {graph.num_nodes // PARTS:,} nodes")
 

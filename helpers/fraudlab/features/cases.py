@@ -31,10 +31,7 @@ def own_features(investigation: Investigation, graphs: CaseGraphs) -> pl.DataFra
 
 def degree_features(links: Links, graphs: CaseGraphs) -> pl.DataFrame:
     """The logarithm of one more than a node's edges in the whole graph, by relation."""
-    source = np.repeat(np.arange(len(links.degree)), links.degree)
-    size = len(links.degree) * len(RELATIONS)
-    counts = np.bincount(source * len(RELATIONS) + links.relation, minlength=size)
-    counts = counts.reshape(-1, len(RELATIONS))[graphs.rows["node"].to_numpy()]
+    counts = links.degree_by_relation[graphs.rows["node"].to_numpy()]
     columns = np.log1p(np.column_stack([counts, counts.sum(1)]), dtype=np.float32)
     return pl.DataFrame(columns, [f"degree: {name}" for name in (*RELATIONS, "all")], orient="row")
 

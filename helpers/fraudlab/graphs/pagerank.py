@@ -4,6 +4,7 @@ A batch of cases is a sparse matrix with a row per case and a column per node.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -37,6 +38,14 @@ class Links:
     @classmethod
     def of(cls, investigation: Investigation) -> "Links":
         return cls(investigation.edges, investigation.nodes.height)
+
+    @cached_property
+    def degree_by_relation(self) -> np.ndarray:
+        """[nodes, relations]. Kept, or each batch of cases would read the whole graph again."""
+        source = np.repeat(np.arange(len(self.degree)), self.degree)
+        size = len(self.degree) * len(RELATIONS)
+        counts = np.bincount(source * len(RELATIONS) + self.relation, minlength=size)
+        return counts.reshape(-1, len(RELATIONS))
 
     def matrix(self, weights: tuple[float, ...] = Walk.weights) -> sparse.csr_array:
         values = np.array(weights, np.float32)[self.relation]
