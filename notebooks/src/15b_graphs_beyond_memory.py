@@ -434,9 +434,10 @@ guesses, both = {}, np.hstack([topics, around])
 for name, columns in {"text only": topics, "text and neighbour mean": both}.items():
     model = LinearDiscriminantAnalysis().fit(columns[fitting], graph.label[fitting])
     guesses[name] = model.predict(columns[test])
+batches = [sampled_batch(graph, test[piece], (10, 25)) for piece in chunks(len(test), 2_000)]
 with torch.no_grad():
-    batch = sampled_batch(graph, test, (10, 25))
-    guesses |= {name: net(graph, *batch).argmax(1).cpu().numpy() for name, net in networks.items()}
+    for name, net in networks.items():
+        guesses[name] = torch.cat([net(graph, *batch).argmax(1) for batch in batches]).cpu().numpy()
 accuracy = {name: np.mean(guess == graph.label[test]) for name, guess in guesses.items()}
 
 title = "The planted edges help, and a plain neighbour mean uses them best"
