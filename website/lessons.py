@@ -14,21 +14,18 @@ from PIL import Image
 from fraudlab.course.building import build_notebook, with_stable_ids
 from fraudlab.course.checking import PASSED
 from fraudlab.errors import FraudlabError
-
-CHECKED = re.compile(r"^(\w+) = check\(", re.MULTILINE)
+from website.exercises import exercise_name, unsolved_exercises
 
 
 def lesson_page(stored: Path, folder: Path) -> NotebookNode:
     """`folder` is where the built page will be. The figures are written below it."""
     notebook = nbformat.read(stored, 4)
-    learner = build_notebook(stored.parent / "src" / f"{stored.stem}.py", learner=True).cells
-    unsolved = {
-        name: learner[at : at + 2] for at, c in enumerate(learner) if (name := _exercise(c))
-    }
+    learner = build_notebook(stored.parent / "src" / f"{stored.stem}.py", learner=True)
+    unsolved = unsolved_exercises(learner)
     cells = []
     for number, cell in enumerate(notebook.cells):
         cells.append(cell)
-        if name := _exercise(cell):
+        if name := exercise_name(cell):
             if name not in unsolved:
                 raise FraudlabError(
                     f"{stored.name} has an exercise, {name}, that its source lacks: "
@@ -46,11 +43,6 @@ def lesson_page(stored: Path, folder: Path) -> NotebookNode:
     slides = f'<p><a href="../slides/{stored.stem}.html">Slides for this lesson</a></p>'
     notebook.cells = [cells[0], new_markdown_cell(slides), *cells[1:]]
     return with_stable_ids(notebook)
-
-
-def _exercise(cell: NotebookNode) -> str | None:
-    is_exercise = "exercise" in cell.metadata.get("tags", [])
-    return CHECKED.findall(cell.source)[0] if is_exercise else None
 
 
 def _without_verdict(outputs: list[NotebookNode], name: str) -> Iterator[NotebookNode]:

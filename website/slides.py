@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 
 import nbformat
@@ -17,6 +16,7 @@ from fraudlab.course.lessons import find_lessons
 from fraudlab.course.outline import Outline, read_outline
 from fraudlab.errors import FraudlabError
 from fraudlab.plots.pages import render
+from website.exercises import exercise_name, unsolved_exercises
 
 HERE = Path(__file__).parent
 MARKDOWN = MarkdownIt().enable("table")
@@ -64,7 +64,7 @@ def deck(outline: Outline, stored: NotebookNode, learner: NotebookNode) -> Itera
         raise FraudlabError(
             f"Lesson {outline.title} is stored without '{missing[0]}': run `make notebooks`."
         )
-    helps = (below.source for cell, below in pairwise(learner.cells) if _is_exercise(cell))
+    helps = (below.source for _, below in unsolved_exercises(learner).values())
     cuts = f"{outline.minutes} minutes. If time is short:\n\n{_bullets(outline.cuts)}"
     yield Slide("title", outline.title, outline.question, notes=cuts)
     expect = f"Misconceptions to expect:\n\n{_bullets(outline.misconceptions)}"
@@ -108,7 +108,7 @@ def _shown(heading: str, cells: list[NotebookNode], helps: Iterator[str]) -> Ite
     for at, cell in enumerate(cells):
         if stated := re.search(r"^### ((?:Exercise|Stretch).+)\n((?s:.*))", cell.source, re.M):
             name, task = stated.groups()
-        if _is_exercise(cell):
+        if exercise_name(cell):
             hint, solution = re.findall(r"</summary>(.*?)</details>", next(helps), re.DOTALL)
             if name.startswith("Exercise"):
                 yield Slide("exercise", name, task, hidden=f"**Hint.** {hint.strip()}")
@@ -118,10 +118,6 @@ def _shown(heading: str, cells: list[NotebookNode], helps: Iterator[str]) -> Ite
                 remark = next((c for c in cells[at:] if c.cell_type == "markdown"), cell)
                 alt = output.metadata["image/png"]["alt"]
                 yield Slide("figure", heading, notes=_prose([remark]), png=png.strip(), alt=alt)
-
-
-def _is_exercise(cell: NotebookNode) -> bool:
-    return "exercise" in cell.metadata.get("tags", [])
 
 
 def _bullets(items: list[str]) -> str:

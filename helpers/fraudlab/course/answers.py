@@ -9,6 +9,7 @@ from nbformat import NotebookNode
 from fraudlab.course.building import STUB, build_notebook
 from fraudlab.course.checking import PASSED
 
+CHECKED = re.compile(r"= check\((\w+)\)")
 GIVEN = "  # filled in by `fraudlab catch-up`"
 
 
@@ -20,7 +21,7 @@ class State(StrEnum):
 
 
 def exercise_names(source: Path) -> list[str]:
-    return re.findall(r"= check\((\w+)\)", source.read_text(encoding="utf-8"))
+    return CHECKED.findall(source.read_text(encoding="utf-8"))
 
 
 def state_of(notebook: NotebookNode, name: str) -> State:
