@@ -152,7 +152,7 @@ assert after_fraud["card"] == max(after_fraud.values()) > 0.4
 #   a new merchant gets a score;
 # - its **label**, also embedded: legitimate, fraud or unknown.
 #
-# A node whose label is unknown still passes on their numbers and categories. That is what makes the
+# A node whose label is unknown still passes on its numbers and categories. That is what makes the
 # method **semi-supervised**: it learns from unlabelled payments as well as labelled ones.
 
 # %%
