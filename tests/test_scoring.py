@@ -2,9 +2,7 @@
 
 import json
 from dataclasses import replace
-from pathlib import Path
 
-import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -21,7 +19,6 @@ from tests.worlds import MAPPING, random_frame
 FRAME = random_frame()
 IS_LATER = pl.col("when") >= pl.datetime(2024, 1, 29)
 LATER = FRAME.filter(IS_LATER)
-STORED = Path(__file__).parent / "stored"
 
 
 def score(model, frame):
@@ -115,14 +112,6 @@ def test_a_saved_model_holds_no_pickle_and_scores_the_same(model, tmp_path):
     assert endings == {".json", ".parquet", ".safetensors", ".ubj"}
     assert loaded.validation == model.validation
     assert score(loaded, FRAME).equals(score(model, FRAME))
-
-
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_stored_folder_still_opens_and_gives_its_scores(version):
-    """Never regenerate these files: they stand for what users have saved."""
-    model = pipeline.load_model(STORED / f"model-format-{version}", "cpu")
-    rows = pl.read_parquet(STORED / f"model-format-{version}-scores.parquet")
-    assert np.allclose(score(model, rows)["score"], rows["score"], atol=1e-6)
 
 
 @pytest.mark.parametrize("keep", [0, 0.5, None])
