@@ -1,6 +1,14 @@
-PYTHON ?= python3
+PYTHON_VERSION := $(shell cat .python-version)
 BIN := .venv/bin
-INSTALLED := .venv/.installed
+ENVIRONMENT := .venv/lib/python$(PYTHON_VERSION)
+INSTALLED := $(ENVIRONMENT)/.installed
+OWN_UV := $(if $(shell command -v uv),,.uv/bin/uv)
+UV := $(or $(OWN_UV),uv)
+GPU = $(shell [ "$$(uname)" = Linux ] && nvidia-smi >/dev/null 2>&1 && echo yes)
+LOCK = $(if $(GPU),requirements-gpu.lock,requirements.lock)
+INSTALL = $(UV) pip install --quiet --compile-bytecode --python .venv --constraints $(LOCK)
+COMPILE = $(UV) pip compile pyproject.toml --python-version 3.14 --no-annotate --quiet \
+	--custom-compile-command "make lock" --extra dev $(ARGS)
 
 .PHONY: lab install triton lint test test-full notebooks site offline lock
 .NOTPARALLEL:
@@ -10,8 +18,25 @@ lab: $(INSTALLED)
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml requirements.lock
-	$(PYTHON) scripts/install.py
+# From another folder, as pyenv's python3 refuses to run beside a .python-version that it lacks.
+.uv/bin/uv:
+	cd / && python3 -m pip install --quiet --upgrade --target "$(CURDIR)/.uv" uv
+
+# A .venv for another Python is replaced. It has pip for `%pip` in a notebook, and `make offline`.
+$(ENVIRONMENT): | $(OWN_UV)
+	$(UV) venv --quiet --clear --seed --python $(PYTHON_VERSION)
+
+# Both builds of XGBoost install to one folder, so with a GPU the CUDA one must come last.
+$(INSTALLED): pyproject.toml requirements.lock requirements-gpu.lock | $(ENVIRONMENT) $(OWN_UV)
+	@echo "Building .venv for $(if $(GPU),an NVIDIA GPU,the CPU). This takes a few minutes."
+	@if [ "$(GPU)" ]; then \
+		$(INSTALL) --editable ".[dev,gpu]" && \
+		$(INSTALL) --reinstall --no-deps xgboost; \
+	elif ! $(INSTALL) --editable ".[dev]" --torch-backend cpu 2>/dev/null; then \
+		echo "PyTorch's CPU build could not be had. Taking the ordinary one, with CUDA on Linux."; \
+		$(INSTALL) --editable ".[dev]"; \
+	fi
+	$(BIN)/fraudlab install-dgl
 	touch $@
 
 # Without it, lesson 13 and the serving tests would never meet a real server.
@@ -45,7 +70,7 @@ site: $(INSTALLED)
 offline: site
 	$(BIN)/python scripts/gather_offline.py $(ARGS)
 
-# Keeps the present pins unless ARGS=--upgrade. It must work before .venv matches pyproject.toml.
-lock:
-	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --no-annotate \
-		--custom-compile-command "make lock" --quiet --output-file requirements.lock $(ARGS)
+# Keeps the present pins unless ARGS=--upgrade. uv's own lock file would hold download addresses.
+lock: | $(OWN_UV)
+	$(COMPILE) --universal --output-file requirements.lock
+	$(COMPILE) --extra gpu --python-platform x86_64-manylinux_2_28 --output-file requirements-gpu.lock

@@ -114,6 +114,9 @@ class PygRival(Rival):
     """`RGCNConv`, fed by this package's sampler: PyG's own needs extras that pip cannot install."""
 
     def __init__(self, graph: Graph, device: str = "cpu") -> None:
+        import fraudlab.pyg  # noqa: F401
+
+        # isort: split
         from torch_geometric.nn import RGCNConv
 
         layers = [RGCNConv(SETTINGS.width, SETTINGS.width, num_relations=2) for _ in range(2)]

@@ -6,20 +6,18 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import psutil
 
-Result = TypeVar("Result")
 
-
-def isolated(function: Callable[..., Result], *arguments: Any) -> tuple[Result, float]:
+def isolated[Result](function: Callable[..., Result], *arguments: Any) -> tuple[Result, float]:
     """Call a module-level function in a new process. Returns its result and peak gigabytes."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(_measured, function, *arguments).result()
 
 
-def _measured(function: Callable[..., Result], *arguments: Any) -> tuple[Result, float]:
+def _measured[Result](function: Callable[..., Result], *arguments: Any) -> tuple[Result, float]:
     result = function(*arguments)
     # Linux only: the portable getrusage would report the parent's peak if that was higher.
     kilobytes = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]

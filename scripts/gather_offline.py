@@ -9,17 +9,20 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
 from pathlib import Path
 
+from fraudlab.course import dgl_wheel
 from fraudlab.course.lessons import LESSON_DATA
 from fraudlab.datasets import public
 from fraudlab.errors import FraudlabError
 from fraudlab.files import written_whole
-from fraudlab.serving.triton.environment import PINS
+from fraudlab.serving.triton import environment as triton
 
 ROOT = Path(__file__).resolve().parents[1]
 LOCK = ROOT / "requirements.lock"
+PYTHONS = ["3.14", "3.15"]
 
 
 def manylinux(newest: int) -> list[str]:
@@ -36,10 +39,10 @@ SYSTEMS = {
 README = """\
 Fraud Detection with Graph Neural Networks
 
-With Python 3.11 installed, open a terminal in this folder and run
+With Python {pythons} installed, open a terminal in this folder and run
 
-    python3.11 install.py       on Linux or macOS
-    py -3.11 install.py         on Windows
+    python3 install.py       on Linux or macOS
+    py install.py            on Windows
 
 It needs no network and about 4 GB of disk, and ends by printing the command that starts the course.
 This folder has the wheels for: {systems}.
@@ -59,46 +62,69 @@ def tool(name: str, *arguments: object) -> str:
     return done.stdout
 
 
-def download(wheels: Path, tags: list[str], *requirements: object) -> None:
-    target = ["--python-version", "3.11", *(f"--platform={tag}" for tag in tags)]
+def download(wheels: Path, python: str, tags: list[str], *requirements: object) -> None:
+    target = ["--python-version", python, *(f"--platform={tag}" for tag in tags)]
     options = ["--no-deps", "--only-binary", ":all:", "--find-links", wheels, "--dest", wheels]
     tool("pip", "download", *target, *options, *requirements)
 
 
-def resolve(platform: str, *arguments: object) -> str:
+def resolve(python: str, platform: str, *arguments: object) -> str:
     """With uv, because pip reads a dependency's conditions as if for the machine it is on."""
-    target = ["--python-version", "3.11", "--python-platform", platform, "--only-binary", ":all:"]
+    target = ["--python-version", python, "--python-platform", platform, "--only-binary", ":all:"]
     return tool("uv", "pip", "compile", *target, "--no-annotate", "--no-header", *arguments)
 
 
-def gather_cpu_torch(wheels: Path, pin: Path) -> None:
+def gather_cpu_torch(wheels: Path, python: str, pin: Path) -> None:
     """On Linux, plain `torch` brings several gigabytes of CUDA."""
     platform, tags = SYSTEMS["linux-x86_64"]
     pin.write_text(re.findall(r"^torch==[\d.]+", LOCK.read_text(), re.MULTILINE)[0] + "+cpu")
     try:
-        download(wheels, tags, "--requirement", pin)
+        download(wheels, python, tags, "--requirement", pin)
     except FraudlabError:  # no mirror offers it, but uv knows where PyTorch keeps it
-        found = resolve(
-            platform, pin, "--no-deps", "--torch-backend=cpu", "--emit-index-annotation"
-        )
-        index = re.findall(r"# from (\S+)", found)[0]
-        download(wheels, tags, "--index-url", index, "--requirement", pin)
+        options = "--no-deps", "--torch-backend=cpu", "--emit-index-annotation"
+        index = re.findall(r"# from (\S+)", resolve(python, platform, pin, *options))[0]
+        download(wheels, python, tags, "--index-url", index, "--requirement", pin)
 
 
-def gather_wheels(system: str, out: Path) -> None:
+def gather_wheels(system: str, python: str, out: Path) -> None:
     (platform, tags), wheels = SYSTEMS[system], out / "wheels"
     with tempfile.TemporaryDirectory() as scratch:
         wanted = ["pyproject.toml", "--constraint", LOCK.name]
         if system.startswith("linux"):
-            gather_cpu_torch(wheels, pin := Path(scratch) / "torch.txt")
-            wanted += [str(pin), "--find-links", wheels.as_uri()]
-            download(wheels, manylinux(35), *PINS)
-        with written_whole(out / "requirements" / f"{system}.txt") as draft:
-            draft.write_text(resolve(platform, *wanted))
-            download(wheels, tags, "--requirement", draft)
+            try:
+                gather_cpu_torch(wheels, python, pin := Path(scratch) / "torch.txt")
+                wanted += [str(pin), "--find-links", wheels.as_uri()]
+            except FraudlabError:
+                print("PyTorch's CPU build could not be had. Taking the ordinary one, with CUDA.")
+        with written_whole(out / "requirements" / python / f"{system}.txt") as draft:
+            draft.write_text(resolve(python, platform, *wanted))
+            download(wheels, python, tags, "--requirement", draft)
 
 
-def gather(out: Path, systems: list[str], with_data: bool, site: Path) -> None:
+def gather_dgl(system: str, out: Path) -> None:
+    platform, tags = SYSTEMS[system]
+    pin = resolve(dgl_wheel.BUILT_FOR, platform, dgl_wheel.LOCK, "--no-deps").strip()
+    download(out / "wheels", dgl_wheel.BUILT_FOR, tags, pin)
+
+
+def gather_triton(out: Path) -> None:
+    """With its Python, in an archive because a stick's file system may have no links."""
+    download(out / "wheels", triton.PYTHON, manylinux(35), *triton.PINS)
+    if (archive := out / "triton-python.tar.gz").exists():
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        build = f"cpython-{triton.PYTHON}-linux-x86_64-gnu"
+        try:
+            tool("uv", "python", "install", "--no-bin", "--install-dir", scratch, build)
+        except FraudlabError:
+            print(f"Python {triton.PYTHON} could not be had, so Triton needs a laptop's own.")
+            return
+        (python,) = Path(scratch).glob(f"cpython-{triton.PYTHON}.*")
+        with written_whole(archive) as draft, tarfile.open(draft, "w:gz") as packed:
+            packed.add(python, "triton-python")
+
+
+def gather(out: Path, systems: list[str], pythons: list[str], with_data: bool, site: Path) -> None:
     if out.exists() and any(out.iterdir()) and not (out / "requirements").is_dir():
         raise FraudlabError(f"{out} has other files in it: name a new folder.")
     for folder in ("requirements", "wheels"):
@@ -106,7 +132,11 @@ def gather(out: Path, systems: list[str], with_data: bool, site: Path) -> None:
     (out / "install.py").unlink(missing_ok=True)  # it comes last, so a folder with it is whole
     for system in systems:
         print(f"Gathering the wheels for {system}.", flush=True)
-        gather_wheels(system, out)
+        gather_dgl(system, out)
+        if system.startswith("linux"):
+            gather_triton(out)
+        for python in pythons:
+            gather_wheels(system, python, out)
     for older in (out / "wheels").glob("fraudlab-*.whl"):
         older.unlink()
     tool("pip", "wheel", "--no-deps", "--wheel-dir", out / "wheels", ".")
@@ -120,8 +150,13 @@ def gather(out: Path, systems: list[str], with_data: bool, site: Path) -> None:
     sets = {n: s for n, s in public.SETS.items() if (out / "data" / s.file).is_file()}
     (out / "data-sets.txt").write_text(" ".join(sets))
     credits = "\n".join(f"- {entry.about}. Licence: {entry.licence}." for entry in sets.values())
-    present = ", ".join(sorted(path.stem for path in (out / "requirements").glob("*.txt")))
-    (out / "README.txt").write_text(README.format(systems=present, data=credits or "(none)"))
+    lists = list((out / "requirements").glob("*/*.txt"))
+    text = README.format(
+        pythons=" or ".join(sorted({path.parent.name for path in lists})),
+        systems=", ".join(sorted({path.stem for path in lists})),
+        data=credits or "(none)",
+    )
+    (out / "README.txt").write_text(text)
     shutil.copyfile(ROOT / "scripts" / "install_offline.py", out / "install.py")
     size = sum(path.stat().st_size for path in out.rglob("*") if path.is_file())
     print(f"{out} is ready ({size / 1e9:.1f} GB). Its README.txt says how to install from it.")
@@ -131,10 +166,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("offline"), help="default: offline")
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=list(SYSTEMS))
+    parser.add_argument("--pythons", nargs="+", choices=PYTHONS, default=PYTHONS)
     parser.add_argument("--no-data", action="store_true", help="leave out the public data sets")
     options = parser.parse_args()
     try:
-        gather(options.out.absolute(), options.systems, not options.no_data, ROOT / "site")
+        gather(
+            options.out.absolute(),
+            options.systems,
+            options.pythons,
+            not options.no_data,
+            ROOT / "site",
+        )
     except FraudlabError as error:
         sys.exit(str(error))
 

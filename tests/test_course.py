@@ -117,4 +117,4 @@ def test_doctor_tries_every_part_and_says_what_to_do(capsys, monkeypatch, tmp_pa
     assert main(["doctor"]) == 1
     failed, verdict = [line for line in capsys.readouterr().out.splitlines() if line[:2] != "ok"]
     assert verdict.startswith("NOT READY")
-    assert "No module named 'dgl'" in failed and "make install" in failed
+    assert "No module named 'dgl'" in failed and "fraudlab install-dgl" in failed

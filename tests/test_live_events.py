@@ -21,7 +21,7 @@ PAYMENT = random_frame().row(0, named=True)
 def outcome(read):
     try:
         return read()
-    except (BadCell, FraudlabError):
+    except BadCell, FraudlabError:
         return "refused"
 
 

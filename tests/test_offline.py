@@ -8,6 +8,7 @@ import pytest
 from fraudlab.course.lessons import LESSON_DATA, find_lessons
 from fraudlab.errors import FraudlabError
 from scripts import gather_offline
+from scripts.install_offline import PYTHON
 
 
 @pytest.fixture
@@ -22,8 +23,8 @@ def calls(monkeypatch):
     return made
 
 
-def gather(out, *systems):
-    gather_offline.gather(out, list(systems), with_data=False, site=out / "no site")
+def gather(out, *systems, python=PYTHON):
+    gather_offline.gather(out, list(systems), [python], with_data=False, site=out / "no site")
 
 
 def test_the_data_gathered_is_what_the_lessons_ask_for():
@@ -50,7 +51,7 @@ def test_an_unfinished_folder_has_no_installer(tmp_path, calls, monkeypatch):
     with pytest.raises(FraudlabError):
         gather(tmp_path, "macos-arm64")
     assert not (tmp_path / "install.py").exists()
-    assert [path.name for path in (tmp_path / "requirements").iterdir()] == ["windows-amd64.txt"]
+    assert [path.name for path in tmp_path.glob("requirements/*/*")] == ["windows-amd64.txt"]
 
 
 def test_the_installer_names_a_system_that_the_folder_lacks(tmp_path, calls):
@@ -59,4 +60,12 @@ def test_the_installer_names_a_system_that_the_folder_lacks(tmp_path, calls):
     command = [sys.executable, tmp_path / "stick" / "install.py", tmp_path / "course"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 1 and f"the folder is for {other}" in done.stderr
+    assert not (tmp_path / "course").exists()
+
+
+def test_the_installer_names_the_python_that_the_folder_is_for(tmp_path, calls):
+    gather(tmp_path / "stick", "windows-amd64", python="3.99")
+    command = [sys.executable, tmp_path / "stick" / "install.py", tmp_path / "course"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1 and f"Python {PYTHON}, and the folder is for 3.99" in done.stderr
     assert not (tmp_path / "course").exists()

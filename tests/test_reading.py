@@ -236,7 +236,7 @@ def test_an_oversized_archive_is_refused_from_its_start(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MOST_BYTES", 50 * 2**20)
     # Reading on to the third megabyte would meet bytes that are not text.
     part = gzip.compress(CLEAN.encode() * 10_000)
-    packed = part + gzip.compress(b"\xff") + part * 1_000
+    packed = part + gzip.compress(b"\xff") + part * 3_000  # long beside gzip's read-ahead
     with pytest.raises(FraudlabError, match=r"over the limit of .* unpacked"):
         read(tmp_path, packed, name="t.csv.gz")
     with pytest.raises(FraudlabError, match="a line over the limit"):

@@ -2,7 +2,6 @@
 
 import platform
 import sys
-import sysconfig
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -19,6 +18,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Triton needs Li
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("FRAUDLAB_CACHE", str(tmp_path / "my cache"))
+    monkeypatch.setenv("UV_OFFLINE", "1")
     monkeypatch.setattr(environment, "why_unsupported", lambda: None)
     return tmp_path / "my cache"
 
@@ -28,14 +28,23 @@ def folders(cache):
 
 
 def build_a_little(folder):
-    (folder / environment.SERVER).parent.mkdir(parents=True)
-    (folder / environment.SERVER).touch()
+    for part in (environment.SERVER, environment.LIBPYTHON):
+        (folder / part).parent.mkdir(parents=True)
+        (folder / part).touch()
 
 
-def test_pip_failure_is_explained_and_the_next_try_succeeds(cache, tmp_path, monkeypatch):
+def test_a_failed_download_is_explained_and_the_next_try_succeeds(cache, tmp_path, monkeypatch):
     wheel = tmp_path / "mock-1-py3-none-any.whl"
-    monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setattr(environment, "PINS", (str(wheel),))
+    # Any Python will do for a mock, and this machine need have no other.
+    python = f"{sys.version_info.major}.{sys.version_info.minor}"
+    monkeypatch.setenv("PATH", str(Path(sys.executable).resolve().parent))
+    monkeypatch.setattr(environment, "PYTHON", python)
+    for name in ("TRITON", "SERVER", "BACKENDS"):
+        moved = str(getattr(environment, name)).replace("3.12", python)
+        monkeypatch.setattr(environment, name, Path(moved))
+    monkeypatch.setattr(environment, "find_libpython", lambda python: library)
+    (library := tmp_path / "library").touch()
     with pytest.raises(FraudlabError, match=r"could not be set up .*mock-1.* again"):
         environment.set_up()
     assert not folders(cache)
@@ -46,8 +55,7 @@ def test_pip_failure_is_explained_and_the_next_try_succeeds(cache, tmp_path, mon
         stub = f"python_backend_stubs/{environment.PYTHON}/triton_python_backend_stub"
         for name in ("bin/tritonserver", "backends/python/library", stub):
             archive.writestr(f"{triton}/{name}", "")
-        for name in ("numpy.py", "xgboost.py", "mock-1.dist-info/RECORD"):
-            archive.writestr(name, "")
+        archive.writestr("mock-1.dist-info/RECORD", "")
         archive.writestr(
             "mock-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: mock\nVersion: 1"
         )
@@ -55,6 +63,19 @@ def test_pip_failure_is_explained_and_the_next_try_succeeds(cache, tmp_path, mon
     folder = environment.set_up()
     assert (folder / environment.BACKENDS / "python" / "triton_python_backend_stub").is_file()
     assert environment.why_unavailable() is None
+
+    library.unlink()  # as when its Python is removed
+    assert "fraudlab serve --set-up" in environment.why_unavailable()
+    (library := tmp_path / "another").touch()
+    environment.set_up()
+    assert environment.why_unavailable() is None
+
+
+def test_a_python_that_cannot_be_had_is_named(cache, monkeypatch):
+    monkeypatch.setattr(environment, "PYTHON", "3.11.99")
+    with pytest.raises(FraudlabError, match=r"Triton needs Python 3.11.99 .* on PATH"):
+        environment.set_up()
+    assert not folders(cache)
 
 
 def test_an_interrupted_set_up_keeps_nothing(cache, monkeypatch):
@@ -105,14 +126,15 @@ def test_an_unsupported_system_is_told_so(system, machine, libc, monkeypatch, re
         pytest.param("where it was built", "lib", id="uv"),
     ],
 )
-def test_libpython_is_found(libdir, found_in, tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "base_prefix", str(tmp_path))
-    monkeypatch.setattr(sysconfig, "get_config_var", {"LIBDIR": str(tmp_path / libdir)}.get)
-    assert environment.find_libpython() is None
-    library = tmp_path / found_in / environment.LIBPYTHON
+def test_libpython_is_found(libdir, found_in, tmp_path):
+    python = tmp_path / "python"
+    python.write_text(f"#!/bin/sh\necho '{tmp_path}'\necho '{tmp_path / libdir}'\n")
+    python.chmod(0o700)
+    assert environment.find_libpython(python) is None
+    library = tmp_path / found_in / environment.LIBPYTHON.name
     library.parent.mkdir(parents=True)
     library.touch()
-    assert environment.find_libpython() == library
+    assert environment.find_libpython(python) == library
 
 
 def test_triton_runs_the_xgboost_that_trains_the_trees():

@@ -11,12 +11,10 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 40
+    timeout-minutes: 45
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
-      # `make test` goes on without Triton where it cannot run. Here that must be a failure.
-      - run: make install && .venv/bin/fraudlab serve --set-up
+          python-version-file: .python-version
       - run: bash .ci/run

@@ -2,14 +2,11 @@
 
 import sys
 from collections.abc import Iterable
-from typing import TypeVar
 
 from tqdm import tqdm
 
-Item = TypeVar("Item")
 
-
-def track(items: Iterable[Item], label: str) -> Iterable[Item]:
+def track[Item](items: Iterable[Item], label: str) -> Iterable[Item]:
     """Iterate with a bar that appears after a second and clears itself at the end."""
     if not (sys.stdout.isatty() or "ipykernel" in sys.modules):
         return items

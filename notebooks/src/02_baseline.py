@@ -434,7 +434,7 @@ def logistic_scores(features):
     x = prepare.fit(x[split.fitting]).transform(x)
     x = np.hstack([x, np.abs(x)])
     # No weights: sampling the legitimate payments shifts the intercept, which ranking ignores.
-    models = [LogisticRegression(C=c, max_iter=500) for c in (0.01, 0.1, 1)]
+    models = [LogisticRegression(alpha=alpha, max_iter=500) for alpha in (100, 10, 1)]
     tried = [m.fit(x[split.fitting], labels[split.fitting]).decision_function(x) for m in models]
     late = split.validation
     best = max(

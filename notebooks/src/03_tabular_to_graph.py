@@ -32,11 +32,13 @@ import torch
 
 from fraudlab import evaluation, plots
 from fraudlab.course import check
+from fraudlab.course.optional_dgl import dgl_or_skip
 from fraudlab.datasets import load_bank
-from fraudlab.graphs.export import import_dgl, to_dgl, to_networkx
+from fraudlab.features import neighbour_features
+from fraudlab.graphs.export import to_dgl, to_networkx
 from fraudlab.hardware import describe_hardware
 
-dgl = import_dgl()  # `import dgl`, with PyTorch chosen as its backend
+dgl = dgl_or_skip()  # `import dgl`. If it is missing, the cells marked "Needs DGL" are skipped
 bank = load_bank(data, rows, seed)
 table = bank.table
 print(describe_hardware(device))
@@ -122,6 +124,7 @@ number_by_arrival = check(number_by_arrival)
 
 
 # %%
+# Needs DGL
 def payment_graph(payments):
     card = torch.tensor(number_by_arrival(payments["card"].to_list()))
     merchant = torch.tensor(number_by_arrival(payments["merchant"].to_list()))
@@ -152,6 +155,7 @@ print("log amount, refund:", small.edges["card_to_merchant"].data["features"], s
 # the bank, up to the start of the test year. The DGL cells run on the CPU.
 
 # %%
+# Needs DGL
 cut = table.clock_at("2019-01-01")
 per_payment = payment_graph(table.before(cut).rows)
 print(per_payment)
@@ -188,11 +192,14 @@ merge_parallel_edges = check(merge_parallel_edges)
 from fraudlab.graphs import GraphHistory
 
 history = GraphHistory.of(table)
+
+# %%
+# Needs DGL
 merged = to_dgl(history.before(cut))
 pays = merged["card_to_merchant"]  # one relation as a graph of its own, with its data in `edata`
 packaged = *pays.edges(), pays.edata["payments"]
 card, merchant = per_payment.edges(etype="card_to_merchant")
-same_graph = all(map(np.array_equal, merge_parallel_edges(card, merchant), packaged))
+same_graph = all(map(np.array_equal, merge_parallel_edges(card, merchant), packaged, strict=True))
 print(f"{len(card):,} payments became {pays.num_edges():,} edges each way")
 print("Equal to yours:", same_graph)
 
@@ -203,6 +210,7 @@ print("Equal to yours:", same_graph)
 # arrive at it: DGL's `in_degrees`. A **hub** is a node with a very high degree.
 
 # %%
+# Needs DGL
 degree = {
     "card": merged.in_degrees(etype="merchant_to_card").numpy(),
     "merchant": merged.in_degrees(etype="card_to_merchant").numpy(),
@@ -321,6 +329,7 @@ assert schedule.cut_every == 7 * DAY
 # in its `data` as `hit_share`.
 
 # %%
+# Needs DGL
 graph = to_dgl(recent)
 graph.nodes["merchant"].data["hit"] = hit["merchant"]
 send, combine = dgl.function.copy_u("hit", "message"), dgl.function.mean("message", "hit_share")
@@ -368,8 +377,7 @@ exposure_of_edges = check(exposure_of_edges)
 # cut.
 
 # %%
-from fraudlab.features import neighbour_features
-
+# Needs DGL
 exposure = exposure_of_edges(*graph.edges(etype="card_to_merchant"), hit["card"])
 two_hop = dgl.ops.copy_e_mean(graph["merchant_to_card"], torch.as_tensor(exposure))
 

@@ -36,11 +36,12 @@ from torch import nn
 
 from fraudlab import plots
 from fraudlab.course import check
+from fraudlab.course.optional_dgl import dgl_or_skip
 from fraudlab.datasets import load_bank
-from fraudlab.graphs.export import import_dgl, to_dgl
+from fraudlab.graphs.export import to_dgl
 from fraudlab.hardware import describe_hardware
 
-dgl = import_dgl()
+dgl = dgl_or_skip()
 bank = load_bank(data, rows, seed)
 print(describe_hardware(device))
 
@@ -107,6 +108,7 @@ mean_message = check(mean_message)
 # sets the data of every type of node at once.
 
 # %%
+# Needs DGL
 PAYS = ("card", "card_to_merchant", "merchant")
 PAID_BY = ("merchant", "merchant_to_card", "card")
 cards, merchants = torch.tensor([0, 0, 1]), torch.tensor([0, 1, 1])
@@ -166,6 +168,7 @@ plots.show(fig, "Card 0's own vector, doubled, plus its merchants' mean, swapped
 
 
 # %%
+# Needs DGL
 class DGLLayer(nn.Module):
     def __init__(self, width):
         super().__init__()
@@ -364,6 +367,7 @@ def share_in_sight(graph, batch, fanouts, exclude):
 
 
 # %%
+# Needs DGL
 torch.manual_seed(seed)
 dgl.seed(seed)
 paid_by_2018 = bank.table.rows_before("2018-01-01")
@@ -379,6 +383,7 @@ ways_to_hide = {
 }
 
 # %%
+# Needs DGL
 fig, panels = plots.figure(
     "Only hiding the whole pair hides the answer", 2, 2.5, sharex=True, sharey=True
 )
@@ -486,6 +491,9 @@ pl.Config(float_precision=3, tbl_hide_dataframe_shape=True, tbl_hide_column_data
 validation = HeldOutPairs.of(
     before_2018, history.before("2019-01-01", since="2018-01-01"), seed=seed
 )
+
+# %%
+# Needs DGL
 whole = to_dgl(before_2018)
 everyone = {kind: whole.nodes(kind) for kind in PAIR}
 runs = []
@@ -525,6 +533,7 @@ from fraudlab.models.rgcn import neighbour_mean, RGCNLayer  # noqa: F401
 # layers should agree on every node.
 
 # %%
+# Needs DGL
 from fraudlab import graphs
 
 theirs, ours = network.layers[0], RGCNLayer([PAIR, PAIR[::-1]], 64)

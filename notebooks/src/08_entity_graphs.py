@@ -38,6 +38,7 @@ import torch
 
 from fraudlab import plots
 from fraudlab.course import check
+from fraudlab.course.optional_dgl import dgl_or_skip
 from fraudlab.datasets import load_bank
 from fraudlab.datasets.bank.records import customer_records
 from fraudlab.datasets.entity_layouts import points_below_best, simulate_entities
@@ -57,6 +58,7 @@ from fraudlab.pipeline.resolution import entity_graphs, resolve
 from fraudlab.plots.entities import draw_entity
 from fraudlab.progress import track
 
+dgl = dgl_or_skip()
 print(describe_hardware(device), "DGL always runs on the CPU.")
 
 # %% [markdown]
@@ -258,6 +260,7 @@ from fraudlab.models.entity_network import EntityNetwork
 # Your two functions, one after the other, should give what DGL's NNConv gives.
 
 # %%
+# Needs DGL
 torch.manual_seed(seed)
 untrained, graph = EntityNetwork(ORIGINAL), as_dgl(test, ORIGINAL)
 (source, target), x, rules = graph.edges(), graph.ndata["x"], graph.edata["x"]
@@ -276,6 +279,7 @@ assert difference < 1e-3
 
 
 # %%
+# Needs DGL
 def gap_of(network):
     return points_below_best(fresh, score_entities(network, fresh) > 0.5)
 
@@ -306,6 +310,7 @@ assert published_gap > 3
 # function hides them. The optimiser never hears of them, and nothing complains.
 
 # %%
+# Needs DGL
 counts = {}
 for name, repairs in {"lambda": ORIGINAL, "module": replace(ORIGINAL, trained_edges=True)}.items():
     counts[name] = {key: p.numel() for key, p in EntityNetwork(repairs).first.named_parameters()}
@@ -359,6 +364,7 @@ assert 1.2 < undirected_gap < 3.2
 # original gets a row with it as well, and that is the fair one to compare with.
 
 # %%
+# Needs DGL
 designs = {"original, quick recipe": ORIGINAL}
 designs |= {f"only {name}": replace(ORIGINAL, **{name: True}) for name in asdict(REPAIRED)}
 designs |= {f"all but {name}": Repairs(**{name: False}) for name in asdict(REPAIRED)}
@@ -368,6 +374,7 @@ for name, repairs in track(designs.items(), "Designs"):
     gaps[name] = [gap_of(train_classifier(training, repairs, seed=each)) for each in seeds]
 
 # %%
+# Needs DGL
 title = "No repair is enough alone: it takes two-way edges and quiet features"
 canvas, axes = plots.figure(title, height=4)
 mean_gap = {name: np.mean(runs) for name, runs in gaps.items()}
@@ -435,6 +442,7 @@ for name, part in {"training": old, "test": new, "too small": np.flatnonzero(~la
 # the customer's pace and how many different values each detail has taken.
 
 # %%
+# Needs DGL
 matched = resolved.edges.group_by("entity").agg(pl.col("R1", "R2").mean())
 summary = profile.join(matched, "entity", "left", maintain_order="left")
 tables = {

@@ -33,6 +33,8 @@ import numpy as np
 import polars as pl
 import torch
 from scipy.special import expit
+
+import fraudlab.pyg  # noqa: F401 (before PyG, which it mends for the newest Pythons)
 from torch_geometric.data import HeteroData
 from torch_geometric.nn import GATv2Conv, HeteroConv
 from torch_geometric.transforms import ToUndirected

@@ -40,6 +40,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import QuantileTransformer
 from torch import nn
 from torch.nn import functional
+
+import fraudlab.pyg  # noqa: F401 (before PyG, which it mends for the newest Pythons)
 from torch_geometric.nn import APPNP, DeepGraphInfomax, HANConv
 
 from fraudlab import plots
@@ -520,7 +522,7 @@ def blend(names):
     graphs = around(split.validation)
     columns, labels, _ = labelled_candidates(graphs, opinions(graphs), split.validation)
     ranks = QuantileTransformer(n_quantiles=200, output_distribution="normal", subsample=None)
-    model = make_pipeline(ranks, LogisticRegression(C=0.1)).fit(columns, labels)
+    model = make_pipeline(ranks, LogisticRegression(alpha=10)).fit(columns, labels)
     return lambda cores: (new := around(cores)).scored(model.decision_function(opinions(new)))
 
 

@@ -36,6 +36,8 @@ import torch
 import torch.nn.functional as F
 from scipy.special import logit
 from torch import nn
+
+import fraudlab.pyg  # noqa: F401 (before PyG, which it mends for the newest Pythons)
 from torch_geometric.explain import Explainer, GNNExplainer
 
 from fraudlab import plots

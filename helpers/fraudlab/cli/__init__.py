@@ -44,7 +44,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(group: "argparse._SubParsersAction", handler: object) -> argparse.ArgumentParser:
+    def command(group: argparse._SubParsersAction, handler: object) -> argparse.ArgumentParser:
         name = getattr(handler, "__name__", "").removesuffix("_sets").replace("_", "-")
         added = group.add_parser(name, help=handler.__doc__, description=handler.__doc__)
         added.set_defaults(handler=handler)
@@ -77,6 +77,7 @@ def build_parser() -> argparse.ArgumentParser:
     mode.add_argument("--strict", action="store_true", help="also check the claims in the prose")
 
     command(commands, lessons.doctor)
+    command(commands, lessons.install_dgl)
 
     sets = commands.add_parser("data", help="Public data sets and the simulated bank.")
     actions = sets.add_subparsers(required=True, metavar="ACTION")

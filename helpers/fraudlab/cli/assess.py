@@ -98,7 +98,7 @@ def _propose_if_needed(table: Path, encoding: str | None, path: Path) -> None:
     )
 
 
-def _summary(assessment: "Assessment") -> str:
+def _summary(assessment: Assessment) -> str:
     verdict, ladder = assessment.verdict, assessment.ladder
     grave = [finding for finding in assessment.findings if finding.severity != "note"]
     lines = [f"{finding.severity.capitalize()}: {finding.message}" for finding in grave]

@@ -1,4 +1,4 @@
-"""run and doctor."""
+"""run, doctor and install-dgl."""
 
 import ast
 import logging
@@ -57,8 +57,16 @@ def doctor(options: Namespace) -> int:
     return int(not healthy)
 
 
+def install_dgl(options: Namespace) -> None:
+    """Add DGL, which lessons 03, 04 and 08 use and pip cannot install, to this environment."""
+    from fraudlab.course import dgl_wheel
+
+    dgl_wheel.install()
+    print("DGL is installed. Restart any notebook kernel that skipped cells for lack of it.")
+
+
 def _literal(text: str) -> Any:
     try:
         return ast.literal_eval(text)
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         return text

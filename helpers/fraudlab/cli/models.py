@@ -83,7 +83,7 @@ def score(options: Namespace) -> None:
     print(f"Wrote {scores.height:,} scores to {options.out}.")
 
 
-def _describe(validation: "Validation | None") -> str:
+def _describe(validation: Validation | None) -> str:
     if validation is None:
         return (
             "Average precision is undefined here: the latest rows, or those before them, hold "
@@ -99,7 +99,7 @@ def _describe(validation: "Validation | None") -> str:
     )
 
 
-def _for_file(scores: "pl.DataFrame", id_column: str | None, as_csv: bool) -> "pl.DataFrame":
+def _for_file(scores: pl.DataFrame, id_column: str | None, as_csv: bool) -> pl.DataFrame:
     """The id under the user's own name, and safe from being run by a spreadsheet."""
     import polars as pl
 

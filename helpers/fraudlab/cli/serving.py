@@ -72,7 +72,7 @@ def _run(options: Namespace) -> None:
             print("Stopping.", flush=True)
 
 
-def _service(options: Namespace) -> "Service":
+def _service(options: Namespace) -> Service:
     from fraudlab.datasets import read_table
     from fraudlab.pipeline import load_model
     from fraudlab.serving.triton.service import build_service

@@ -3,6 +3,7 @@
 import sys
 from argparse import Namespace
 from collections import Counter
+from importlib.util import find_spec
 from pathlib import Path
 
 from fraudlab.errors import FraudlabError
@@ -12,7 +13,7 @@ RELOAD = "If a changed lesson is open in JupyterLab, choose File > Reload Notebo
 
 def lab(options: Namespace) -> int:
     """Copy the learner notebooks to a work folder and open it. Never overwrites your work."""
-    from fraudlab.course import workspace
+    from fraudlab.course import dgl_wheel, workspace
     from fraudlab.course.lab import open_lab
     from fraudlab.course.lessons import find_lessons
 
@@ -22,6 +23,11 @@ def lab(options: Namespace) -> int:
     kept = [source for source in sources if workspace.latest_copy(folder, source) not in added]
     if any(workspace.is_outdated(folder, source) for source in kept):
         print("Some have newer versions: `fraudlab update` gets them and keeps your edits.")
+    if find_spec("dgl") is None:
+        try:
+            dgl_wheel.install()
+        except FraudlabError as error:
+            print(f"{error} Until then, lessons skip the cells that need it.", flush=True)
     if options.copy_only:
         return 0
     return open_lab(workspace.latest_copy(folder, sources[0]), options.others)

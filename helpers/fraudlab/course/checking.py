@@ -72,7 +72,7 @@ def diagnose(answer: Function, solution: Function, exercise: Exercise) -> str | 
         else:
             example += f"is\n{_indented(got)}"
         for advice, mistake in exercise.mistakes.items():
-            if all(map(_same, given, _outcomes(mistake, exercise))):
+            if all(map(_same, given, _outcomes(mistake, exercise), strict=True)):
                 return f"Not yet. {advice}\n{example}"
         if all(outcome is None for outcome in given):
             return "Not yet. Your function gives None: it needs a `return`."
@@ -86,7 +86,7 @@ def diagnose(answer: Function, solution: Function, exercise: Exercise) -> str | 
 def _needed_form(got: Any, wanted: Any) -> str | None:
     """Equal values can still break a lesson: a float has no gradient, and 0/1 is no mask."""
     if isinstance(wanted, tuple) and isinstance(got, tuple | list):
-        return next(filter(None, map(_needed_form, got, wanted)), None)
+        return next(filter(None, map(_needed_form, got, wanted, strict=True)), None)
     form = f"{type(wanted).__module__.partition('.')[0]}.{type(wanted).__name__}"
     if form not in CONTAINERS:
         return None
@@ -116,7 +116,7 @@ def _same(a: Any, b: Any) -> bool:
     if isinstance(a, dict) and isinstance(b, dict):
         return a.keys() == b.keys() and all(_same(a[key], b[key]) for key in a)
     if isinstance(a, list | tuple) and isinstance(b, list | tuple):
-        return len(a) == len(b) and all(map(_same, a, b))
+        return len(a) == len(b) and all(map(_same, a, b, strict=True))
     if (isinstance(a, int | float) and isinstance(b, float)) or (
         isinstance(a, float) and isinstance(b, int)
     ):

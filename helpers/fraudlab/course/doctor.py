@@ -25,7 +25,7 @@ def examine() -> Iterator[tuple[bool, str, str]]:
         "Networks": (_networks, REINSTALL),
         "Trees": (_trees, f"on macOS run `brew install libomp`; elsewhere {REINSTALL}"),
         "Tables": (_tables, REINSTALL),
-        "DGL": (_dgl, f"lessons 03 to 05 need DGL 1.1 on Python 3.11, so {REINSTALL}"),
+        "DGL": (_dgl, "lessons 03, 04 and 08 skip cells until `fraudlab install-dgl` mends it"),
         "Notebooks": (_notebooks, REINSTALL),
         "Data folder": (_data_folder, "set FRAUDLAB_DATA to a folder that you can write to"),
         "Public data": (_public_data, "delete the damaged file, and get it again"),

@@ -46,7 +46,7 @@ def latest_copy(folder: Path, source: Path) -> Path:
 def read_copy(path: Path) -> NotebookNode:
     try:
         return nbformat.reads(path.read_text(encoding="utf-8"), as_version=4)
-    except (ValueError, AttributeError, nbformat.ValidationError):
+    except ValueError, AttributeError, nbformat.ValidationError:
         raise FraudlabError(
             f"{path} is damaged: `fraudlab reset {path.name.partition('_')[0]}` keeps a copy of "
             "it and starts that lesson again."

@@ -71,7 +71,7 @@ def _load(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MOST_BYTES:
         raise FraudlabError(f"{path} is over the limit of {MOST_BYTES >> 30} GB: use fewer nodes.")
     try:
-        stored = io.loadmat(path, appendmat=False)
+        stored = io.loadmat(path, appendmat=False, spmatrix=False)
     except NotImplementedError:
         raise FraudlabError(f"{path} is in MATLAB's format 7.3: save it with -v7.") from None
     except (

@@ -101,7 +101,7 @@ class Recent:
         share would favour shops with one customer, and a count the supermarket.
         """
         payer, payers = self.own[self.payer], self.nodes[self.payer]
-        used = np.append(self.nodes[kind][(payers == payer) & (payers >= 0)], self.own[kind])
+        used = np.append(self.nodes[kind][(payers == payer) & (payers >= 0)], [self.own[kind]])
         used = np.unique(used[used >= 0])
         active = np.flatnonzero(np.bincount(payers[(payers >= 0) & (payers != payer)]))
         rate = (self.frauds[self.payer][active] > 0).sum() / max(len(active), 1)

@@ -1,17 +1,23 @@
 """The same graph for DGL, PyG and NetworkX."""
 
 import os
+from importlib.util import find_spec
 from typing import Any
 
 import networkx as nx
 import torch
 
+from fraudlab.errors import FraudlabError
 from fraudlab.graphs.graph import Graph
 
 
 def import_dgl() -> Any:
     """DGL on its PyTorch backend. Left to choose, it prints a notice and writes to ~/.dgl."""
     os.environ.setdefault("DGLBACKEND", "pytorch")
+    if find_spec("dgl") is None:
+        raise FraudlabError(
+            "DGL is not installed: run `fraudlab install-dgl`, which needs a network."
+        )
     import dgl
 
     return dgl
@@ -29,7 +35,10 @@ def to_dgl(graph: Graph) -> Any:
 
 def to_pyg(graph: Graph) -> Any:
     """A `HeteroData` with the same edge types as `to_dgl`, carrying `payments`."""
-    from torch_geometric.data import HeteroData  # slow to import, and most callers never need it
+    import fraudlab.pyg  # noqa: F401 (slow to import, and most callers never need it)
+
+    # isort: split
+    from torch_geometric.data import HeteroData
 
     data = HeteroData()
     for kind, count in graph.num_nodes.items():

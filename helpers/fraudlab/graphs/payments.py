@@ -84,7 +84,7 @@ def sampled_neighbours(relations: Iterable[sparse.csr_array], reach: int, seed: 
         # Evenly spaced from a random start, so that none is drawn twice.
         step = (rng.integers(0, span) + np.arange(reach) * span) // reach
         entry = np.where(step < degree, matrix.indptr[:-1, None] + step, -1)
-        drawn.append(np.append(matrix.indices, NO_NEIGHBOUR)[entry])
+        drawn.append(np.append(matrix.indices, np.int64(NO_NEIGHBOUR))[entry])
     return torch.from_numpy(np.hstack([np.arange(len(drawn[0]))[:, None], *drawn]))
 
 

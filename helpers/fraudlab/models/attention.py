@@ -4,6 +4,10 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+
+import fraudlab.pyg  # noqa: F401
+
+# isort: split
 from torch_geometric.nn import GATv2Conv
 
 from fraudlab.errors import FraudlabError

@@ -84,7 +84,7 @@ def calibrate(
     _require_both_classes(labels, "calibrate on")
     network.calibration.copy_(torch.tensor([1.0, 0.0]))
     logits = logits_of(network, batches).astype(float)[:, None]
-    line = LogisticRegression(C=100, tol=1e-8).fit(logits, labels, weights)
+    line = LogisticRegression(alpha=0.01, tol=1e-8).fit(logits, labels, weights)
     network.calibration.copy_(torch.tensor([line.coef_.item(), line.intercept_.item()]))
 
 

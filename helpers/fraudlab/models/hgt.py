@@ -8,6 +8,10 @@ from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
+
+import fraudlab.pyg  # noqa: F401
+
+# isort: split
 from torch_geometric.utils import scatter, softmax
 
 from fraudlab.graphs.accounts import KINDS, RELATIONS, SOURCE_KIND
@@ -54,7 +58,7 @@ def _turned(layers: nn.ModuleList, turns: Tensor) -> list[Callable]:
     """Per relation, its source's layer and then its own matrices, folded into one product."""
 
     def folded(relation: int, rows: Tensor) -> Tensor:
-        layer = layers[SOURCE_KIND[relation]]
+        layer = layers[int(SOURCE_KIND[relation])]
         turn = torch.block_diag(*turns[relation])
         return torch.addmm(layer.bias @ turn, rows, layer.weight.T @ turn)
 

@@ -47,7 +47,7 @@ def fit_linker(details: pl.DataFrame, seed: int = 0) -> Linker:
         retain_intermediate_calculation_columns=True,
     )
     rows = details.with_columns(**blocks, **teaching_blocks(details)).with_row_index("unique_id")
-    linker = Linker(rows.to_arrow(), settings, offline_database(), set_up_basic_logging=False)
+    linker = Linker(offline_database().register(rows.to_arrow()), settings, log_level=None)
     linker.training.estimate_u_using_random_sampling(max(500_000, 10 * len(rows)), seed + 1)
     for name, columns in TEACHING_RULES.items():
         linker.training.estimate_parameters_using_expectation_maximisation(
@@ -63,13 +63,12 @@ def score_pairs(linker: Linker, at_least: float | None = None) -> pl.DataFrame:
     Each detail has a column with its share of the weight, and one such as `same_email`. Most
     blocked pairs are strangers, so keeping only weights of `at_least` saves most of the memory.
     """
-    threshold: Any = at_least  # Splink takes None here, though its annotation says float
-    scored = linker.inference.predict(threshold_match_weight=threshold).as_duckdbpyrelation()
+    scored = linker.inference.predict(threshold_match_weight=at_least).as_duckdbpyrelation()
     columns = ["unique_id_r AS a", "unique_id_l AS b", "match_weight AS weight"]
     for comparison in linker.misc.save_model_to_json()["comparisons"]:
         name, closest = comparison["output_column_name"], len(comparison["comparison_levels"]) - 2
-        factors = [c for c in (f"bf_{name}", f"bf_tf_adj_{name}") if c in scored.columns]
-        columns.append(f"CAST(log2({' * '.join(factors)}) AS FLOAT) AS {name}")
+        parts = [c for c in (f"mw_{name}", f"mw_tf_adj_{name}") if c in scored.columns]
+        columns.append(f"CAST({' + '.join(parts)} AS FLOAT) AS {name}")
         columns.append(f"gamma_{name} = {closest} AS same_{name}")
     return scored.select(", ".join(columns)).pl().sort("a", "b")
 

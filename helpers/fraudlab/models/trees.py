@@ -69,7 +69,7 @@ def _binned(rows: Labelled) -> xgboost.DMatrix:
     features, labels, weights = rows
     # Bins are cut as if half the rows were fraud, which lies in tails that would get one bin.
     fraud = np.asarray(labels) == 1
-    even = np.where(fraud, max(1, (~fraud).sum() / max(1, fraud.sum())), 1)
+    even = np.where(fraud, max(1, int((~fraud).sum()) / max(1, int(fraud.sum()))), 1)
     binned = xgboost.QuantileDMatrix(
         features.to_numpy(order="c"), labels, weight=even, max_bin=PARAMETERS["max_bin"]
     )
@@ -99,7 +99,8 @@ def predict(trees: xgboost.Booster, features: pl.DataFrame) -> np.ndarray:
         features.slice(start, ROWS_AT_ONCE).to_numpy(order="c")
         for start in range(0, max(features.height, 1), ROWS_AT_ONCE)
     )
-    return np.concatenate([trees.inplace_predict(rows, validate_features=False) for rows in pieces])
+    scores = [trees.inplace_predict(rows, validate_features=False) for rows in pieces]
+    return np.concatenate(scores).ravel()  # for no rows, XGBoost gives a matrix
 
 
 def sample_legitimate(

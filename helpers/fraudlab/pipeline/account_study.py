@@ -41,7 +41,7 @@ class AccountStudy:
         device: str = "auto",
         past_rows: int = 20_000,
         test_rows: int = 15_000,
-    ) -> "AccountStudy":
+    ) -> AccountStudy:
         table = activity.table
         split = split_by_time(table, table.clock[0], VALIDATE_FROM, TEST_FROM, past_rows, seed)
         labels, first = split.labels[split.test], split.test.start

@@ -32,7 +32,7 @@ class Featurizer:
         settings: LinkSettings | None = None,
         seed: int = 0,
         device: str = "auto",
-    ) -> "Featurizer":
+    ) -> Featurizer:
         initial = GraphHistory.of(table.before(schedule.first_cut))
         graph = initial.before(schedule.first_cut)
         nodes = ", ".join(f"{count:,} {kind} nodes" for kind, count in graph.num_nodes.items())

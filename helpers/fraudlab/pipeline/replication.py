@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+import torch
 from sklearn.metrics import f1_score, roc_auc_score
 
 from fraudlab.datasets import Table
@@ -37,13 +38,14 @@ class RandomSplit:
         windows: dict[str, float],
         seed: int = 0,
         device: str = "auto",
-    ) -> "RandomSplit":
+    ) -> RandomSplit:
         graph = payment_graph(table, links, windows, fit_before=np.inf)
         labelled = np.random.default_rng(seed).permutation(np.flatnonzero(graph.labels != UNKNOWN))
         ends = np.cumsum([FITTING_SHARE, VALIDATION_SHARE]) * len(labelled)
         fitting, validation, tested = np.split(labelled, ends.round().astype(int))
-        truth = graph.labels[tested].numpy()
-        graph.labels[tested] = UNKNOWN
+        hidden = torch.from_numpy(tested)
+        truth = graph.labels[hidden].numpy()
+        graph.labels[hidden] = UNKNOWN
         return cls(graph, fitting, validation, tested, truth, seed, device)
 
     def network_scores(

@@ -53,7 +53,7 @@ class Trial:
         periods: tuple[Moment, Moment, Moment],
         seed: int = 0,
         device: str = "auto",
-    ) -> "Trial":
+    ) -> Trial:
         start = table.rows_before(periods[2])
         labels = table.rows["label"][start:].cast(pl.Float32).to_numpy()
         if not ((labels == 1).any() and (labels == 0).any()):
@@ -63,14 +63,14 @@ class Trial:
         test = start + at, labels[at], weights
         return cls(table, graph, links, windows, periods, *test, seed, device)
 
-    def with_delay(self, label_delay: str | float) -> "Trial":
+    def with_delay(self, label_delay: str | float) -> Trial:
         mapping = replace(self.table.mapping, label_delay=label_delay)
         if mapping.has_timestamps != self.table.mapping.has_timestamps:
             example = '"7d"' if self.table.mapping.has_timestamps else "100"
             raise FraudlabError(f"Give this table's delay like {example}, not {label_delay!r}.")
         return self._with_table(Table(self.table.rows, mapping))
 
-    def with_labelled_share(self, share: float) -> "Trial":
+    def with_labelled_share(self, share: float) -> Trial:
         """The other labels never come, to train on or to read. Smaller shares lie within larger."""
         if not 0 < share <= 1:
             raise FraudlabError(f"The labelled share must be above 0 and at most 1, not {share}.")
@@ -78,7 +78,7 @@ class Trial:
         label = self.table.rows["label"].set(pl.Series(~kept), None)
         return self._with_table(self.table.with_rows(self.table.rows.with_columns(label)))
 
-    def _with_table(self, table: Table) -> "Trial":
+    def _with_table(self, table: Table) -> Trial:
         return replace(self, table=table, graph=with_labels_of(self.graph, table))
 
     @cached_property
@@ -131,7 +131,7 @@ class Trial:
             scores.append(predict(trees, features[stretch]))
         return np.concatenate(scores)
 
-    def away_from_worst(self, kind: str, count: int) -> "Trial":
+    def away_from_worst(self, kind: str, count: int) -> Trial:
         """For measuring only: no weight on the `count` values of `kind` with most test fraud."""
         value = self.table.rows[kind].gather(self.tested).cast(pl.String)
         frauds = value.filter(self.truth == 1).value_counts(name="frauds")

@@ -127,7 +127,7 @@ def viewer_html(drawing: Drawing) -> Markup:
         drawing=drawing,
         points=points.tolist(),
         sizes=[SIZES[hop] for hop in hops],
-        labels=list(map(short_label, drawing.dots, hops)),
+        labels=list(map(short_label, drawing.dots, hops, strict=True)),
         shown=shown,
         sources={line.source for line in drawing.lines if (line.source, line.target) not in inward},
         box=[*corner, *(points[list(shown)].max(0) + 40 - corner)],

@@ -48,7 +48,7 @@ EXERCISES = {
         cases=[([{1, 2}], [{2, 3, 4}]), ([{1}, {2, 3, 4, 5}], [{1, 2}, {3, 6, 7, 8}])],
         mistakes={
             "That is the mean of each case's F1. Add up the counts first, and divide once.": (
-                lambda chosen, wanted: np.mean(list(map(_f1, chosen, wanted)))
+                lambda chosen, wanted: np.mean(list(map(_f1, chosen, wanted, strict=True)))
             ),
             "A node chosen for the wrong case has counted as right. Compare case by case.": (
                 lambda chosen, wanted: _f1(set().union(*chosen), set().union(*wanted))

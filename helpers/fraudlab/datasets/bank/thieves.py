@@ -158,7 +158,7 @@ class Underworld:
         """Crews that each get hold of unrelated cards, and use them within `days`."""
         count = int(frauds / MEAN_BURST) + 1
         crew = np.arange(count) // EPISODES_PER_CREW
-        begins = self.honest["time"].to_numpy()[self._moments(crew[-1] + 1, drift)]
+        begins = self.honest["time"].to_numpy()[self._moments(int(crew[-1]) + 1, drift)]
         start = begins[crew] + self.rng.integers(0, days * DAY, count)
         oldest_first = np.argsort(self.people.issued, kind="stable")
         in_use = np.searchsorted(self.people.issued[oldest_first], start, "right")

@@ -93,7 +93,7 @@ class NoAccount:
     def __init__(self) -> None:
         self.measures: set[str] = set()
 
-    def running_total(self, measure: str) -> "NoAccount":
+    def running_total(self, measure: str) -> NoAccount:
         self.measures.add(measure)
         return self
 

@@ -64,7 +64,7 @@ class CorePipeline:
     def cut_of(self, clock: float) -> float:
         return next(self.schedule.by_cut(np.array([clock])))[0]
 
-    def build(self, events: pl.DataFrame, now: float) -> "CoreState":
+    def build(self, events: pl.DataFrame, now: float) -> CoreState:
         rows = in_time_order(events.with_columns(source_row=pl.lit(None, pl.UInt32)))
         return CoreState(self, Table(rows, self.mapping), now)
 

@@ -157,7 +157,7 @@ def _as_batch(
         return None if cell is None else parse(pl.Series(column, [cell]), how)[0]
     except values.BadCell as error:
         raise FraudlabError(f"In the payment, {error}.") from None
-    except (pl.exceptions.PolarsError, OverflowError, TypeError, ValueError):
+    except pl.exceptions.PolarsError, OverflowError, TypeError, ValueError:
         raise FraudlabError(f"The payment's '{column}' cannot be read: {cell!r:.60}.") from None
 
 

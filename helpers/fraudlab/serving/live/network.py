@@ -22,7 +22,7 @@ class Linear(NamedTuple):
     bias: np.ndarray
 
     @classmethod
-    def of(cls, layer: Any, bias: Any = None) -> "Linear":
+    def of(cls, layer: Any, bias: Any = None) -> Linear:
         bias = layer.bias if bias is None else bias
         return cls(np.ascontiguousarray(_array(layer.weight).T), _array(bias))
 

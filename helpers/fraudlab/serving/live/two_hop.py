@@ -65,7 +65,7 @@ class TwoHop:
     def period(self, clock: float) -> Hashable:
         return clock // DAY
 
-    def build(self, events: pl.DataFrame, now: float) -> "TwoHopState":
+    def build(self, events: pl.DataFrame, now: float) -> TwoHopState:
         """The batch code describes the edges, so a rebuild also mends what late news outdated."""
         state = TwoHopState(self)
         events = events.filter(pl.any_horizontal(pl.col(LINKS).is_not_null()))

@@ -1,4 +1,4 @@
-"""Triton's own virtual environment. It needs NumPy 1, so it cannot share the course's."""
+"""Triton's own virtual environment. It needs NumPy 1, and so a Python older than the course's."""
 
 import hashlib
 import logging
@@ -6,26 +6,25 @@ import os
 import platform
 import shutil
 import subprocess
-import sys
-import sysconfig
-import venv
-from importlib.util import find_spec
 from pathlib import Path
 
 from filelock import FileLock
 
 from fraudlab.errors import FraudlabError
 from fraudlab.files import written_whole
+from fraudlab.installer import run_uv
 
 log = logging.getLogger(__name__)
 PINS = (
     "nvidia-pytriton==0.7.0",  # for the Triton 2.51 inside it; none of its Python code runs
     "numpy==1.26.4",  # with NumPy 2 this Triton reports ready and cannot score
-    "scipy==1.17.1",
-    "xgboost-cpu==3.2.0",
+    "scipy==1.17.1",  # the last for NumPy 1
+    "xgboost-cpu==3.4.1",
 )
-PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
-LIBPYTHON = f"libpython{PYTHON}.so.1.0"
+PYTHON = "3.12"  # the last with NumPy 1, and the first with this XGBoost
+# Triton embeds Python, so it needs the interpreter as a shared library. The link has a folder to
+# itself: its neighbours in a conda environment would displace the system's libraries.
+LIBPYTHON = Path("embedded") / f"libpython{PYTHON}.so.1.0"
 PACKAGES = Path("lib") / f"python{PYTHON}" / "site-packages"
 TRITON = PACKAGES / "pytriton" / "tritonserver"
 SERVER, BACKENDS = TRITON / "bin" / "tritonserver", TRITON / "backends"
@@ -33,7 +32,7 @@ SET_UP = "fraudlab serve --set-up"
 
 
 def why_unsupported() -> str | None:
-    """Why Triton cannot run on this system with this Python, or None if it can."""
+    """Why Triton cannot run on this system, or None if it can."""
     library, version = platform.libc_ver()
     system = f"{platform.system()} on {platform.machine()}"
     recent = library == "glibc" and tuple(map(int, version.split(".")[:2])) >= (2, 35)
@@ -44,11 +43,6 @@ def why_unsupported() -> str | None:
             "later (under WSL 2 on Windows), or `fraudlab serve MODEL --export DIR` and NVIDIA's "
             "container."
         )
-    if find_libpython() is None:
-        return (
-            f"Triton needs {LIBPYTHON}, which this Python lacks: on Debian or Ubuntu run `apt "
-            f"install libpython{PYTHON}`, and otherwise use a Python from uv or conda-forge."
-        )
     return None
 
 
@@ -56,22 +50,15 @@ def why_unavailable() -> str | None:
     """Why a server cannot start now, or None if it can. Never uses the network."""
     if reason := why_unsupported():
         return reason
-    if not (environment_folder() / SERVER).is_file():
+    if not _is_whole(environment_folder()):
         return f"Triton is not set up yet: run `{SET_UP}` once, with a network connection."
     return None
-
-
-def find_libpython() -> Path | None:
-    """Triton embeds Python, so it needs the interpreter as a shared library."""
-    # conda's build says that it has none, and uv's may name the folder in which it was built.
-    folders = [Path(sys.base_prefix) / "lib", Path(sysconfig.get_config_var("LIBDIR") or "/")]
-    return next((path for folder in folders if (path := folder / LIBPYTHON).is_file()), None)
 
 
 def environment_folder() -> Path:
     """Named for its pins and its Python, so that a change of either gets a new one."""
     cache = Path(os.environ.get("FRAUDLAB_CACHE") or Path.home() / ".cache" / "fraudlab")
-    key = hashlib.sha256(repr((PINS, PYTHON, sys.base_prefix)).encode()).hexdigest()[:12]
+    key = hashlib.sha256(repr((PINS, PYTHON)).encode()).hexdigest()[:12]
     return cache.absolute() / f"triton-{key}"
 
 
@@ -80,14 +67,14 @@ def set_up() -> Path:
     if reason := why_unsupported():
         raise FraudlabError(reason)
     folder = environment_folder()
-    if (folder / SERVER).is_file():
+    if _is_whole(folder):
         return folder
     if os.pathsep in str(folder):
         raise FraudlabError(f"Python cannot run from {folder}: set FRAUDLAB_CACHE without a ':'.")
-    log.info("Setting up Triton in %s, once. It downloads about 120 MB.", folder)
+    log.info("Setting up Triton in %s, once. It downloads up to 150 MB.", folder)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
-        if not (folder / SERVER).is_file():
+        if not _is_whole(folder):
             for abandoned in folder.parent.glob(f".{folder.name}.*"):  # by a run that was killed
                 shutil.rmtree(abandoned, ignore_errors=True)
             with written_whole(folder) as draft:
@@ -95,26 +82,39 @@ def set_up() -> Path:
     return folder
 
 
+def find_libpython(python: Path) -> Path | None:
+    # conda's build says that it has none, and uv's may name the folder in which it was built.
+    ask = "import sys, sysconfig as c; print(sys.base_prefix); print(c.get_config_var('LIBDIR'))"
+    prefix, libdir = subprocess.check_output([python, "-I", "-c", ask], text=True).splitlines()
+    paths = Path(prefix, "lib", LIBPYTHON.name), Path(libdir, LIBPYTHON.name)
+    return next(filter(Path.is_file, paths), None)
+
+
+def _is_whole(folder: Path) -> bool:
+    """The link breaks if its Python is removed."""
+    return (folder / SERVER).is_file() and (folder / LIBPYTHON).is_file()
+
+
 def _build(folder: Path) -> None:
-    python = folder / "bin" / "python"
-    # Debian's Python cannot give a new environment its own pip, and uv's environments have none.
-    has_pip = find_spec("pip") is not None
-    venv.create(folder, symlinks=True, with_pip=not has_pip)
-    pip = [sys.executable if has_pip else python, "-m", "pip", "--disable-pip-version-check"]
-    options = ["--quiet", "--no-input", "--no-deps", "--no-compile", "--only-binary", ":all:"]
-    _run([*pip, "install", *options, "--target", folder / PACKAGES, *PINS], folder.parent)
+    _create_with_python(folder)
+    run_uv(
+        ["pip", "install", "--python", folder, "--no-deps", "--only-binary", ":all:", *PINS],
+        "Triton could not be set up",
+        f"check the network and the free disk space, then run `{SET_UP}` again",
+    )
     stub = folder / TRITON / "python_backend_stubs" / PYTHON / "triton_python_backend_stub"
     shutil.copy(stub, folder / BACKENDS / "python")
-    _run([python, "-I", "-c", "import numpy, xgboost"], folder.parent)
 
 
-def _run(command: list[str | Path], scratch: Path) -> None:
-    """With its temporary files in `scratch`, which goes with the draft."""
-    variables = os.environ | {"TMPDIR": str(scratch)}
-    result = subprocess.run(command, env=variables, capture_output=True, errors="replace")
-    if result.returncode:
-        cause = (result.stderr.strip().splitlines() or ["no message"])[-1].rstrip(".")
-        raise FraudlabError(
-            f"Triton could not be set up ({cause}): check the network and the free disk space, "
-            f"then run `{SET_UP}` again."
-        )
+def _create_with_python(folder: Path) -> None:
+    """uv takes a Python from this machine or fetches one. Ubuntu's may lack the library."""
+    problem = f"Triton needs Python {PYTHON} with {LIBPYTHON.name}"
+    remedy = f"check the network, or put such a Python on PATH, then run `{SET_UP}` again"
+    for source in ([], ["--managed-python"]):
+        create = ["venv", "--clear", "--no-project", "--python", PYTHON, *source, str(folder)]
+        run_uv(create, problem, remedy, PYENV_VERSION=PYTHON)  # pyenv hides what is not chosen
+        if library := find_libpython(folder / "bin" / "python"):
+            (folder / LIBPYTHON).parent.mkdir()
+            (folder / LIBPYTHON).symlink_to(library)
+            return
+    raise FraudlabError(f"{problem}: {remedy}.")

@@ -121,9 +121,7 @@ def _launch(scratch: Path, ports: dict[str, int], log: IO[bytes]) -> subprocess.
     # Triton hands its paths to a shell unquoted, where a space hangs the start. So it runs in
     # the scratch folder and is given only short relative names.
     (scratch / "backends").symlink_to(folder / environment.BACKENDS)
-    # The library alone: its neighbours in a conda environment would displace the system's.
-    (scratch / "lib").mkdir()
-    (scratch / "lib" / environment.LIBPYTHON).symlink_to(str(environment.find_libpython()))
+    (scratch / "lib").symlink_to(folder / environment.LIBPYTHON.parent)
     key = f"key={secrets.token_hex()}"
     command = [
         str(folder / environment.SERVER),
