@@ -390,7 +390,11 @@ fraud = tested.with_columns(history=reviewed(scores, day, capacity)).drop_nulls(
 groups = {"All fraud": fraud, "Mule rings": fraud.filter(pl.col("fraud_type") == "mule_ring")}
 methods = {"rule": "rule", "row model": "model", "row model with history": "history"}
 figure, panels = plots.figure(
-    "The same trees catch far more when they can look across rows", 2, 2.3, sharex=True, sharey=True
+    "Looking across rows, the same trees catch over twice the fraud",
+    2,
+    2.3,
+    sharex=True,
+    sharey=True,
 )
 for axes, (name, group) in zip(panels, groups.items(), strict=True):
     shares = {method: 100 * group[column].mean() for method, column in methods.items()}
@@ -400,7 +404,8 @@ plots.show(figure, "Bars of fraud reviewed, longest for the model with history f
 
 # %% tags=["claims"]
 for group in groups.values():
-    assert group["history"].mean() > group["model"].mean() + 0.2
+    assert group["history"].mean() > 2 * group["model"].mean() > 0
+assert fraud["history"].mean() > fraud["model"].mean() + 0.2
 
 # %% [markdown]
 # That is the bar for a graph model to clear. Beating a row model is easy. Each lesson asks the

@@ -284,8 +284,9 @@ canvas, panels = plots.figure(
 )
 typical = {}
 for axes, (name, kind) in zip(panels, kinds.items(), strict=True):
-    ranked = pairs.filter(kind & likely).sort("weight", "a", "b")
-    pair = typical[name] = ranked.row(len(ranked) // 2, named=True)
+    some = pairs.filter(kind & likely)
+    oddness = sum((some[detail] - some[detail].median()).abs() for detail in EVIDENCE)
+    pair = typical[name] = some.row(oddness.arg_min(), named=True)
     evidence = {detail: pair[detail] for detail in EVIDENCE}
     colors = [plots.CARD if bits > 0 else plots.LEGITIMATE for bits in evidence.values()]
     plots.bars(axes, evidence, "bits", "+.0f", colors)

@@ -48,7 +48,9 @@ def fit_linker(details: pl.DataFrame, seed: int = 0) -> Linker:
     )
     rows = details.with_columns(**blocks, **teaching_blocks(details)).with_row_index("unique_id")
     linker = Linker(offline_database().register(rows.to_arrow()), settings, log_level=None)
-    linker.training.estimate_u_using_random_sampling(max(500_000, 10 * len(rows)), seed + 1)
+    # In one pass: the rarest levels need the whole sample, so stopping early would save nothing.
+    sampled_pairs = max(500_000, 10 * len(rows))
+    linker.training.estimate_u_using_random_sampling(sampled_pairs, seed + 1, num_chunks=1)
     for name, columns in TEACHING_RULES.items():
         linker.training.estimate_parameters_using_expectation_maximisation(
             block_on(name, *columns), estimate_without_term_frequencies=True
