@@ -24,7 +24,7 @@ install: $(INSTALLED)
 
 # A .venv for another Python is replaced. It has pip for `%pip` in a notebook, and `make offline`.
 $(ENVIRONMENT): | $(OWN_UV)
-	$(UV) venv --quiet --clear --seed --python $(PYTHON_VERSION)
+	$(UV) venv --quiet --clear --seed --python $(PYTHON_VERSION) .venv
 
 # Both builds of XGBoost install to one folder, so with a GPU the CUDA one must come last.
 $(INSTALLED): pyproject.toml requirements.lock requirements-gpu.lock | $(ENVIRONMENT) $(OWN_UV)

@@ -44,7 +44,7 @@ With Python {pythons} installed, open a terminal in this folder and run
     python3 install.py       on Linux or macOS
     py install.py            on Windows
 
-It needs no network and about 4 GB of disk, and ends by printing the command that starts the course.
+It needs no network and 4 to 7 GB of disk, and ends by printing the command that starts the course.
 This folder has the wheels for: {systems}.
 
 The data folder holds other people's work, under their licences:

@@ -50,9 +50,9 @@ def run(*command: object) -> None:
         sys.exit("The installation stopped at the error above. Running it again is safe.")
 
 
-def is_for_this_python(environment: Path) -> bool:
+def is_for_another_python(environment: Path) -> bool:
     settings = environment / "pyvenv.cfg"
-    return settings.exists() and f"version = {PYTHON}." in settings.read_text(encoding="utf-8")
+    return settings.exists() and f"version = {PYTHON}." not in settings.read_text(encoding="utf-8")
 
 
 def set_up_triton(fraudlab: Path, home: Path) -> None:
@@ -75,9 +75,8 @@ def main() -> None:
     fraudlab = commands / "fraudlab"
 
     print(f"Installing in {home}. This takes a few minutes.", flush=True)
-    # An environment for another Python cannot be upgraded in place.
-    fits = is_for_this_python(environment)
-    run(sys.executable, "-m", "venv", *([] if fits else ["--clear"]), environment)
+    afresh = ["--clear"] if is_for_another_python(environment) else []
+    run(sys.executable, "-m", "venv", *afresh, environment)
     run(*pip, "--requirement", pinned)
     run(*pip, "--force-reinstall", *(HERE / "wheels").glob("fraudlab-*.whl"))
     for name in (HERE / "data-sets.txt").read_text().split():
