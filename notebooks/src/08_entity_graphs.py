@@ -439,7 +439,8 @@ for name, part in {"training": old, "test": new, "too small": np.flatnonzero(~la
 # Fraud is now the minority, so we go back to average precision. The original and the repaired
 # network meet three rivals. The degree rule ranks by stray edges. One set of trees gets the
 # networks' own inputs, summed up in a few columns. The other is graph-free: it sees no edges, only
-# the customer's pace and how many different values each detail has taken.
+# the customer's pace and how many different values each detail has taken. A network's result here
+# swings with its seed, so each one's score is the mean of three fits.
 
 # %%
 # Needs DGL
@@ -453,8 +454,8 @@ tables = {
 }
 scores = {"degree rule": strays_of(resolved)[new]}
 for name, repairs in {"original network": ORIGINAL, "repaired network": REPAIRED}.items():
-    network = train_classifier(resolved.take(old), repairs, seed=seed)
-    scores[name] = score_entities(network, resolved.take(new))
+    fits = [train_classifier(resolved.take(old), repairs, seed=each) for each in seeds]
+    scores[name] = np.mean([score_entities(fit, resolved.take(new)) for fit in fits], axis=0)
 for name, table in tables.items():
     trees = fit_trees((table[old], resolved.fraud[old], None), seed=seed, device=device)
     scores[name] = predict(trees, table[new])

@@ -80,12 +80,13 @@ def train_as_published(entities: Entities, epochs: int = 50, seed: int = 0) -> E
     graphs, labels = dgl.unbatch(as_dgl(entities, ORIGINAL)), torch.tensor(entities.fraud).long()
     with seeded(seed):
         network = EntityNetwork(ORIGINAL)
-        optimizer = torch.optim.Adam(network.parameters(), LEARNING_RATE)
+        weights = list(network.parameters())  # going back to these alone skips an untrained part
+        optimizer = torch.optim.Adam(weights, LEARNING_RATE, fused=True)
         for _ in track(range(epochs), "Epochs"):
             for batch in torch.randperm(len(graphs)).split(5):
                 logits = network(dgl.batch([graphs[at] for at in batch]))
                 optimizer.zero_grad()
-                cross_entropy(logits, labels[batch]).backward()
+                cross_entropy(logits, labels[batch]).backward(inputs=weights)
                 optimizer.step()
     return network
 
@@ -99,13 +100,14 @@ def train_classifier(
         parts = map(entities.take, torch.randperm(len(entities)).split(100))
         batches = [(as_dgl(part, repairs), torch.tensor(part.fraud).long()) for part in parts]
         network = EntityNetwork(repairs)
-        optimizer = torch.optim.Adam(network.parameters(), LEARNING_RATE)
+        weights = list(network.parameters())
+        optimizer = torch.optim.Adam(weights, LEARNING_RATE, fused=True)
         schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, epochs * len(batches))
         for _ in range(epochs):
             for at in torch.randperm(len(batches)):
                 graph, labels = batches[at]
                 optimizer.zero_grad()
-                cross_entropy(network(graph), labels).backward()
+                cross_entropy(network(graph), labels).backward(inputs=weights)
                 optimizer.step()
                 schedule.step()
     return network
