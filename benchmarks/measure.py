@@ -1,5 +1,6 @@
 """What every benchmark needs: a fresh process per side, its peak memory, and the hardware."""
 
+import os
 import platform
 import re
 from collections.abc import Callable
@@ -18,10 +19,13 @@ def isolated[Result](function: Callable[..., Result], *arguments: Any) -> tuple[
 
 
 def _measured[Result](function: Callable[..., Result], *arguments: Any) -> tuple[Result, float]:
-    result = function(*arguments)
-    # Linux only: the portable getrusage would report the parent's peak if that was higher.
-    kilobytes = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]
-    return result, round(int(kilobytes) * 1024 / 1e9, 2)
+    return function(*arguments), peak_gb(os.getpid())
+
+
+def peak_gb(pid: int) -> float:
+    """Linux only: the portable getrusage would report the parent's peak if that was higher."""
+    kilobytes = re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]
+    return round(int(kilobytes) * 1024 / 1e9, 2)
 
 
 def hardware(device: str = "cpu") -> str:

@@ -5,14 +5,13 @@ too, since it may reach that AUC well before its epoch ends. Our time includes t
 """
 
 import time
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
+from benchmarks.dgl_process import DglProcess
 from benchmarks.link_graphs import LinkTask, link_task
-from benchmarks.link_rivals import DglRival
 from benchmarks.measure import hardware
 from fraudlab.models.links import start_training
 
@@ -44,19 +43,17 @@ def learning_curve(
 
 
 def run(shape: str = "tabformer", rows: int = 0) -> dict[str, Any]:
-    warnings.filterwarnings("ignore", "Dataloader CPU affinity")
     task = link_task(shape, rows)
     torch.manual_seed(0)
-
-    def start_dgl() -> tuple[Any, Callable[[], Any], int]:
-        rival = DglRival(task.payments)
-        return rival, rival.embed, rival.steps_per_epoch
+    torch.optim.Adam([torch.zeros(1)])  # loads modules off the clock, as DGL's process does
 
     def start_ours() -> tuple[Any, Callable[[], Any], int]:
         trainer = start_training(task.pairs, device="cpu")
         return trainer, lambda: trainer.model.embed(task.pairs), trainer.settings.steps
 
-    theirs = learning_curve(task, start_dgl)
+    with DglProcess() as rival:
+        rival.load(task.payments)
+        theirs = learning_curve(task, lambda: (rival.start(), rival.embed, rival.steps_per_epoch))
     epoch = theirs[-1]
     ours = learning_curve(task, start_ours, epoch["new"])
 

@@ -4,19 +4,21 @@ Each library is timed on the graph of payments and on the graph of distinct pair
 sets the faster rival, on its faster graph, against this package on the graph that it trains on.
 """
 
+import os
 import statistics
 import tempfile
 import time
-import warnings
+from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from benchmarks.dgl_process import DglProcess
 from benchmarks.link_graphs import link_task
-from benchmarks.link_rivals import DglRival, PygRival
-from benchmarks.measure import hardware, isolated
+from benchmarks.measure import hardware, isolated, peak_gb
+from benchmarks.pyg_rival import PygRival
 from fraudlab.hardware import pick_device
 from fraudlab.models.links import LinkSettings, start_training
 
@@ -24,18 +26,26 @@ WARM_UP = 10
 ROUNDS = 3  # the sides take turns, so that a busy spell on the machine hits them all
 
 
-def time_steps(library: str, path: Path, device: str, steps: int) -> tuple[float, float]:
-    """Seconds to set up and warm up, which includes any compiling, and median ms per step."""
-    warnings.filterwarnings("ignore", "Dataloader CPU affinity")
+def time_library(library: str, path: Path, device: str, steps: int) -> tuple[float, float, float]:
+    """As `time_steps`, and then the peak gigabytes of the process that trained."""
     graph = torch.load(path, weights_only=False)  # written a moment ago by `run`
-    started, on_gpu = time.perf_counter(), device != "cpu"
-    trainer = {
-        "fraudlab": lambda: start_training(
-            graph, LinkSettings(compiled=on_gpu, cuda_graph=on_gpu), device=device
-        ),
-        "dgl": lambda: DglRival(graph),
+    if library == "dgl":
+        with DglProcess() as rival:
+            rival.load(graph)
+            return *time_steps(rival.start, steps), peak_gb(rival.process.pid)
+    torch.optim.Adam([torch.zeros(1)])  # loads modules off the clock, as DGL's process does
+    settings = LinkSettings(compiled=device != "cpu", cuda_graph=device != "cpu")
+    start = {
+        "fraudlab": lambda: start_training(graph, settings, device=device),
         "pyg": lambda: PygRival(graph, device),
-    }[library]()
+    }[library]
+    return *time_steps(start, steps), peak_gb(os.getpid())
+
+
+def time_steps(start: Callable[[], Any], steps: int) -> tuple[float, float]:
+    """Seconds to set up and warm up, which includes any compiling, and median ms per step."""
+    started = time.perf_counter()
+    trainer = start()
     marks = []
     for _ in range(WARM_UP + steps):
         trainer.step().item()  # reading the loss waits for a GPU to finish
@@ -57,16 +67,16 @@ def run(
             torch.save(getattr(task, form), Path(scratch) / form)
         rounds = [
             [
-                isolated(time_steps, name, Path(scratch) / form, device, steps)
+                isolated(time_library, name, Path(scratch) / form, device, steps)[0]
                 for name, form in sides
             ]
             for _ in range(ROUNDS)
         ]
     results = {
         f"{name} on {form}": {
-            "ms": round(statistics.median(ms for (_, ms), _ in runs), 2),
-            "setup_seconds": round(runs[0][0][0], 1),
-            "peak_host_gb": max(peak for _, peak in runs),
+            "ms": round(statistics.median(ms for _, ms, _ in runs), 2),
+            "setup_seconds": round(runs[0][0], 1),
+            "peak_host_gb": max(peak for *_, peak in runs),
         }
         for (name, form), runs in zip(sides, zip(*rounds, strict=True), strict=True)
     }

@@ -9,7 +9,6 @@ cuts and validation, so their time is not part of the ratio.
 
 import tempfile
 import time
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,9 +19,9 @@ import numpy as np
 import polars as pl
 import torch
 
+from benchmarks.dgl_process import DglProcess
 from benchmarks.link_graphs import RELATION
-from benchmarks.link_rivals import DglRival
-from benchmarks.measure import hardware, isolated
+from benchmarks.measure import hardware, isolated, peak_gb
 from benchmarks.preprocess import RECIPES, write_export
 from fraudlab import pipeline
 from fraudlab.datasets import read_table
@@ -30,7 +29,6 @@ from fraudlab.evaluation import average_precision
 from fraudlab.evaluation.links import HeldOutPairs
 from fraudlab.features.recipe_pandas import FEATURES
 from fraudlab.graphs import Edges, Graph
-from fraudlab.graphs.export import import_dgl
 from fraudlab.models.embeddings import Embedder
 from fraudlab.models.links import start_training
 from fraudlab.models.trees import fit_trees, predict, sample_legitimate
@@ -63,20 +61,25 @@ def graph_of(nodes: dict[str, np.ndarray], rows: np.ndarray, merged: bool) -> Gr
     return Graph(sizes, {RELATION: Edges(*(column.cast(pl.Int64).to_torch() for column in ends))})
 
 
-def classic(side: str, path: Path, auc_to_reach: float) -> dict[str, Any]:
-    warnings.filterwarnings("ignore", "Dataloader CPU affinity")
+def on_pandas_and_dgl(path: Path) -> dict[str, Any]:
+    with DglProcess() as rival:
+        return classic(path, 1.0, rival) | {"dgl_peak_gb": peak_gb(rival.process.pid)}
+
+
+def classic(path: Path, auc_to_reach: float, rival: DglProcess | None = None) -> dict[str, Any]:
     torch.manual_seed(0)
     torch.optim.Adam([torch.zeros(1)])  # the first optimizer imports a second's worth of modules
-    watch, ours = Stopwatch(), side == "polars"
-    if not ours:
-        import_dgl()
+    watch, ours = Stopwatch(), rival is None
     with watch.stage("preprocess"):
-        table = RECIPES[side](path, "cpu")
+        table = RECIPES["polars" if ours else "pandas"](path, "cpu")
     with watch.stage("graph"):
         year, labels = table["year"].to_numpy(), table["label"].to_numpy()
         nodes = {kind: numbered(table[kind].to_numpy(), year < 2018) for kind in RELATION}
         graph = graph_of(nodes, year < 2018, merged=ours)
-        trainer: Any = start_training(graph, device="cpu") if ours else DglRival(graph)
+    if rival:
+        rival.load(graph)
+    with watch.stage("graph"):
+        trainer: Any = rival.start() if rival else start_training(graph, device="cpu")
     later = graph_of(nodes, year == 2018, merged=True)
     held_out = HeldOutPairs.of(graph_of(nodes, year < 2018, merged=True), later)
     for _ in range(MOST_STEPS if ours else 1):
@@ -123,8 +126,8 @@ def run(rows: int = 2_000_000, seed: int = 0) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "payments.csv"
         isolated(write_export, path, rows, seed)
-        theirs, their_peak = isolated(classic, "pandas", path, 1.0)
-        ours, our_peak = isolated(classic, "polars", path, theirs["link_auc"])
+        theirs, their_peak = isolated(on_pandas_and_dgl, path)
+        ours, our_peak = isolated(classic, path, theirs["link_auc"])
         whole, whole_peak = isolated(packaged, path)
     return {
         "value": round(theirs["seconds"] / ours["seconds"], 2),

@@ -3,12 +3,13 @@
 import pytest
 import torch
 
+from benchmarks.link_rival import Rival
 from fraudlab.errors import FraudlabError
 from fraudlab.evaluation.links import HeldOutPairs
 from fraudlab.graphs import Block, Edges, Graph, GraphHistory, Sampler, build_graph
 from fraudlab.graphs.export import import_dgl
 from fraudlab.models import links
-from fraudlab.models.links import LinkSettings, train_rgcn
+from fraudlab.models.links import LinkSettings, link_loss, train_rgcn
 from fraudlab.models.rgcn import RGCN, RGCNLayer
 from tests.worlds import positive_control, random_table
 
@@ -129,3 +130,9 @@ def test_a_full_gpu_names_the_setting_that_helps(monkeypatch):
     monkeypatch.setattr(links.LinkTrainer, "sample", fill)
     with pytest.raises(FraudlabError, match=r"--batch-size.*--graph-memory pinned"):
         train_rgcn(build_graph(random_table()))
+
+
+def test_the_benchmarks_rivals_descend_the_packages_loss():
+    vectors = torch.randn(3, 5, 4, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    rival = Rival({"card": 1}, torch.nn.Linear(1, 1), settings := LinkSettings(), "cpu")
+    assert rival.descend(*vectors) == link_loss(settings.sharpness, *vectors)
