@@ -477,7 +477,7 @@ assert resolved.fraud[~large].sum() < 0.2 * resolved.fraud.sum()
 # %% [markdown]
 # Real resolution gives no perfect stars: honest people move house and mistype, so the rule that was
 # unbeatable a moment ago is now weak. The repaired network, which also reads the match rules, does
-# much better, and about as well as trees on a summary of the same inputs. The graph-free trees beat
+# much better: within a tenth of trees on a summary of the same inputs. The graph-free trees beat
 # them all. The tangle was only ever a shadow of the changing details, and those can be counted
 # directly. Do not expect such a score in life: our evaders alter their national id at nearly every
 # order, which honest people seldom do. And all five models owe their inputs to the resolution that
