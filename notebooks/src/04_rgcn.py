@@ -367,11 +367,13 @@ def share_in_sight(graph, batch, fanouts, exclude):
 
 
 # %%
+paid_by_2018 = bank.table.rows_before("2018-01-01")
+cards, merchants = (torch.tensor(history.nodes[kind][:paid_by_2018]).long() for kind in PAIR)
+
+# %%
 # Needs DGL
 torch.manual_seed(seed)
 dgl.seed(seed)
-paid_by_2018 = bank.table.rows_before("2018-01-01")
-cards, merchants = (torch.tensor(history.nodes[kind][:paid_by_2018]).long() for kind in PAIR)
 per_payment = dgl.heterograph({PAYS: (cards, merchants), PAID_BY: (merchants, cards)})
 batch = torch.randperm(paid_by_2018)[:1024]  # random edge numbers
 same_pairs = torch.as_tensor(edges_of_same_pairs(cards, merchants, batch))
