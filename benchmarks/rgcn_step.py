@@ -15,7 +15,6 @@ from typing import Any
 
 import torch
 
-from benchmarks.dgl_process import DglProcess
 from benchmarks.link_graphs import link_task
 from benchmarks.measure import hardware, isolated, peak_gb
 from benchmarks.pyg_rival import PygRival
@@ -30,6 +29,8 @@ def time_library(library: str, path: Path, device: str, steps: int) -> tuple[flo
     """As `time_steps`, and then the peak gigabytes of the process that trained."""
     graph = torch.load(path, weights_only=False)  # written a moment ago by `run`
     if library == "dgl":
+        from benchmarks.dgl_process import DglProcess  # needs uv, which a GPU host may lack
+
         with DglProcess() as rival:
             rival.load(graph)
             return *time_steps(rival.start, steps), peak_gb(rival.process.pid)
