@@ -29,6 +29,7 @@ class Mapping:
     categorical: list[str] = field(default_factory=list)
     same_accounts: list[str] = field(default_factory=list)  # two entities with one set of ids
     unlabelled: list[str | float] = field(default_factory=list)
+    vouched: list[str] = field(default_factory=list)  # columns that only look like a leak
     time_format: str | None = None
     decimal: str | None = None
     encoding: str = "utf-8"
@@ -106,6 +107,7 @@ class Mapping:
             "numeric": (texts(self.numeric), 'a list like ["a", "b"]'),
             "categorical": (texts(self.categorical), 'a list like ["a", "b"]'),
             "same_accounts": (texts(self.same_accounts), 'a list like ["payer", "payee"]'),
+            "vouched": (texts(self.vouched), 'a list like ["days_since_sign_up"]'),
             "unlabelled": (isinstance(self.unlabelled, list), "a list like [2]"),
             "time_format": (isinstance(self.time_format, str | None), 'like "%d/%m/%Y %H:%M"'),
             "decimal": (self.decimal in (None, ".", ","), '"." or ","'),
@@ -143,6 +145,11 @@ def read_mapping(path: Path | str) -> Mapping:
             raise FraudlabError(
                 f"The mapping {path} needs '{key}' (plain keys go above the [entities] section)."
             )
+    return Mapping(**settings)
+
+
+def stored_mapping(settings: dict[str, Any]) -> Mapping:
+    """A mapping as a model folder of any release holds it."""
     return Mapping(**settings)
 
 
