@@ -11,6 +11,7 @@ from typing import Any
 from fraudlab.errors import FraudlabError
 
 SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
+UNITS = {"s": "second", "m": "minute", "h": "hour", "d": "day", "w": "week"}
 MOST_ENTITIES = 8  # relations grow with the square of this
 RESERVED = ("time", "label", "amount", "id", "source_row")
 
@@ -70,17 +71,30 @@ class Mapping:
         """The label delay in seconds, or in the table's own unit where time is a number."""
         if not isinstance(self.label_delay, str):
             return self.label_delay
+        count, unit = self._duration
+        return count * SECONDS[unit]
+
+    @property
+    def delay_in_words(self) -> str:
+        """Such as "7 days", or "500 units of time" where time is a number."""
+        if not self.has_timestamps:
+            return f"{self.delay:,.15g} unit{'s' * (self.delay != 1)} of time"
+        count, unit = self._duration
+        return f"{count:,.15g} {UNITS[unit]}{'s' * (count != 1)}"
+
+    @property
+    def _duration(self) -> tuple[float, str]:
         spelt = re.fullmatch(
             r"(\d+(?:\.\d+)?) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?"
             r"|w(?:eeks?)?)",
-            self.label_delay.strip().lower(),
+            str(self.label_delay).strip().lower(),
         )
         if not spelt:
             raise FraudlabError(
                 f'label_delay = "{self.label_delay}" is not a duration: write it like "7d", '
                 '"12h" or "30m", or as a number without quotes if time is a number.'
             )
-        return float(spelt[1]) * SECONDS[spelt[2][0]]
+        return float(spelt[1]), spelt[2][0]
 
     @property
     def inputs(self) -> list[str]:
