@@ -19,6 +19,9 @@ TABLE_TESTS = [
     "no_look_ahead",
     "proposal",
     "reading",
+    "reading_files",
+    "reading_mappings",
+    "reading_times",
     "recipe",
     "stored",
 ]

@@ -13,12 +13,12 @@ import pyarrow
 import pyarrow.csv
 
 from fraudlab.datasets.limits import check_size
-from fraudlab.datasets.mapping import folded
+from fraudlab.datasets.mapping import TWIN, folded
+from fraudlab.datasets.quotes import well_quoted
 from fraudlab.errors import FraudlabError
 
 HEADER_LINES = 50
 SEPARATORS = ",;\t|"
-TWIN = "_duplicated_"  # as Polars marks a repeated name
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,16 @@ class Header:
     separator: str
     lines_above: int
 
+    def shows(self, known: set[str]) -> int:
+        """How many of these folded names it has."""
+        return len(known & set(map(folded, self.names))) if known else 0
+
 
 @contextmanager
 def scanned(path: Path, wanted: list[str], source: str) -> Iterator[tuple[pl.LazyFrame, int]]:
     """Every cell as text, and the first row's number. Collect it inside the `with` block."""
     header = _find_header(path, wanted, source)
+    path = well_quoted(path, header.separator, header.lines_above, len(header.names), source)
     scan = pl.scan_csv(
         path,
         separator=header.separator,
@@ -49,7 +54,7 @@ def scanned(path: Path, wanted: list[str], source: str) -> Iterator[tuple[pl.Laz
 
     # Asked for some columns only, Polars would not notice a line whose fields have shifted.
     scan = scan.map_batches(watch, projection_pushdown=False, streamable=True)
-    names = _distinct_names(header.names)
+    names = distinct_names(header.names)
     try:
         yield (
             scan.select(pl.nth(n).alias(name) for n, name in enumerate(names)),
@@ -57,37 +62,50 @@ def scanned(path: Path, wanted: list[str], source: str) -> Iterator[tuple[pl.Laz
         )
     except pl.exceptions.ComputeError:
         _refuse_misfit(path, header, source)
-        _refuse_stray_quote(path, header, source)
         raise
     if doubtful:
         _refuse_misfit(path, header, source)
 
 
 def _find_header(path: Path, wanted: list[str], source: str) -> Header:
-    """The line and separator that show most `wanted` names, or else the first full-width line."""
-    with path.open(encoding="utf-8-sig") as file:
+    with path.open(encoding="utf-8") as file:
         lines = list(islice(file, HEADER_LINES))
     if not "".join(lines).strip():
         raise FraudlabError(f"{source} is empty.")
+    if lines[0].count("\0") > len(lines[0]) / 3:
+        raise UnicodeError  # UTF-16 without a byte-order mark passes for UTF-8
     choices = [
         Header(_cells(lines[number:], mark), mark, number)
         for number in range(len(lines))
         for mark in SEPARATORS
         if lines[number].strip()
     ]
+    return choose_header(choices, wanted, source)
+
+
+def choose_header(choices: list[Header], wanted: list[str], source: str) -> Header:
+    """The line and separator that show most `wanted` names, or else the first full-width line."""
     widths = {
         mark: median_high(len(line.names) for line in choices if line.separator == mark)
-        for mark in SEPARATORS
+        for mark in {line.separator for line in choices}
     }
     check_size(source, columns=max(widths.values()))
     known = set(map(folded, wanted))
 
     def merit(line: Header) -> tuple[int, int]:
         width, filled = widths[line.separator], sum(bool(name.strip()) for name in line.names)
-        shown = len(known & set(map(folded, line.names))) if known else 0
-        return shown, width if filled > width / 2 else 0
+        return line.shows(known), width if filled > width / 2 else 0
 
-    return max(choices, key=merit)
+    header = max(choices, key=merit)
+    for line in choices:
+        as_wide = line.separator == header.separator and len(line.names) == len(header.names)
+        figures = sum(any(map(str.isdigit, cell)) for cell in line.names)
+        if line.lines_above < header.lines_above and as_wide and figures > len(line.names) / 2:
+            raise FraudlabError(
+                f"{source}, row {line.lines_above + 1} looks like data, but is above the header "
+                f"in row {header.lines_above + 1}: move the header up, or delete the row."
+            )
+    return header
 
 
 def _cells(lines: list[str], separator: str) -> list[str]:
@@ -97,7 +115,7 @@ def _cells(lines: list[str], separator: str) -> list[str]:
         return []
 
 
-def _distinct_names(names: list[str]) -> list[str]:
+def distinct_names(names: list[str]) -> list[str]:
     return [
         f"{name}{TWIN}{names[:n].count(name) - 1}" if name in names[:n] else name
         for n, name in enumerate(names)
@@ -139,16 +157,3 @@ def _refuse_misfit(path: Path, header: Header, source: str) -> None:
             "file again, or delete the row if it is not a payment"
         )
         raise FraudlabError(f"{source}, row {row.number} ({row.text[:40]!r}) has {problem}.")
-
-
-def _refuse_stray_quote(path: Path, header: Header, source: str) -> None:
-    mark = rf"\x{ord(header.separator):02x}"
-    cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}]*)'
-    lines = pl.scan_lines(path, name="text", glob=False).with_row_index("number", 1)
-    broken = ~pl.col("text").str.contains(rf"^\x{{FEFF}}?{cell}(?:{mark}{cell})*$")
-    found = lines.slice(header.lines_above).filter(broken).head(1).collect(engine="streaming")
-    for number, text in found.rows():
-        raise FraudlabError(
-            f"{source}, line {number} ({text[:40]!r}) seems to have a stray quotation mark: "
-            'remove it, or quote the whole cell and double the mark, as in "5"" screen".'
-        )

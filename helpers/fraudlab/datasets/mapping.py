@@ -1,9 +1,11 @@
-"""Which column of a user's table means what. See docs/your-table.md."""
+"""Which column of a user's table means what. See docs/reading-files.md."""
 
 import codecs
 import re
 import tomllib
-from dataclasses import dataclass, field, fields
+import unicodedata
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -14,11 +16,19 @@ SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 UNITS = {"s": "second", "m": "minute", "h": "hour", "d": "day", "w": "week"}
 MOST_ENTITIES = 8  # relations grow with the square of this
 RESERVED = ("time", "label", "amount", "id", "source_row")
+MAYBE_MONTHS = 24  # a delay of up to "24m" is as likely to mean months as minutes
+TWIN = "_duplicated_"  # as Polars marks a repeated name
+# What word processors and web pages put in place of plain quotes and spaces.
+TYPOGRAPHY = str.maketrans("\u201c\u201d\u201e\u2018\u2019\xa0\u202f", '"""\'\'  ', "\u200b")
 
 
 @dataclass(frozen=True)
 class Mapping:
-    """The contents of a mapping file. The first of `entities` is the one that pays."""
+    """The contents of a mapping file. The first of `entities` is the one that pays.
+
+    The time or an entity may be given as a list of columns. It is then known by one name, such as
+    "date + clock", and `parts_of` gives the list back.
+    """
 
     time: str
     label: str
@@ -35,9 +45,13 @@ class Mapping:
     decimal: str | None = None
     encoding: str = "utf-8"
     layout: str | None = None  # "tabformer" when the columns are put together from TabFormer's
+    joined: dict[str, list[str]] = field(default_factory=dict)
+    # The time_format and decimal that a file showed, where the user stated none.
+    settled: dict[str, str] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
         self._check_types()
+        self._name_lists()
         if not 2 <= len(self.entities) <= MOST_ENTITIES:
             raise FraudlabError(
                 f"The mapping's [entities] must name 2 to {MOST_ENTITIES} columns, "
@@ -58,6 +72,14 @@ class Mapping:
                 f"The mapping gives the label column '{self.label}' to the model as an input "
                 "too, which would leak the answer: remove it there."
             )
+        inputs = set(map(folded, [*self.inputs, *self.joined]))
+        if strays := [name for name in self.vouched if folded(name) not in inputs]:
+            raise FraudlabError(
+                f"The mapping vouches for '{strays[0]}', which is none of its input columns "
+                f"({', '.join(self.inputs)}): correct the name, or remove it from vouched."
+            )
+        if self.time in self.joined and not self.has_timestamps:
+            raise FraudlabError('A time in several columns needs a label_delay like "7d".')
         if not 0 <= self.delay < float("inf"):
             raise FraudlabError(f"label_delay must be 0 or more, not {self.label_delay}.")
 
@@ -84,6 +106,11 @@ class Mapping:
 
     @property
     def _duration(self) -> tuple[float, str]:
+        if count := _minutes_or_months(self.label_delay):
+            raise FraudlabError(
+                f'label_delay = "{self.label_delay}" is ambiguous, as it could be minutes or '
+                f'months: write "{count}min" for minutes, or "{float(count) * 30:g}d" for months.'
+            )
         spelt = re.fullmatch(
             r"(\d+(?:\.\d+)?) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?"
             r"|w(?:eeks?)?)",
@@ -92,7 +119,8 @@ class Mapping:
         if not spelt:
             raise FraudlabError(
                 f'label_delay = "{self.label_delay}" is not a duration: write it like "7d", '
-                '"12h" or "30m", or as a number without quotes if time is a number.'
+                '"12h" or "30min" (months as days), or as a number without quotes if time is a '
+                "number."
             )
         return float(spelt[1]), spelt[2][0]
 
@@ -100,21 +128,50 @@ class Mapping:
     def inputs(self) -> list[str]:
         """The user's columns that a model reads."""
         named = [self.time, *self.entities.values(), self.amount, *self.numeric, *self.categorical]
-        return [name for name in named if name]
+        return [part for name in named if name for part in self.parts_of(name)]
+
+    def parts_of(self, name: str) -> list[str]:
+        """The user's columns behind the time or an entity."""
+        return self.joined.get(name, [name])
+
+    def states(self, key: str) -> bool:
+        """Whether the user gave this time_format or decimal. If not, it is only a preference."""
+        return getattr(self, key) not in (None, self.settled.get(key))
+
+    def settling(self, key: str, value: Any) -> "Mapping":
+        """With the time_format or decimal that a file showed, for later files that do not."""
+        if value is None or self.states(key):
+            return self
+        return replace(self, **{key: value}, settled=self.settled | {key: value})
 
     def name_of(self, column: str) -> str:
         """What a numeric or categorical column is called in the canonical table."""
         name = re.sub(r"\W+", "_", column).strip("_") or "column"
         return f"{name}_column" if name in (*RESERVED, *self.entities) else name
 
+    def _name_lists(self) -> None:
+        joined: dict[str, list[str]] = {}
+
+        def named(columns: str | list[str]) -> str:
+            parts = self.parts_of(columns) if isinstance(columns, str) else columns
+            if len(parts) > 1:
+                joined[" + ".join(parts)] = parts
+            return " + ".join(parts)
+
+        entities = {kind: named(columns) for kind, columns in self.entities.items()}
+        vars(self).update(time=named(self.time), entities=entities, joined=joined)
+
     def _check_types(self) -> None:
         def texts(values: Any) -> bool:
             return isinstance(values, list) and all(isinstance(value, str) for value in values)
 
+        def columns(value: Any) -> bool:
+            return isinstance(value, str) or (texts(value) and bool(value))
+
         quoted = "a column name in quotes"
         expected = {
-            "time": (isinstance(self.time, str), quoted),
-            "label": (isinstance(self.label, str), quoted),
+            "time": (columns(self.time), f'{quoted}, or a list like ["date", "time"]'),
+            "label": (isinstance(self.label, str) and bool(self.label.strip()), quoted),
             "amount": (isinstance(self.amount, str | None), quoted),
             "id": (isinstance(self.id, str | None), quoted),
             "label_delay": (type(self.label_delay) in (str, int, float), 'like "7d", or a number'),
@@ -129,7 +186,7 @@ class Mapping:
             "layout": (self.layout in (None, "tabformer"), "left out"),
             "entities": (
                 isinstance(self.entities, dict)
-                and texts(list(self.entities.values()))
+                and all(map(columns, self.entities.values()))
                 and all(re.fullmatch(r"[\w -]+", name) for name in self.entities),
                 'a last section of lines like card = "CUSTOMER_ID"',
             ),
@@ -141,30 +198,75 @@ class Mapping:
 
 def folded(name: str) -> str:
     """A column name as it is compared: without regard to case, spaces or underscores."""
+    name = unicodedata.normalize("NFKC", numbered_twin(name))
     return re.sub(r"[\s_]+", " ", name).strip().casefold()
 
 
+def numbered_twin(name: str) -> str:
+    """The second column called Account is "Account.1" in a mapping, as it is in pandas."""
+    return re.sub(rf"{TWIN}(\d{{1,4}})$", lambda twin: f".{int(twin[1]) + 1}", name)
+
+
 def read_mapping(path: Path | str) -> Mapping:
-    try:
-        settings = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise FraudlabError(f"The mapping {path} is not valid UTF-8 TOML: {error}.") from None
-    keys = [entry.name for entry in fields(Mapping)]
-    for key in sorted(settings.keys() - set(keys)):
-        close = get_close_matches(key.lower(), keys, n=1)
-        advice = f"did you mean '{close[0]}'?" if close else f"the keys are {', '.join(keys[:-1])}."
-        raise FraudlabError(f"The mapping {path} has an unknown key '{key}': {advice}")
+    keys = [entry.name for entry in fields(Mapping) if entry.name not in ("joined", "settled")]
+    settings: dict[str, Any] = {}
+    for written, value in _read_toml(Path(path)).items():
+        key = re.sub("[ -]", "_", folded(written))
+        if key not in keys:
+            close = get_close_matches(key, keys, n=1)
+            advice = f"did you mean '{close[0]}'?" if close else f"use {', '.join(keys[:-1])}."
+            raise FraudlabError(f"The mapping {path} has an unknown key '{written}': {advice}")
+        if key in settings:
+            raise FraudlabError(f"The mapping {path} gives '{key}' twice: remove one.")
+        settings[key] = value
+    if not settings:
+        raise FraudlabError(f"The mapping {path} is empty: `fraudlab assess` proposes one.")
     for key in ("time", "label", "label_delay", "entities"):
         if key not in settings:
             raise FraudlabError(
                 f"The mapping {path} needs '{key}' (plain keys go above the [entities] section)."
             )
+    for key in keys:
+        if isinstance(settings["entities"], dict) and key in settings["entities"]:
+            raise FraudlabError(f"The mapping {path} has '{key}' below [entities]: move it above.")
     return Mapping(**settings)
 
 
 def stored_mapping(settings: dict[str, Any]) -> Mapping:
     """A mapping as a model folder of any release holds it."""
+    if "settled" not in settings:  # 0.3.0 did not record which of these the user had stated
+        spellings = {key: settings[key] for key in ("time_format", "decimal") if settings.get(key)}
+        settings = settings | {"settled": spellings}
+    if count := _minutes_or_months(settings["label_delay"]):  # 0.3.0 trained with minutes
+        settings = settings | {"label_delay": f"{count}min"}
     return Mapping(**settings)
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise FraudlabError(f"The mapping {path} is not UTF-8 text: save it as UTF-8.") from None
+    with suppress(tomllib.TOMLDecodeError):  # as it is first, since a name may hold curly quotes
+        return tomllib.loads(text)
+    text = re.sub(r"(?m)^```\w* *$", "", text.translate(TYPOGRAPHY))
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        number = re.search(r"at line (\d+)", str(error))
+        line = text.rstrip().split("\n")[int(number[1]) - 1 if number else -1 :][:1]
+        raise FraudlabError(
+            f"The mapping {path} is not valid UTF-8 TOML at {''.join(line)[:60]!r}: {error}. Give "
+            'each key once, as in time = "when", and start any other line with #.'
+        ) from None
+
+
+def _minutes_or_months(delay: str | float) -> str | None:
+    """The number in a delay such as "3M", which could be either."""
+    spelt = re.fullmatch(r"(\d+(?:\.\d+)?) ?([mM])", str(delay).strip())
+    if spelt and float(spelt[1]) and (spelt[2] == "M" or float(spelt[1]) <= MAYBE_MONTHS):
+        return spelt[1]
+    return None
 
 
 def _is_encoding(name: Any) -> bool:

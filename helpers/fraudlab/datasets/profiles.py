@@ -7,9 +7,10 @@ from functools import cached_property
 import polars as pl
 
 from fraudlab.datasets import values
+from fraudlab.datasets.times import UNIX, parse_timestamps
 
 GLANCE = 200  # cells tried first, which is enough to rule out most readings
-UNIX_SECONDS = (631_152_000, 4_102_444_800)  # 1990 to 2100
+TIME = r"\w*time(stamp)?|date|dt|ts|unix|when|step|day|epoch|created|datum|zeit"
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Reading:
 class Profile:
     name: str
     cells: pl.Series
+    parts: tuple[str, ...] = ()  # the columns that it joins, if several
 
     @cached_property
     def words(self) -> list[str]:
@@ -76,25 +78,25 @@ class Profile:
 
     @cached_property
     def timestamps(self) -> Reading | None:
-        """Of the cells that are filled in."""
+        """Of the cells that are filled in. Unix time needs a name too, as ids look like it."""
         cells = self.cells.filter(self.text.is_not_null())
-        if cells.is_empty() or cells.dtype.is_float():
+        if cells.is_empty():
             return None
         for some in (cells.head(GLANCE), cells):
             try:
-                reading = Reading(values.parse_timestamps(some, None)[0])
+                times, shown = parse_timestamps(some, None)
+                lines = ['time_format = "%s"  # time since 1970'] * (shown == UNIX)
             except values.Ambiguous as doubt:
-                either = doubt.lines[0].split('"')[1]
-                reading = Reading(values.parse_timestamps(some, either)[0], tuple(doubt.lines))
+                times, shown = parse_timestamps(some, doubt.lines[0].split('"')[1])
+                lines = doubt.lines
             except values.BadCell:
                 return None
-        return reading
+        return None if shown == UNIX and not self.says(TIME) else Reading(times, tuple(lines))
 
     @property
-    def is_unix_time(self) -> bool:
-        if not self.numbers or self.is_measurement:
-            return False
-        return bool(self.numbers.cells.is_between(*UNIX_SECONDS).all())
+    def is_time_of_day(self) -> bool:
+        spelt = self.distinct.str.contains(r"^\d\d?:\d\d")
+        return spelt.sum() > 0.95 * len(spelt)
 
     @cached_property
     def unlabelled(self) -> list[str] | None:

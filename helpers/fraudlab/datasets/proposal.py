@@ -1,4 +1,4 @@
-"""A first draft of a table's mapping, for its owner to confirm. See docs/your-table.md."""
+"""A first draft of a table's mapping, for its owner to confirm. See docs/reading-files.md."""
 
 import re
 from collections.abc import Iterator
@@ -8,11 +8,11 @@ from typing import Any
 import polars as pl
 
 from fraudlab.datasets import roles, tabformer
-from fraudlab.datasets.delimited import TWIN
+from fraudlab.datasets.folders import table_files
 from fraudlab.datasets.giveaways import find_giveaway
-from fraudlab.datasets.mapping import MOST_ENTITIES, RESERVED, Mapping, folded
+from fraudlab.datasets.mapping import MOST_ENTITIES, RESERVED, TWIN, Mapping, folded, numbered_twin
 from fraudlab.datasets.profiles import Profile, Reading
-from fraudlab.datasets.sources import OPAQUE, as_polars, opened
+from fraudlab.datasets.sources import OPAQUE, as_polars, opened, stacked
 from fraudlab.datasets.values import parse_labels
 from fraudlab.errors import FraudlabError
 
@@ -24,38 +24,43 @@ def needs_mapping(source: Path | str | Any, encoding: str = "utf-8") -> bool:
     """False for a table in TabFormer's layout."""
     if not isinstance(source, Path | str):
         return not _is_tabformer(as_polars(source).columns)
-    with opened(Path(source), encoding, []) as (frame, _):
+    with opened(table_files(Path(source))[0], encoding, []) as (frame, _):
         return not _is_tabformer(frame.collect_schema().names())
 
 
 def propose_mapping(source: Path | str | Any, encoding: str = "utf-8") -> str:
-    """Commented TOML for a file, or a Polars or pandas frame. `label_delay` is left to choose."""
+    """Commented TOML for a file, a folder or a frame. `label_delay` is left to choose."""
     name = str(source) if isinstance(source, Path | str) else "The frame"
     sample = _sample(source, encoding)
     lines = [OPENING, *[f"encoding = {_quoted(encoding)}"] * (encoding != "utf-8")]
     if _is_tabformer(sample.columns):
         return "\n".join([*lines, *_tabformer_lines(), ""])
-    columns = [Profile(cells.name, cells.alias(str(n))) for n, cells in enumerate(sample)]
+    columns = [Profile(numbered_twin(c.name), c.alias(str(n))) for n, c in enumerate(sample)]
     label = roles.choose_label(columns, name)
     time = roles.choose_time([column for column in columns if column is not label], name)
-    rest = [column for column in columns if column not in (label, time)]
+    time = roles.with_time_of_day(time, columns)
+    rest = [c for c in columns if c not in (label, time) and c.name not in time.parts]
+    rest = roles.with_banks(rest)
     row_id = roles.choose_id(rest)
     amount = roles.choose_amount([column for column in rest if column is not row_id])
     entities = roles.rank_entities([c for c in rest if c not in (row_id, amount)], name)
 
     reasons = _leaks(rest, label, time, entities, row_id, amount)
     for column in rest:
-        if folded(column.name) == folded(label.name) or TWIN in column.name or not column.name:
+        if not column.name or folded(column.name) == folded(label.name):
             reasons[column] = "it needs a name of its own"
     # A graph needs two entities, so a suspect one stays if it must, and the audit names it.
     entities = [c for c in entities if c not in reasons] + [c for c in entities if c in reasons]
     entities = entities[: min(MOST_ENTITIES, max(2, len(set(entities) - set(reasons))))]
     keys = _entity_keys(entities)
     core = {"amount": amount, "id": row_id}
+    reasons |= {
+        c: "it links too few rows" for c in rest if c.parts and c not in (*entities, *reasons)
+    }
     spare = [c for c in rest if c not in (*entities, *core.values(), *reasons)]
     kinds, unusable = roles.sort_out(spare, _bare_mapping(keys))
 
-    lines += [f"time = {_quoted(time.name)}", f"label = {_quoted(label.name)}"]
+    lines += [f"time = {_named(time)}", f"label = {_quoted(label.name)}"]
     if label.unlabelled:
         lines += [f"unlabelled = {_listed(label.unlabelled)}  # taken to mean not known"]
     lines += [f"{key} = {_quoted(c.name)}" for key, c in core.items() if c and c not in reasons]
@@ -70,27 +75,39 @@ def propose_mapping(source: Path | str | Any, encoding: str = "utf-8") -> str:
         lines += ["", "# These two share ids, so they are taken to be one set of accounts."]
         lines += [f"same_accounts = {_listed([keys[column] for column in pair])}"]
     lines += ["", "[entities]  # the one that pays comes first"]
-    lines += [f"{key} = {_quoted(column.name)}" for column, key in keys.items()]
+    lines += [f"{key} = {_named(column)}" for column, key in keys.items()]
     return "\n".join([*lines, ""])
 
 
 def _sample(source: Path | str | Any, encoding: str) -> pl.DataFrame:
-    def thinned(frame: pl.LazyFrame) -> pl.DataFrame:
+    def thinned(frame: pl.LazyFrame, files: int = 1) -> pl.DataFrame:
         schema = frame.collect_schema()
         rows = frame.select(pl.len()).collect(engine="streaming").item()
-        step = 1 + rows * len(schema) // MOST_CELLS
+        step = 1 + files * rows * len(schema) // MOST_CELLS
         plain = (
             pl.selectors.all() - pl.selectors.nested() - pl.selectors.by_dtype(pl.Binary, *OPAQUE)
         )
         return frame.select(plain).gather_every(step).collect(engine="streaming")
 
     if isinstance(source, Path | str):
-        with opened(Path(source), encoding, []) as (frame, _):
-            sample = thinned(frame)
+        files, samples = table_files(Path(source)), []
+        spelling: dict[str, str] = {}  # the first file's
+        for file in files:
+            with opened(file, encoding, []) as (frame, _):
+                samples.append(thinned(frame, len(files)))
+            own = {folded(name): name for name in samples[-1].columns}
+            spelling = own | spelling
+            samples[-1] = samples[-1].rename({name: spelling[key] for key, name in own.items()})
+        sample = stacked(samples)
     else:
         sample, source = thinned(as_polars(source).lazy()), "The frame"
     filled = (pl.nth(n).cast(pl.String).str.strip_chars() != "" for n in range(sample.width))
-    sample = sample.filter(pl.any_horizontal(False, *filled))
+    titles = (
+        pl.nth(n).cast(pl.String).str.strip_chars().eq_missing(name.split(TWIN)[0].strip())
+        for n, name in enumerate(sample.columns)
+        if name
+    )
+    sample = sample.filter(pl.any_horizontal(False, *filled) & ~pl.all_horizontal(True, *titles))
     if sample.is_empty():
         raise FraudlabError(f"{source} has a header but no rows.")
     return sample
@@ -126,11 +143,13 @@ def _choices(time: Profile, measured: list[Reading | None]) -> Iterator[str]:
     doubts = [
         reading.lines for reading in (time.timestamps, *measured) if reading and reading.lines
     ]
-    if not time.timestamps and time.is_unix_time:
-        yield from ("", 'time_format = "%s"  # seconds since 1970')
     for lines in dict.fromkeys(doubts):
-        yield from ("", "# CHOOSE ONE: the values read either way.", *(f"# {x}" for x in lines))
-    yield from _delay_lines(bool(time.timestamps) or time.is_unix_time or not time.numbers)
+        if len(lines) == 1:
+            yield from ("", *lines)
+        else:
+            yield from ("", "# CHOOSE ONE: the values read either way.")
+            yield from (f"# {line}" for line in lines)
+    yield from _delay_lines(bool(time.timestamps) or not time.numbers)
 
 
 def _delay_lines(has_timestamps: bool) -> Iterator[str]:
@@ -176,6 +195,10 @@ def _printable(text: str) -> str:
 
 def _quoted(text: str) -> str:
     return '"' + _printable(re.sub(r'(["\\])', r"\\\1", text)) + '"'
+
+
+def _named(column: Profile) -> str:
+    return _listed(list(column.parts)) if column.parts else _quoted(column.name)
 
 
 def _listed(texts: list[str]) -> str:

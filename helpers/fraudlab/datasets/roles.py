@@ -1,14 +1,17 @@
 """Guessing which column plays which part. Names are hints; values have the last word."""
 
-from itertools import combinations
+from itertools import combinations, pairwise
+
+import polars as pl
 
 from fraudlab.datasets.mapping import Mapping
-from fraudlab.datasets.profiles import Profile
+from fraudlab.datasets.profiles import TIME, Profile
+from fraudlab.datasets.times import join_times
+from fraudlab.datasets.values import join_ids
 from fraudlab.errors import FraudlabError
 
 LABEL = r"(is)?fraud\w*|labels?|class|laundering|sar|chargeback|betrug"
 WEAK_LABEL = r"target|y|outcome|flag|bad"
-TIME = r"\w*time(stamp)?|date|dt|ts|when|step|day|epoch|created|datum|zeit"
 OTHER_DATE = r"birth\w*|dob|expir\w*|open\w*|signup|registered|joined|since|updated"
 AFTERWARDS = (
     r"\w*fraud\w*|chargebacks?|dispute[ds]?|investigat\w+|reported|confirmed|verdict|resolution"
@@ -27,6 +30,8 @@ DESCRIPTION = (
 )
 MEASURE = r"age|\w*balance\w*|count|score|limit|days|lat|long?|rate|distance|amount|amt"
 CODE = r"code|zip|postcode|mcc|bin|type|category"
+BANK = r"bank(id)?|branch|routing|bic"
+ACCOUNT = r"(account|acct)(id)?"
 MOST_CATEGORIES = 1_000  # more values than this, and a column links rows better than it sorts them
 
 
@@ -71,6 +76,30 @@ def choose_time(columns: list[Profile], source: str) -> Profile:
     return max(possible, key=lambda c: (c in dates, len(str(len(c.distinct)))))
 
 
+def with_time_of_day(date: Profile, columns: list[Profile]) -> Profile:
+    """Dates without hours are joined to the nearest column of times of day, if there is one."""
+    clocks = [c for c in columns if c.is_time_of_day and not c.says(f"{OTHER_DATE}|{AFTERWARDS}")]
+    days = date.timestamps and date.timestamps.cells
+    if not clocks or days is None or (days != days.dt.truncate("1d")).any():
+        return date
+    clock = min(clocks, key=lambda c: abs(columns.index(c) - columns.index(date) - 0.5))
+    return _joined(date, clock, join_times([date.cells, clock.cells], None))
+
+
+def with_banks(columns: list[Profile]) -> list[Profile]:
+    """An account number is unique only within its bank, so a bank beside one is joined to it."""
+    columns = list(columns)
+    for pair in list(pairwise(columns)):
+        for bank, account in (pair, pair[::-1]):
+            is_pair = bank.says(BANK) and account.says(ACCOUNT) and not bank.says(ACCOUNT)
+            is_free = all(c in columns and c.is_full and not c.says(MEASURE) for c in pair)
+            if is_pair and is_free and not any(c.says(DESCRIPTION) for c in pair):
+                ids = join_ids([bank.text, account.text]).alias(account.cells.name)
+                columns[columns.index(account)] = _joined(bank, account, ids)
+                columns.remove(bank)
+    return columns
+
+
 def choose_id(columns: list[Profile]) -> Profile | None:
     def is_id(column: Profile) -> bool:
         if column.is_measurement or column.says(f"{AMOUNT}|{TIME}") or not column.is_full:
@@ -87,7 +116,11 @@ def choose_id(columns: list[Profile]) -> Profile | None:
 def choose_amount(columns: list[Profile]) -> Profile | None:
     named = [c for c in columns if c.says(AMOUNT) and not c.says(AFTERWARDS)]
     named = [column for column in named if column.is_mostly_numbers]
-    return min(named, key=lambda c: (not c.says("amount|amt"), len(c.words)), default=None)
+    return min(
+        named,
+        key=lambda c: (not c.says("amount|amt"), len(c.words), not c.says("paid")),
+        default=None,
+    )
 
 
 def rank_entities(columns: list[Profile], source: str) -> list[Profile]:
@@ -168,11 +201,15 @@ def sort_out(
 
 def _is_clock(column: Profile) -> bool:
     if not column.numbers:
-        return bool(column.timestamps or column.distinct.str.contains(r"^\d\d?:\d\d").all())
+        return bool(column.timestamps) or column.is_time_of_day
     numbers = column.numbers.cells
-    return (column.is_unix_time and column.says(TIME)) or (
+    return (column.says(TIME) and bool(column.timestamps)) or (
         len(numbers) > 20 and numbers.is_sorted()
     )
+
+
+def _joined(first: Profile, second: Profile, cells: pl.Series) -> Profile:
+    return Profile(f"{first.name} + {second.name}", cells, (first.name, second.name))
 
 
 def _names_a_party(column: Profile) -> bool:

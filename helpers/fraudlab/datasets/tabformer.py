@@ -3,7 +3,8 @@
 import polars as pl
 
 from fraudlab.datasets.mapping import Mapping
-from fraudlab.datasets.values import parse_ids, parse_numbers, parse_time_of_day, refuse_first
+from fraudlab.datasets.times import parse_time_of_day
+from fraudlab.datasets.values import parse_ids, parse_numbers, refuse_first
 
 MAPPING = Mapping(
     time="Time",

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,8 @@ import polars as pl
 
 from fraudlab.datasets import tabformer, values
 from fraudlab.datasets.mapping import Mapping, read_mapping
-from fraudlab.datasets.sources import LINE, as_polars, pick_columns, read_columns
+from fraudlab.datasets.sources import FILE, LINE, as_polars, pick_columns, read_columns
+from fraudlab.datasets.times import NO_TIME, join_times, parse_timestamps
 from fraudlab.errors import FraudlabError
 
 Moment = date | np.datetime64 | str | float
@@ -91,7 +92,7 @@ def known_before(time: Any, delay: float) -> Any:
 
 
 def read_table(path: Path | str, mapping: Mapping | Path | str | None = None) -> Table:
-    """Read a CSV or Parquet file. Without a mapping it must be in TabFormer's layout."""
+    """Read a CSV, Parquet or Excel file, or a folder of them. TabFormer's needs no mapping."""
     mapping = _resolve(mapping)
     return _parse(read_columns(Path(path), mapping), mapping, str(path))
 
@@ -131,6 +132,7 @@ def _parse(raw: pl.DataFrame, mapping: Mapping, source: str) -> Table:
         raw = tabformer.join_parts(raw) if mapping.layout else raw
         columns, mapping = _parse_columns(raw, mapping)
     except values.BadCell as error:
+        source = raw[FILE][error.row] if FILE in raw.columns else source
         raise FraudlabError(f"{source}, row {raw[LINE][error.row]}: {error}.") from None
     del raw  # as large as the result
     rows = pl.DataFrame(columns).with_columns(source_row=pl.int_range(pl.len(), dtype=pl.UInt32))
@@ -141,10 +143,11 @@ def _parse_columns(frame: pl.DataFrame, mapping: Mapping) -> tuple[dict[str, pl.
     """The canonical columns, and the mapping with the spellings that this file settled."""
     # Polars would take a name like "^a$" for a pattern, unless something follows it.
     raw = {c.name: c.alias(re.sub(r"(?s)^(\^.*\$|\*)$", r"\1 ", c.name)) for c in frame}
-    time = raw[mapping.time]
+    parts = [raw[name] for name in mapping.parts_of(mapping.time)]
+    time = join_times(parts, mapping.time_format) if len(parts) > 1 else parts[0]
     if mapping.has_timestamps:
-        times, time_format = values.parse_timestamps(time, mapping.time_format)
-        mapping = replace(mapping, time_format=time_format)
+        times, shown = parse_timestamps(time, mapping.time_format, mapping.states("time_format"))
+        mapping = mapping.settling("time_format", shown)
     elif time.dtype.is_temporal():
         raise values.BadCell(
             time.name, 0, time[0], 'a date, so label_delay needs a unit, as in "7d"'
@@ -152,20 +155,20 @@ def _parse_columns(frame: pl.DataFrame, mapping: Mapping) -> tuple[dict[str, pl.
     else:
         times, _ = values.parse_numbers(time, mapping.decimal)
     timeless = ~times.to_physical().is_finite().fill_null(False)
-    values.refuse_first(
-        time, timeless, "not a time: fill it in, or delete a row that is no payment"
-    )
+    values.refuse_first(time, timeless, NO_TIME)
     columns = {"time": times}
-    columns |= {name: values.parse_ids(raw[column]) for name, column in mapping.entities.items()}
+    for name, column in mapping.entities.items():
+        parts = [raw[part] for part in mapping.parts_of(column)]
+        columns[name] = values.join_ids(parts) if len(parts) > 1 else values.parse_ids(parts[0])
 
     numbers = {"amount": mapping.amount} if mapping.amount else {}
     numbers |= {mapping.name_of(column): column for column in mapping.numeric}
-    mapping = replace(mapping, decimal=mapping.decimal or _decimal_mark(raw, numbers))
+    mapping = mapping.settling("decimal", mapping.decimal or _decimal_mark(raw, numbers))
     for name, column in numbers.items():
         columns[name], decimal = values.parse_numbers(
-            raw[column], mapping.decimal, name == "amount"
+            raw[column], mapping.decimal, name == "amount", mapping.states("decimal")
         )
-        mapping = replace(mapping, decimal=mapping.decimal or decimal)
+        mapping = mapping.settling("decimal", mapping.decimal or decimal)
         too_large = columns[name].abs() > values.LARGEST_NUMBER
         values.refuse_first(raw[column], too_large, "which is too large to be a measurement")
     for column in mapping.categorical:

@@ -13,11 +13,10 @@ from fraudlab.datasets import limits
 from fraudlab.errors import FraudlabError
 
 FORECAST_AFTER = 2**24  # characters
-FORECAST_MARGIN = 1.5  # the start of a file is only roughly like the rest
 
 
 @contextmanager
-def as_utf8(path: Path, encoding: str) -> Iterator[Path]:
+def as_utf8(path: Path, encoding: str, total: limits.Total) -> Iterator[Path]:
     """The copy has one kind of line end. A file past a limit is refused as soon as that shows."""
     with ExitStack() as stack:
         copy = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "table.csv"
@@ -43,10 +42,11 @@ def as_utf8(path: Path, encoding: str) -> Iterator[Path]:
                         "is not a table: export it as CSV, with a line for each payment."
                     )
                 characters, lines = characters + len(chunk), lines + chunk.count("\n")
-                forecast = size / gauge.tell() / FORECAST_MARGIN
+                forecast = size / gauge.tell() / limits.FORECAST_MARGIN
                 scale = max(1, forecast) if characters >= FORECAST_AFTER else 1
                 limits.check_size(str(path), size=characters * scale, rows=(lines - 1) * scale)
-                target.write(chunk)
+                target.write(chunk.replace("\ufeff", ""))  # files put end to end each bring one
+        total.add(characters, lines - 1)
         yield copy
 
 

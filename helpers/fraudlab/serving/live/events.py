@@ -6,7 +6,7 @@ spelt is taken as it stands, and only the others are handed to that reader.
 
 import re
 from collections.abc import Callable
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fraudlab.datasets import Mapping, values
+from fraudlab.datasets import Mapping, times, values
 from fraudlab.datasets.mapping import folded
 from fraudlab.errors import FraudlabError
 
@@ -24,27 +24,28 @@ LONGEST_CELL = 1_000
 PLAIN_NAME = re.compile(r"-?\d+|(?!-?\d+([.,]0|(,\d{3})+)$|.*[eE]\+)[!-~]([ -~]*[!-~])?", re.ASCII)
 PLAIN_NUMBER = re.compile(r"\$?(-?\d{1,15}(\.\d\d?)?)", re.ASCII)
 PLAIN_TIME = re.compile(r"[12]\d{3}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d{1,6})?", re.ASCII)
+PLAIN_UNIX_TIME = re.compile(r"[123]\d{9}(\d{3}){0,3}", re.ASCII)
 PLAIN_TIME_OF_DAY = re.compile(r"([01]\d|2[0-3]):([0-5]\d)", re.ASCII)
 
 
-def microseconds(time: datetime) -> int:
-    return (time - EPOCH) // MICROSECOND
+def microseconds(moment: datetime) -> int:
+    return (moment - EPOCH) // MICROSECOND
 
 
-def clock_of(time: datetime | float) -> float:
+def clock_of(moment: datetime | float) -> float:
     """As `Table.clock`. Polars divides by multiplying, and ties need the very same last bit."""
-    return microseconds(time) * (1 / 1e6) if isinstance(time, datetime) else time
+    return microseconds(moment) * (1 / 1e6) if isinstance(moment, datetime) else moment
 
 
 class Cells:
     """A raw payment's cells by column name. Each method reads one as a kind of value."""
 
-    def __init__(self, raw: Any, decimal: str | None = None) -> None:
+    def __init__(self, raw: Any, decimal: str | None = None, stated: bool = False) -> None:
         if not isinstance(raw, dict):
             raise FraudlabError(
                 f"A payment must be a dict from column names to values, not a {type(raw).__name__}."
             )
-        self.raw, self.decimal = raw, decimal
+        self.raw, self.decimal = raw, (decimal, stated)
 
     def cell(self, column: str, required: bool = True) -> Any:
         if column in self.raw:
@@ -56,7 +57,7 @@ class Cells:
         else:
             return None
         cell = cell.item() if isinstance(cell, np.number | np.bool_ | np.str_) else cell
-        if not isinstance(cell, str | int | float | date | Decimal | None):
+        if not isinstance(cell, str | int | float | date | time | Decimal | None):
             raise FraudlabError(
                 f"The payment's '{column}' is a {type(cell).__name__}: give text, a number, a "
                 "datetime or None."
@@ -72,6 +73,14 @@ class Cells:
         if type(cell) is int or (type(cell) is str and PLAIN_NAME.fullmatch(cell)):
             return str(cell).lower() if fold_case else str(cell)
         return _as_batch(_parse_name, column, cell, fold_case)
+
+    def entity(self, columns: list[str]) -> str | None:
+        """As `values.join_ids`, where there are several columns."""
+        if len(columns) == 1:
+            return self.name(columns[0])
+        parts = [self.name(column) for column in columns]
+        escaped = [re.sub(r"[\\/]", r"\\\g<0>", part) for part in parts if part is not None]
+        return "/".join(escaped) if len(escaped) == len(parts) else None
 
     def text(self, column: str) -> str | None:
         cell = self.cell(column)
@@ -99,8 +108,16 @@ class Cells:
     def label(self, column: str, unlabelled: tuple = ()) -> int | None:
         return _as_batch(_parse_label, column, self.cell(column, required=False), unlabelled)
 
-    def timestamp(self, column: str, time_format: str | None = None) -> datetime | None:
-        cell = self.cell(column)
+    def timestamp(
+        self, *columns: str, time_format: str | None = None, stated: bool = False
+    ) -> datetime | None:
+        """From one column, or from a date and a time of day."""
+        name, cell = " + ".join(columns), self.cell(columns[0])
+        if len(columns) > 1:
+            parts = tuple(map(self.cell, columns))
+            cell = " ".join(map(str, parts))
+            if time_format or not PLAIN_TIME.fullmatch(cell):
+                cell = _joined_time(name, parts, time_format)
         if type(cell) is datetime and cell.tzinfo is None:
             return cell
         if type(cell) is str and time_format is None and PLAIN_TIME.fullmatch(cell):
@@ -108,16 +125,18 @@ class Cells:
                 return datetime.fromisoformat(cell)
             except ValueError:  # such as month 13, which the batch reader puts into words
                 pass
-        return _as_batch(_parse_timestamp, column, cell, time_format)
+        if time_format in ("%s", times.UNIX) and (plain := PLAIN_UNIX_TIME.fullmatch(str(cell))):
+            return EPOCH + int(plain[0].ljust(16, "0")[:16]) * MICROSECOND
+        return _as_batch(_parse_timestamp, name, cell, (time_format, stated))
 
 
 def read_payment(raw: Any, mapping: Mapping) -> Event:
     """The canonical row. Where the mapping names no id column, the payment brings an `id`."""
-    cells = Cells(raw, mapping.decimal)
+    cells = Cells(raw, mapping.decimal, mapping.states("decimal"))
     event: Event = {"time": _time(cells, mapping)}
     if event["time"] is None:
         raise FraudlabError(f"The payment's '{mapping.time}' is empty, but every one needs a time.")
-    event |= {kind: cells.name(column) for kind, column in mapping.entities.items()}
+    event |= {kind: cells.entity(mapping.parts_of(name)) for kind, name in mapping.entities.items()}
     if mapping.layout:
         user, card = cells.name("User"), event["card"]
         event["card"] = None if user is None or card is None else f"{user}-{card}"
@@ -133,7 +152,8 @@ def _time(cells: Cells, mapping: Mapping) -> datetime | float | None:
     if not mapping.has_timestamps:
         return cells.number(mapping.time)
     if not mapping.layout:
-        return cells.timestamp(mapping.time, mapping.time_format)
+        columns, stated = mapping.parts_of(mapping.time), mapping.states("time_format")
+        return cells.timestamp(*columns, time_format=mapping.time_format, stated=stated)
     year, month, day = (cells.number(part) or 0 for part in ("Year", "Month", "Day"))
     cell = cells.cell("Time")
     if type(cell) is str and (plain := PLAIN_TIME_OF_DAY.fullmatch(cell)):
@@ -161,12 +181,19 @@ def _as_batch(
         raise FraudlabError(f"The payment's '{column}' cannot be read: {cell!r:.60}.") from None
 
 
+def _joined_time(name: str, parts: tuple, time_format: str | None) -> str | None:
+    try:
+        return times.join_times([pl.Series([part]) for part in parts], time_format)[0]
+    except pl.exceptions.PolarsError, OverflowError, TypeError, ValueError:
+        raise FraudlabError(f"The payment's '{name}' cannot be read: {parts!r:.60}.") from None
+
+
 def _parse_name(cells: pl.Series, fold_case: bool) -> pl.Series:
     return values.parse_ids(cells, fold_case, repeats=False)
 
 
-def _parse_number(cells: pl.Series, decimal: str | None) -> pl.Series:
-    numbers = values.parse_numbers(cells, decimal)[0]
+def _parse_number(cells: pl.Series, decimal: tuple[str | None, bool]) -> pl.Series:
+    numbers = values.parse_numbers(cells, decimal[0], stated=decimal[1])[0]
     too_large = numbers.abs() > values.LARGEST_NUMBER
     values.refuse_first(cells, too_large, "which is too large to be a measurement")
     return numbers
@@ -176,9 +203,9 @@ def _parse_label(cells: pl.Series, unlabelled: tuple) -> pl.Series:
     return values.parse_labels(cells, unlabelled)
 
 
-def _parse_timestamp(cells: pl.Series, time_format: str | None) -> pl.Series:
-    return values.parse_timestamps(cells, time_format)[0]
+def _parse_timestamp(cells: pl.Series, time_format: tuple[str | None, bool]) -> pl.Series:
+    return times.parse_timestamps(cells, *time_format)[0]
 
 
 def _parse_time_of_day(cells: pl.Series, _: None) -> pl.Series:
-    return values.parse_time_of_day(cells)
+    return times.parse_time_of_day(cells)
