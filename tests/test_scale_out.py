@@ -4,6 +4,8 @@ import os
 import signal
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from fraudlab.course.lessons import find_lessons
+from fraudlab.course.running import run_lesson
 from fraudlab.errors import FraudlabError
 from fraudlab.evaluation import average_precision
 from fraudlab.models import cluster
@@ -20,6 +24,8 @@ from fraudlab.models.distributed import process_group, torchrun
 from fraudlab.models.links import start_training
 from fraudlab.models.trees import MOST_ROUNDS, fit_trees, predict
 from tests import ddp_worker
+
+opens_to_the_network = pytest.mark.slow  # XGBoost's workers listen on every interface
 
 
 @pytest.fixture(scope="module")
@@ -125,6 +131,7 @@ def scheduler():
         yield address
 
 
+@opens_to_the_network
 @pytest.mark.parametrize("rounds", [None, 30], ids=["early stopping", "fixed rounds"])
 def test_trees_from_two_workers_score_as_one_process(scheduler, rounds):
     training, (features, labels, _) = labelled(12_000, 0), labelled(12_000, 1)
@@ -146,6 +153,37 @@ def test_cluster_listens_on_loopback_only(scheduler):
     assert cluster.check_scheduler(scheduler) == 2
     processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
     assert set().union(*map(ddp_worker.listening_hosts, processes)) == {"127.0.0.1"}
+
+
+def listeners_during(lesson, folder, **parameters):
+    """Run a small lesson. Gives the hosts that each process it started listened on, by its id."""
+    [source], hosts = find_lessons([lesson]), {}
+    earlier = set(psutil.Process().children(recursive=True))
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(run_lesson, source, folder, parameters | {"rows": 30_000})
+        while wait([running], timeout=0.05).not_done:
+            for process in set(psutil.Process().children(recursive=True)) - earlier:
+                with suppress(psutil.NoSuchProcess, psutil.AccessDenied):  # it has just ended
+                    if found := ddp_worker.listening_hosts(process):
+                        hosts.setdefault(process.pid, set()).update(found)
+        running.result()
+    return hosts
+
+
+@pytest.mark.parametrize(
+    ("lesson", "processes"),
+    [("15", 5), pytest.param("15b", 1, marks=pytest.mark.slow)],  # a kernel, ranks and workers
+)
+def test_by_default_a_lesson_listens_on_loopback_only(lesson, processes, tmp_path):
+    hosts = listeners_during(lesson, tmp_path)
+    assert len(hosts) >= processes
+    assert set().union(*hosts.values()) == {"127.0.0.1"}
+
+
+@opens_to_the_network
+def test_the_fit_on_a_cluster_is_seen_to_listen_everywhere(tmp_path):
+    """Once XGBoost no longer does, the lesson can run that fit by default."""
+    assert "0.0.0.0" in set().union(*listeners_during("15", tmp_path, fit_on_cluster=True).values())
 
 
 def test_unreachable_scheduler_is_one_sentence_within_seconds(monkeypatch):

@@ -9,14 +9,14 @@
 # So we check every stage against one process.
 #
 # The processes are real, but on a laptop they share a few cores, so expect no speed-up here. With
-# NVIDIA GPUs the same cells take other branches, which **have not been run for the course**:
-# everything below was measured on CPUs.
+# two or more NVIDIA GPUs the same cells take other branches, which **have not been run for the
+# course**: everything below was measured on CPUs.
 #
 # After this lesson you will be able to:
 #
 # - compute history features from a file, a piece at a time;
 # - train the R-GCN in several processes, and keep their embedding tables in step;
-# - fit the trees on a Dask cluster, and cap their rows to fit a GPU;
+# - choose XGBoost's splits from the histograms of Dask workers, and cap its rows to fit a GPU;
 # - test each of these against the result of one process.
 #
 # **Before you start:** [lesson 02](02_baseline.ipynb) for history features and
@@ -28,6 +28,7 @@ data = "simulated"
 rows = 300_000
 seed = 0
 device = "auto"
+fit_on_cluster = False  # True opens ports to your network: read "The whole fit" below first
 
 # %%
 import time
@@ -49,6 +50,9 @@ from fraudlab.models.trees import fit_trees, predict
 from fraudlab.pipeline.ladder import split_by_time
 
 bank = load_bank(data, rows, seed)
+if pick_device(device) != "cpu" and torch.cuda.device_count() < 2:
+    print("Each process needs a GPU of its own. With only one here, this lesson uses the CPU.")
+    device = "cpu"
 print(describe_hardware(device))
 table = bank.table.before("2020-01-01")  # TabFormer goes on into 2020, but with no fraud
 schedule = plan_schedule(table)
@@ -342,24 +346,77 @@ best_split_of_workers = check(best_split_of_workers)
 # that hands them tasks. `local_cluster` starts a `LocalCluster` of two processes, or on GPUs a
 # `LocalCUDACluster` with a worker for each, and stops it when the block ends. Anyone who can reach
 # a scheduler can run code on its workers, so this one listens on loopback; keep a real one on a
-# private network. XGBoost's own links between workers have no such setting, and listen on every
-# interface while a fit lasts, so your firewall may ask.
+# private network.
 #
-# `fit_trees_on_cluster` needs only the scheduler's address. It deals the rows out, and has every
-# worker call the usual `fit_trees` while `xgboost.dask` adds up their histograms.
-# `fraudlab train --scheduler tcp://HOST:8786` does the same with a cluster of yours. If your rows
-# are already in a Dask data frame, `xgboost.dask.train` takes them where they lie.
+# We use it to choose the first split of the first tree, on the amount alone. Before any tree, every
+# row has the same probability `p`, the overall fraud rate. A row's gradient is then `p - label` and
+# its hessian `p * (1 - p)`, each times the row's weight. `scatter` leaves every other row with each
+# worker, and `map` runs `histogram` where the rows lie.
 
 # %%
+from distributed import Client
+
 from fraudlab.models.cluster import check_scheduler, fit_trees_on_cluster, local_cluster
 
 features = row_features(table, split.at).hstack(joined)
 training, validation = split.part(features, split.fitting), split.part(features, split.validation)
+amount, fraud, weight = training[0]["amount"].to_numpy(), *training[1:]
+edges = np.unique(np.quantile(amount, np.linspace(0, 1, 128)[1:-1]))
+bins, p = np.digitize(amount, edges), float(np.average(fraud, weights=weight))
+
+
+def histogram(share):
+    bins, fraud, weight = share
+    derivatives = weight * (p - fraud), weight * p * (1 - p)
+    return [np.bincount(bins.astype(int), each, len(edges) + 1) for each in derivatives]
+
+
+with local_cluster(workers=2, device="cpu") as address, Client(address) as client:
+    shares = client.scatter([np.stack([bins, fraud, weight])[:, w::2] for w in (0, 1)])
+    gradients, hessians = np.stack(client.gather(client.map(histogram, shares)), axis=1)
+print(f"The workers hold {len(bins):,} rows, and sent back {2 * gradients.size} numbers.")
+
+# %% [markdown]
+# Add up their histograms and take the best split. To check it, give XGBoost all the rows in one
+# process, and ask for a tree with a single split.
+
+# %%
+import xgboost
+
+best = best_split_of_workers(gradients, hessians)
+one_split = {"objective": "binary:logistic", "base_score": p, "max_depth": 1, "min_child_weight": 0}
+stump = xgboost.train(one_split, xgboost.DMatrix(bins[:, None], fraud, weight=weight), 1)
+goes_left = {"two workers": bins <= best, "XGBoost": bins < stump.trees_to_dataframe()["Split"][0]}
+for name, chosen in goes_left.items():
+    print(f"{name:<13}{chosen.sum():,} rows go left, with amounts up to {amount[chosen].max():.2f}")
+
+# %% tags=["claims"]
+assert np.array_equal(*goes_left.values())
+assert np.allclose(hessians.sum(), p * (1 - p) * weight.sum(), rtol=1e-4)
+
+# %% [markdown]
+# The same split, and only sums came back from the workers.
+#
+# ### The whole fit
+#
+# Distributed XGBoost repeats that for every feature, at every level of every tree, and its workers
+# exchange histograms directly. `fit_trees_on_cluster` deals the rows out, and has every worker call
+# the usual `fit_trees` while `xgboost.dask` does the adding up. `fraudlab train --scheduler
+# tcp://HOST:8786` does the same with a cluster of yours. If your rows are already in a Dask data
+# frame, `xgboost.dask.train` takes them where they lie.
+#
+# **That fit is off by default.** While it lasts, XGBoost's workers accept connections from any
+# machine that can reach yours, with no password, and it has no setting to keep them on loopback. On
+# a network that you trust, set `fit_on_cluster = True` in the first cell. Either way, we fit twice
+# in one process, with different seeds.
+
+# %%
 trees = {"one process": fit_trees(training, validation, seed=seed, device=device)}
 trees["another seed"] = fit_trees(training, validation, seed=seed + 1, device=device)
-with local_cluster(workers=2, device=device) as address:
-    print(f"{check_scheduler(address)} workers share {len(training[1]):,} rows")
-    trees["cluster"] = fit_trees_on_cluster(address, training, validation, seed=seed, device=device)
+if fit_on_cluster:
+    with local_cluster(workers=2, device=device) as address:
+        print(f"{check_scheduler(address)} workers share {len(training[1]):,} rows")
+        trees["cluster"] = fit_trees_on_cluster(address, training, validation, None, seed, device)
 
 labels, cards = split.labels[split.test], split.test_rows["card"]
 scores = {name: predict(model, features[split.test]) for name, model in trees.items()}
@@ -368,10 +425,10 @@ for name, model in trees.items():
     print(f"{name:<13}{model.num_boosted_rounds():>4} trees, average precision {precision:.3f}")
 
 # %% [markdown]
-# The cluster does not agree exactly with one process. The workers estimate the bins' edges from
-# their own shares, and a slightly different tree can move the round at which fitting stops. One
-# process does not agree with itself either, when the seed changes. That luck of the fit is the
-# yardstick for the cluster's difference, though one other seed gives only a rough idea of it.
+# One process does not agree with itself when the seed changes. That luck of the fit is the
+# yardstick for a cluster, though one other seed gives only a rough idea of it. A cluster will not
+# agree exactly either: its workers estimate the bins' edges from their own shares, where ours were
+# handed them, and a slightly different tree can move the round at which fitting stops.
 #
 # ### Forty per cent of a GPU
 #
@@ -429,14 +486,15 @@ for name, fewer in capped.items():
 
 change = compare(labels, scores, cards, against="one process", draws=200, seed=seed)
 expected = {name: scores[name].sum() / labels.sum() for name in change}
-title = "The cluster changes little; a cap without weights inflates the probabilities"
+title = "A cap keeps the ranking, but without weights it inflates probabilities"
 canvas, (left, right) = plots.figure(title, 2, 3.4, sharey=True)
 plots.intervals(left, change, "change in average precision", gains=True)
 plots.bars(right, expected, "frauds predicted per real fraud", ".2f")
 plots.show(canvas, "Changes in average precision, and predicted fraud, highest without weights.")
 
 # %% tags=["claims"]
-assert abs(change["cluster"].value) < 0.035
+if fit_on_cluster:
+    assert abs(change["cluster"].value) < 0.035
 assert change["another seed"].value != 0
 assert min(change[f"1/{n} of the rows"].value for n in (3, 10)) > -0.06
 assert expected["1/10, no new weights"] > 2 * expected["1/10 of the rows"]
@@ -452,11 +510,11 @@ assert expected["1/10 of the rows"] > 1.1 * expected["one process"]
 # ## The answer
 #
 # Yes, with care. Features are identical if each is computed in buckets of its own key. The
-# network's ranks stay equal if they exchange table rows as well as layer gradients. The cluster's
-# trees score about as well as one process's. Keep each of those comparisons as a test, because none
-# of the mistakes raises an error. Whether more machines are faster is a separate question, which
-# two processes on one laptop cannot answer. If the graph itself outgrows a machine, go on to
-# [lesson 15b](15b_graphs_beyond_memory.ipynb).
+# network's ranks stay equal if they exchange table rows as well as layer gradients. XGBoost's
+# workers choose one process's split if they add up histograms over the same bins. Keep each of
+# those comparisons as a test, because none of the mistakes raises an error. Whether more machines
+# are faster is a separate question, which two processes on one laptop cannot answer. If the graph
+# itself outgrows a machine, go on to [lesson 15b](15b_graphs_beyond_memory.ipynb).
 #
 # ## When not to use this
 #
