@@ -139,8 +139,6 @@ def _service(engine: Engine, missed: Any, stream: list[dict], payments: int) -> 
         tempfile.TemporaryDirectory() as folder,
         LiveScorer(engine, Path(folder) / "db", missed) as scorer,
     ):
-        gc.collect()
-        gc.freeze()  # as docs/live-scoring.md advises
 
         def score(raw: dict) -> float | None:
             return scorer.score(raw).score
@@ -153,7 +151,6 @@ def _service(engine: Engine, missed: Any, stream: list[dict], payments: int) -> 
                 time.sleep(0.005)
         rebuild.result()
         seconds = time.perf_counter() - started
-    gc.unfreeze()
     return {
         "quiet": _latency(quiet),
         "during_rebuild": _latency(busy),

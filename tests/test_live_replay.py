@@ -1,5 +1,6 @@
 """A replayed stream gives the batch scores: with ties, repeats, late news and expiry."""
 
+import weakref
 from dataclasses import replace
 from datetime import timedelta
 
@@ -281,6 +282,19 @@ def test_bad_missed_events_never_reach_the_database(model, tmp_path):
         assert not scorer.score(events.row(0, named=True)).repeat
     with pytest.raises(FraudlabError, match="the model's mapping"):
         LiveScorer(CorePipeline(model), tmp_path / "payments.db", random_frame())
+
+
+def test_a_database_knows_its_network_and_frees_a_replaced_state(tmp_path):
+    with LiveScorer(TwoHop(sensitive_network()), tmp_path / "db", account_events(0, 20, 5)) as live:
+        first_graph = weakref.ref(live.state.graph)
+        live.rebuild().result()
+        assert first_graph() is None
+    recalibrated = sensitive_network()
+    recalibrated.calibration[1] += 1
+    for other in (recalibrated, sensitive_network(fanouts=(4, 3))):
+        with pytest.raises(FraudlabError, match="Another model"):
+            LiveScorer(TwoHop(other), tmp_path / "db")
+    LiveScorer(TwoHop(sensitive_network(), slack=DAY), tmp_path / "db").close()
 
 
 def test_only_the_gat_runs_live():

@@ -1,19 +1,24 @@
 """The live scorer's rules, its database and its rebuild, with the core pipeline as the model."""
 
+import gc
 import multiprocessing
+import shutil
 import sqlite3
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import timedelta
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 
 from fraudlab import pipeline
+from fraudlab.cli import main
 from fraudlab.datasets import from_frame
 from fraudlab.errors import FraudlabError
 from fraudlab.serving.live.core import CorePipeline
@@ -161,6 +166,94 @@ def test_a_rebuild_can_promote_another_model(model, scorer):
     narrow = replace(model, history=model.history.with_rows(model.history.rows.drop("kind")))
     with pytest.raises(FraudlabError, match="other columns"):
         scorer.rebuild(CorePipeline(narrow))
+
+
+def test_a_restart_cannot_undo_a_promotion_unasked(model, tmp_path):
+    other, database = replace(model, trees=model.trees[:5]), tmp_path / "live.db"
+    old, new = CorePipeline(model), CorePipeline(other)
+    with LiveScorer(old, database) as scorer:
+        scorer.rebuild(new).result()
+    before = database.read_bytes()
+    with pytest.raises(FraudlabError, match=f"{new.fingerprint[:12]}.*promote=True"):
+        LiveScorer(old, database, from_frame(LATER, MAPPING).rows)
+    assert database.read_bytes() == before
+    with LiveScorer(new, database, wait=True) as scorer:
+        assert scorer.score(PAYMENTS[0]).score == batch(other, LATER.head(1))[0]
+    with LiveScorer(old, database, wait=True, promote=True) as scorer:
+        assert scorer.score(PAYMENTS[1]).score == batch(model, LATER.head(2))[1]
+    with pytest.raises(FraudlabError, match="Another model"):
+        LiveScorer(new, database)
+
+
+def test_a_failed_promotion_leaves_the_old_model_in_charge(model, tmp_path):
+    old, broken = CorePipeline(model), Held(replace(model, trees=model.trees[:5]))
+    broken.fails = True
+    with LiveScorer(old, tmp_path / "live.db") as scorer:
+        with pytest.raises(MemoryError):
+            scorer.rebuild(broken).result()
+        broken.fails = False
+        scorer._journal.connection.execute("PRAGMA query_only = ON")
+        with pytest.raises(FraudlabError, match="cannot be read or written"):
+            scorer.rebuild(broken).result()
+        assert scorer.engine is old
+    broken.fails = True
+    with pytest.raises(MemoryError):
+        LiveScorer(broken, tmp_path / "live.db", promote=True)
+    LiveScorer(old, tmp_path / "live.db").close()
+
+
+def test_a_model_is_the_same_after_saving_and_an_update(model, folder):
+    LiveScorer(CorePipeline(model), "live.db").close()
+    pipeline.save_model(model, "model")
+    LATER.write_csv("later.csv")
+    assert main(["score", "model", "later.csv", "--out", "scores.csv", "--update"]) == 0
+    updated = pipeline.load_model("model")
+    assert len(updated.history) > len(model.history)
+    with LiveScorer(CorePipeline(updated, slack=1e6), "live.db", wait=True) as scorer:
+        assert scorer.score(PAYMENTS[0]).score == batch(model, LATER.head(1))[0]
+
+
+def test_a_database_in_format_1_keeps_its_events_and_records_its_model(tmp_path):
+    saved = shutil.copytree(Path(__file__).parent / "stored" / "0.3.0", tmp_path / "saved")
+
+    def query(statement):
+        with closing(sqlite3.connect(saved / "live.db")) as connection:
+            return connection.execute(statement).fetchall()
+
+    model, events = pipeline.load_model(saved / "model"), query("SELECT * FROM events")
+    assert query("PRAGMA user_version") == [(1,)]
+    for _ in range(2):
+        LiveScorer(CorePipeline(model), saved / "live.db").close()
+    assert query("SELECT * FROM events") == events
+    assert query("PRAGMA user_version") == [(2,)]
+    assert query("SELECT * FROM model") == [(CorePipeline(model).fingerprint,)]
+    with pytest.raises(FraudlabError, match="Another model"):
+        LiveScorer(CorePipeline(replace(model, trees=model.trees[:1])), saved / "live.db")
+
+
+def test_the_collector_skips_the_libraries_until_the_last_scorer_closes(model, tmp_path):
+    def is_inspected():
+        return any(each is vars(pl) for each in gc.get_objects())
+
+    first, second = (LiveScorer(CorePipeline(model), tmp_path / name) for name in "ab")
+    assert not is_inspected()
+    first.close()
+    assert not is_inspected()
+    second.close()
+    assert is_inspected()
+
+
+def test_rebuilds_and_further_scorers_leave_no_garbage(model, scorer, tmp_path):
+    for turn in range(3):
+        scorer.score(PAYMENTS[turn])
+        cycle = threading.Event()  # stands for whatever the user's server has in hand
+        cycle.itself = cycle
+        gone = [weakref.ref(each) for each in (cycle, scorer.state, scorer.state.accounts)]
+        scorer.rebuild().result()
+        LiveScorer(CorePipeline(model), tmp_path / "shadow.db").close()
+        del cycle
+        gc.collect()
+        assert [each() for each in gone] == [None] * 3
 
 
 def test_threads_that_send_the_same_payments_count_each_once(model, tmp_path):

@@ -28,7 +28,6 @@ seed = 0
 device = "auto"
 
 # %%
-import gc
 import shutil
 import sqlite3
 import time
@@ -332,8 +331,6 @@ held_back = midnight - 20
 scratch = TemporaryDirectory(ignore_cleanup_errors=True)
 folder = Path(scratch.name)
 scorer = LiveScorer(TwoHop(network), folder / "events.db", missed=events[:dawn])
-gc.collect()
-gc.freeze()  # or Python's garbage collector would pause scoring to inspect each library's objects
 quiet = {raw["id"]: timed(scorer.score, raw) for raw in events[dawn:held_back].to_dicts()}
 # Logins and transfers add edges but get no score.
 quiet = {number: answer for number, answer in quiet.items() if answer[0].score is not None}
@@ -468,7 +465,6 @@ print(f"Acknowledged on 20 December: {len(log)}. Missing from the copy: {lost}."
 for opened, its_folder in ((core, core_folder), (scorer, scratch)):
     opened.close()
     its_folder.cleanup()
-gc.unfreeze()
 
 difference = log["score"] - score_payments(network, history, log["id"].to_numpy())
 for (stale,), part in log.with_columns(gap=difference.abs()).group_by("stale", maintain_order=True):

@@ -373,8 +373,9 @@ assert in_july["90 days"].low < in_july[WINDOW].value < in_july["90 days"].high
 #
 # In production the shadow is a second live scorer with a database of its own, fed the same stream.
 # Promotion is lesson 14's rebuild with another model: the new state is built beside the old one,
-# and swapped in between two payments. Here is 1 October, with the swap after the first hundred
-# payments. We wait for it with `result()` only so as to know where it falls.
+# and swapped in between two payments. The database records which model is in charge, so a restart
+# with the old one is refused. Here is 1 October, with the swap after the first hundred payments. We
+# wait for it with `result()` only so as to know where it falls.
 
 # %%
 in_charge = Model(featurizer, trees["champion"], table.before(OCTOBER), table.clock_at(JULY), None)

@@ -13,13 +13,13 @@ from filelock import FileLock, Timeout
 from fraudlab.errors import FraudlabError, first_line
 from fraudlab.serving.live.events import EPOCH, MICROSECOND, Event, clock_of, microseconds
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 ROWS_AT_ONCE = 2_000  # few enough that a rebuild never keeps the interpreter for long
 SCORE = "_score"
 
 
 class Journal:
-    """One table, `events`: the columns of `schema`, and the score that each event was given.
+    """`events` has the columns of `schema` and each score given, and `model` the model in charge.
 
     A timestamp is kept as microseconds since 1970. The caller uses it from one thread at a time.
     """
@@ -50,6 +50,15 @@ class Journal:
         with self._explained():
             (time,) = self.connection.execute("SELECT max(time) FROM events").fetchone()
         return None if time is None else clock_of(self._time(time))
+
+    def model(self) -> str | None:
+        """The fingerprint of the model in charge. None until a scorer has recorded one."""
+        with self._explained():
+            return self.connection.execute("SELECT fingerprint FROM model").fetchone()[0]
+
+    def set_model(self, fingerprint: str) -> None:
+        with self._explained(), self.connection:
+            self.connection.execute("UPDATE model SET fingerprint = ?", [fingerprint])
 
     def find(self, id: str) -> tuple[Event | None, float | None]:
         """An event and its score."""
@@ -104,7 +113,8 @@ class Journal:
 
     def _set_up(self) -> None:
         execute = self.connection.execute
-        if execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
+        (version,) = execute("PRAGMA user_version").fetchone()
+        if version > FORMAT_VERSION:
             raise FraudlabError(f"{self.path} is in a newer format: update fraudlab.")
         kinds = {pl.String: "TEXT", pl.Float64: "REAL", pl.Int64: "INTEGER"}
         wanted = [(name, kinds[kind]) for name, kind in self.stored.items()] + [(SCORE, "REAL")]
@@ -121,7 +131,11 @@ class Journal:
             present = "CHECK (id IS NOT NULL AND time IS NOT NULL)"
             self.connection.executescript(
                 f"BEGIN; CREATE TABLE events ({columns}, UNIQUE (id), {present}); "
-                "CREATE INDEX by_time ON events (time); "
+                "CREATE INDEX by_time ON events (time); PRAGMA user_version = 1; COMMIT;"
+            )
+        if not found or version < 2:  # a new database takes the same step as an old one
+            self.connection.executescript(
+                "BEGIN; CREATE TABLE model (fingerprint TEXT); INSERT INTO model VALUES (NULL); "
                 f"PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
             )
 

@@ -3,6 +3,7 @@
 What is particular to a model is its `Engine`: `core.CorePipeline` or `two_hop.TwoHop`.
 """
 
+import gc
 import logging
 import threading
 from collections import deque
@@ -12,6 +13,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, Self
+from weakref import WeakSet
 
 import polars as pl
 
@@ -20,6 +22,8 @@ from fraudlab.serving.live.events import Cells, Event, clock_of
 from fraudlab.serving.live.journal import Journal, reused_id
 
 log = logging.getLogger(__name__)
+_open_scorers: WeakSet[LiveScorer] = WeakSet()
+_collector_lock = threading.Lock()
 
 
 class State(Protocol):
@@ -43,6 +47,7 @@ class State(Protocol):
 class Engine(Protocol):
     """Times are on the events' clock. An event may be `slack` behind or ahead of the newest."""
 
+    fingerprint: str  # changes with the model, but not with its history or the scorer's settings
     schema: dict[str, Any]
     slack: float
     look_back: float  # the age of the oldest event that a score can depend on
@@ -74,7 +79,8 @@ class LiveScorer:
     """Scores events from memory, and acknowledges each only once it is in the database.
 
     `missed` holds events to add without scoring. With `wait`, a score waits for any rebuild that
-    is due and is never stale, which suits a replay. Its methods may be called from any thread.
+    is due and is never stale, which suits a replay. With `promote`, the engine's model takes over a
+    database that another was in charge of. Its methods may be called from any thread.
     """
 
     state: State
@@ -85,6 +91,7 @@ class LiveScorer:
         database: Path | str,
         missed: pl.DataFrame | None = None,
         wait: bool = False,
+        promote: bool = False,
     ) -> None:
         self.engine, self.wait, self.rebuilds = engine, wait, 0
         self._journal = Journal(Path(database), engine.schema)
@@ -92,6 +99,13 @@ class LiveScorer:
         self._builder = ThreadPoolExecutor(1, "rebuild")
         self._changes: deque[Callable[[State], None]] | None = None  # during a rebuild
         try:
+            in_charge = self._journal.model()
+            if in_charge not in (None, engine.fingerprint) and not promote:
+                raise FraudlabError(
+                    f"Another model is in charge of {database} (fingerprint {in_charge:.12}, and "
+                    f"this one's is {engine.fingerprint:.12}): open it with that model, or put "
+                    "this one in charge with promote=True, or name a new database."
+                )
             if self._journal.newest() is None:
                 self._journal.write_many(engine.history())
             if missed is not None and len(missed):
@@ -99,6 +113,7 @@ class LiveScorer:
                 self._journal.write_many(missed)
             self._newest = self._journal.newest()
             self._start_rebuild(self._newest or 0).result()
+            _freeze_for(self)
         except BaseException:
             self.close()
             raise
@@ -148,6 +163,7 @@ class LiveScorer:
         self._builder.shutdown()
         with self._lock:
             self._journal.close()
+        _thaw_after(self)
 
     def __enter__(self) -> Self:
         return self
@@ -226,6 +242,7 @@ class LiveScorer:
             with self._lock:
                 for change in changes:
                     change(state)
+                self._journal.set_model(engine.fingerprint)  # before it gives any score
                 old, self.state = self.state if self.rebuilds else None, state
                 self.engine, self.rebuilds, self._changes = engine, self.rebuilds + 1, None
             if old is not None:
@@ -233,6 +250,27 @@ class LiveScorer:
         finally:
             with self._lock:
                 self._changes = None
+
+
+def _freeze_for(scorer: LiveScorer) -> None:
+    """Or the garbage collector pauses every thread now and then, to inspect the libraries' objects.
+
+    A frozen object is still freed with its last reference, as a replaced state is, but a cycle is
+    not. So freezing again, at each rebuild or for each further scorer, would pile up garbage.
+    """
+    with _collector_lock:
+        if not _open_scorers:
+            gc.unfreeze()  # after a scorer that was dropped without being closed
+            gc.collect()
+            gc.freeze()
+        _open_scorers.add(scorer)
+
+
+def _thaw_after(scorer: LiveScorer) -> None:
+    with _collector_lock:
+        if set(_open_scorers) == {scorer}:
+            gc.unfreeze()
+        _open_scorers.discard(scorer)
 
 
 def _report(rebuild: Future[None]) -> None:

@@ -1,10 +1,12 @@
 """Lesson 09's attention network, live. It takes logins and transfers too, and scores payments."""
 
+import hashlib
 import time
 from collections.abc import Hashable
 from typing import Any
 
 import polars as pl
+from safetensors.torch import save
 
 from fraudlab.errors import FraudlabError
 from fraudlab.features.accounts import AccountHistory
@@ -32,6 +34,8 @@ class TwoHop:
     ) -> None:
         self.network, self.fanouts = TreeNetwork(network), network.settings.fanouts
         self.label_delay, self.slack = label_delay, slack
+        described = f"{list(self.fanouts)} {float(self.label_delay)}".encode()
+        self.fingerprint = hashlib.sha256(described + save(network.state_dict())).hexdigest()
         self.schema: dict[str, Any] = {
             "time": pl.Datetime("us"),
             **dict.fromkeys(NAMES, pl.String()),
