@@ -60,12 +60,12 @@ def review_graph(reviews: ReviewGraph, reach: int = 2, seed: int = 0) -> Payment
 
 def window_statistics(table: Table, links: list[str], windows: dict[str, float]) -> pl.DataFrame:
     """The payment's own numbers, and the history features that need no label."""
-    # Blanking the labels is the guarantee. Dropping their columns below only saves work.
+    # Blanking the labels is the guarantee. It leaves their columns empty, so those are dropped.
     blank = table.rows.with_columns(label=pl.lit(None, pl.Int8))
     linked = [c for c in table.mapping.categorical if table.mapping.name_of(c) in links]
     past = history_features(Table(blank, replace(table.mapping, categorical=linked)), windows)
     own = table.rows.select(["amount"] * ("amount" in table.rows) + table.numeric)
-    past = past.select(pl.exclude(r"^.*\.(fraud[^.]*|since_fraud|since_good)$"))
+    past = past.select(pl.exclude(r"^.*\.[^.]*(fraud|good)[^.]*$"))
     return past.hstack(own.get_columns()).cast(pl.Float32)
 
 
