@@ -1,7 +1,8 @@
-"""Time to reach the validation AUC, on new pairs, that DGL has after one epoch of payments.
+"""The validation AUC, on new pairs, that DGL has after one epoch, and when the package has it.
 
-The clocks cover set-up and training, and stop during validation. DGL's own curve is reported
-too, since it may reach that AUC well before its epoch ends. Our time includes the warm start.
+The two sides do unequal work, so their times give no speed-up: only ours has merged pairs and a
+warm start. The value is our own time, warm start included. The clocks cover set-up and training,
+and stop during validation. DGL may reach that AUC well before its epoch ends, as is reported.
 """
 
 import time
@@ -62,8 +63,9 @@ def run(shape: str = "tabformer", rows: int = 0) -> dict[str, Any]:
 
     reached = first_to_reach(ours, new=epoch["new"])
     return {
-        "value": round(epoch["seconds"] / reached["seconds"], 1) if reached else 0,
-        "unit": "times sooner than one DGL epoch",
+        "value": round(reached["seconds"], 1) if reached else None,
+        "unit": "seconds for fraudlab to reach the AUC of one DGL epoch",
+        "unequal_work": "Only fraudlab has merged pairs and a warm start: do not divide the times.",
         "dgl_epoch": epoch,
         "dgl_first_there": first_to_reach(theirs, new=epoch["new"]),
         "fraudlab_first_there": reached,

@@ -1,4 +1,4 @@
-"""GTAN and its rivals on S-FFSD: the paper's random split, and the last 20% by time.
+"""GTAN and its rivals on S-FFSD: split at random, as in its authors' repository, and by time.
 
 The value is the average precision on the last 20%, with earlier labels known at once, of the
 model that did best on the 20% before. `--parts choice` never reads the last 20%.

@@ -4,7 +4,10 @@ The classic workflow (lesson 01's recipe, link prediction on the years before 20
 into XGBoost) runs once on pandas and DGL and once on this package, with the same trees and the
 same sample of rows. DGL trains for one epoch, and the package until it has that validation AUC
 on new pairs. `fraudlab train` and `score` run beside them: they do more, with history features,
-cuts and validation, so their time is not part of the ratio.
+cuts and validation.
+
+The two sides do unequal work, so their times give no speed-up: only ours has merged pairs and a
+warm start, and it fits 17 embedding columns against 128. The value is our own time.
 """
 
 import tempfile
@@ -130,10 +133,14 @@ def run(rows: int = 2_000_000, seed: int = 0) -> dict[str, Any]:
         ours, our_peak = isolated(classic, path, theirs["link_auc"])
         whole, whole_peak = isolated(packaged, path)
     return {
-        "value": round(theirs["seconds"] / ours["seconds"], 2),
-        "unit": "times faster than pandas and DGL",
+        "value": ours["seconds"],
+        "unit": "seconds for the classic workflow on fraudlab",
+        "unequal_work": (
+            "Only fraudlab has merged pairs and a warm start, and it fits 17 embedding columns "
+            "against 128: do not divide the times."
+        ),
         "pandas and DGL": theirs | {"peak_gb": their_peak},
-        "fraudlab, same workflow": ours | {"peak_gb": our_peak},
+        "fraudlab, classic workflow": ours | {"peak_gb": our_peak},
         "fraudlab train and score": whole | {"peak_gb": whole_peak},
         "hardware": hardware(),
     }

@@ -411,14 +411,17 @@ assert all(network < trees for network, trees in curve.values())
 # easy case. A real team investigates what its last model found suspicious, so its labels say little
 # about what that model missed.
 #
-# ## Replicating the paper
+# ## Replicating the published result
 #
 # **This section trains on the future.** It is a replication, and the course's one exception to the
-# rule that a score uses only what was known at its time. The paper's public data, S-FFSD, are
-# simulated payments, most of them unlabelled. Its protocol deals the labelled ones into training
-# and test at random. We fit on 70% of them, validate on 10% and test on 20%.
+# rule that a score uses only what was known at its time. The paper's own payments are private, but
+# [the authors' repository](https://github.com/AI4Risk/antifraud) has a public set, S-FFSD, of
+# simulated payments, most of them unlabelled. The repository's code deals those into training and
+# test at random, and its README gives the figures that we compare with. So what follows is about
+# that result, and not about the paper's. We fit on 70% of the labelled payments, validate on 10%
+# and test on 20%.
 #
-# The paper reports ROC AUC ("AUC" below), average precision and **macro F1**: lesson 02's F1, taken
+# The figures are ROC AUC ("AUC" below), average precision and **macro F1**: lesson 02's F1, taken
 # once for fraud and once for legitimate payments, and averaged. We add a rival that cannot possibly
 # be detecting fraud: trees given only `Time`, which in this file is the row's number.
 
@@ -525,7 +528,9 @@ if path:
 # ## Further reading
 #
 # - Xiang et al., *Semi-supervised Credit Card Fraud Detection via Attribute-driven Graph
-#   Representation*, AAAI 2023: GTAN, S-FFSD and the published figures.
+#   Representation*, AAAI 2023: GTAN.
+# - [The authors' repository](https://github.com/AI4Risk/antifraud): S-FFSD, its random split and
+#   the published figures.
 # - Le Borgne et al., *Fraud Detection Handbook*: why validation must follow time.
 # - [The manual](../docs/temporal-graphs.md): how to try GTAN on your own table.
 
@@ -543,8 +548,8 @@ if path:
 #   the same instant labels do at least as well.
 # - Fewer labels (4 minutes): Scarce labels hurt GTAN and the trees alike. Both already learn from
 #   unlabelled payments, so being semi-supervised gives GTAN no lead.
-# - Replicating the paper (7 minutes): On the paper's random split, the row number alone comes close
-#   to the published result. That split rewards knowing when an attack happened.
+# - Replicating the published result (7 minutes): On the random split of the authors' repository,
+#   the row number alone comes close. That split rewards knowing when an attack happened.
 # - The answer (6 minutes): Reading neighbours' labels helps greatly, but the gain belongs to the
 #   labels and not to GTAN. And so far they have arrived at once, as they never do.
 # ### Misconceptions
@@ -565,4 +570,4 @@ if path:
 # ### What to cut
 # - Run the two classes in *Attention, then a gate* without discussing them: 5 minutes.
 # - Skip *Fewer labels*, and state its finding: 4 minutes.
-# - Skip *Replicating the paper*, unless lesson 10b follows: 7 minutes.
+# - Skip *Replicating the published result*, unless lesson 10b follows: 7 minutes.

@@ -281,7 +281,7 @@ assert trees_lose > max(each.value for each in gain.values()) + 0.03
 #
 # ## S-FFSD in time order
 #
-# Now the paper's data without its random split: fit on the first 70% of the rows, validate on the
+# Now S-FFSD without lesson 10's random split: fit on the first 70% of the rows, validate on the
 # next 10%, and test on the labelled payments of the last 20%. The file does not say when labels
 # came, so we begin by granting them at once. It has a payer and a payee where the bank has a card
 # and a merchant.

@@ -1,4 +1,7 @@
-"""The random split of the GTAN paper. It trains on the future, so it is only for replication."""
+"""A random split, like that of S-FFSD in the repository of GTAN's authors, AI4Risk/antifraud.
+
+It trains on the future, so it is only for replication. `PUBLISHED` is from the README there.
+"""
 
 from dataclasses import dataclass
 
@@ -14,7 +17,7 @@ from fraudlab.graphs.payments import UNKNOWN, PaymentGraph
 from fraudlab.models.gtan_training import GtanSettings, score_nodes, train_network
 from fraudlab.models.trees import fit_trees, predict
 
-PUBLISHED = {"AUC": 0.829, "macro F1": 0.734, "average precision": 0.659}  # Xiang et al., S-FFSD
+PUBLISHED = {"AUC": 0.829, "macro F1": 0.734, "average precision": 0.659}
 FITTING_SHARE, VALIDATION_SHARE = 0.7, 0.1
 
 
@@ -65,7 +68,7 @@ class RandomSplit:
         return predict(trees, features[self.tested])
 
     def metrics(self, scores: np.ndarray) -> dict[str, float]:
-        """The paper's three. Macro F1 calls a score above one half fraud."""
+        """Those of `PUBLISHED`. Macro F1 calls a score above one half fraud."""
         return {
             "AUC": float(roc_auc_score(self.truth, scores)),
             "macro F1": float(f1_score(self.truth, scores > 0.5, average="macro")),
