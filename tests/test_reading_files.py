@@ -253,6 +253,12 @@ def test_a_damaged_or_oversized_workbook(tmp_path, monkeypatch):
     path = workbook(tmp_path, {"data": [HEADER, *ROWS]})
     with pytest.raises(FraudlabError, match="cut short"):
         read(tmp_path, path.read_bytes()[:-40], name="half.xlsx")
+    with xlsxwriter.Workbook(tmp_path / "far.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "ref")
+        sheet.write("XFD4000", "stray")
+    with pytest.raises(FraudlabError, match="stray cells far from the table"):
+        read_table(tmp_path / "far.xlsx", MAPPING)
     monkeypatch.setattr(limits, "MOST_WORKBOOK_BYTES", 1_000)
     with pytest.raises(FraudlabError, match="over the limit"):
         read_table(path, MAPPING)

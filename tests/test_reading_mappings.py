@@ -71,8 +71,8 @@ def test_mistakes_are_named(tmp_path, text, message):
         mapping_from(tmp_path, text)
 
 
-def test_a_vouched_column_may_be_respelt():
-    assert replace(MAPPING, vouched=["KIND "]).vouched == ["KIND "]
+def test_an_input_or_the_label_may_be_vouched_for_in_any_spelling():
+    assert replace(MAPPING, vouched=["KIND ", "Fraud"]).vouched == ["KIND ", "Fraud"]
 
 
 @pytest.mark.parametrize(

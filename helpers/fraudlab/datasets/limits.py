@@ -9,6 +9,7 @@ MOST_ROWS = 100_000_000
 MOST_COLUMNS = 2_000
 MOST_LINE_CHARACTERS = 2**20
 MOST_WORKBOOK_BYTES = 2**30  # unpacked, as a sheet is held in memory whole
+MOST_WORKBOOK_CELLS = 50_000_000
 FORECAST_MARGIN = 1.5  # the start of a table is only roughly like the rest
 
 

@@ -72,10 +72,10 @@ class Mapping:
                 f"The mapping gives the label column '{self.label}' to the model as an input "
                 "too, which would leak the answer: remove it there."
             )
-        inputs = set(map(folded, [*self.inputs, *self.joined]))
+        inputs = set(map(folded, [*self.inputs, *self.joined, self.label]))
         if strays := [name for name in self.vouched if folded(name) not in inputs]:
             raise FraudlabError(
-                f"The mapping vouches for '{strays[0]}', which is none of its input columns "
+                f"The mapping vouches for '{strays[0]}', which is neither its label nor an input "
                 f"({', '.join(self.inputs)}): correct the name, or remove it from vouched."
             )
         if self.time in self.joined and not self.has_timestamps:

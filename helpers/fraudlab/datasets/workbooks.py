@@ -1,6 +1,9 @@
 """The table in an Excel workbook, with each cell as the text that a CSV file would hold."""
 
+import fnmatch
+import re
 import zipfile
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +22,7 @@ def read_workbook(path: Path, wanted: list[str], total: limits.Total) -> tuple[p
     """The sheet that shows the `wanted` names, or else the largest, and its first row's number."""
     import fastexcel  # only here, as servers and GPU hosts do without it
 
-    if not zipfile.is_zipfile(path):
-        raise FraudlabError(
-            f"{path} needs a password, or is cut short or no workbook: save it again."
-        )
-    with zipfile.ZipFile(path) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-    if size > limits.MOST_WORKBOOK_BYTES:
-        raise FraudlabError(
-            f"{path} is over the limit of {limits.MOST_WORKBOOK_BYTES >> 30} GB unpacked for a "
-            "workbook: save the sheet as CSV."
-        )
+    size = _checked_size(path)
     try:
         book = fastexcel.read_excel(path.read_bytes())
         name, header, text = _choose_sheet(book, wanted, str(path))
@@ -47,6 +40,29 @@ def read_workbook(path: Path, wanted: list[str], total: limits.Total) -> tuple[p
     columns = zip(text[first:], numbers[first:], is_number[first:], strict=True)
     cells = [_exact(text, number.set(flag.is_null(), None)) for text, number, flag in columns]
     return pl.LazyFrame(dict(zip(distinct_names(header.names), cells, strict=True))), first + 1
+
+
+def _checked_size(path: Path) -> int:
+    """The bytes once unpacked. A sheet takes memory for every cell up to its farthest corner."""
+    if not zipfile.is_zipfile(path):
+        raise FraudlabError(
+            f"{path} needs a password, is cut short or is no workbook: save it again."
+        )
+    with zipfile.ZipFile(path) as archive:
+        size, cells = sum(member.file_size for member in archive.infolist()), 0
+        for name in fnmatch.filter(archive.namelist(), "xl/worksheets/*.xml"):
+            with archive.open(name) as sheet:
+                corner = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4_096))
+            if corner:
+                width = reduce(lambda total, letter: total * 26 + letter - ord("@"), corner[1], 0)
+                cells += width * int(corner[2])
+    if size > limits.MOST_WORKBOOK_BYTES or cells > limits.MOST_WORKBOOK_CELLS:
+        raise FraudlabError(
+            f"{path} is over the limit for a workbook, of {limits.MOST_WORKBOOK_BYTES >> 30} GB "
+            f"unpacked and {limits.MOST_WORKBOOK_CELLS:,} cells: delete any stray cells far from "
+            "the table, or save the sheet as CSV."
+        )
+    return size
 
 
 def _load(book: Any, name: str, kind: str) -> Any:
