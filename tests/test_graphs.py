@@ -10,6 +10,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from fraudlab.datasets import from_frame
 from fraudlab.errors import FraudlabError
@@ -99,6 +100,40 @@ def test_samples_are_real_visible_edges_without_repeats(seed, deduplicate, fanou
                 assert weight.sum() == pytest.approx(float(bool(drawn)))
         readable = block.num_targets
     assert all((side.weight > 0).all() for side in sampler.adjacency.values())
+
+
+class Interrupt(TorchDispatchMode):
+    """Ctrl-C, held down from one tensor operation for some more."""
+
+    def __init__(self, first, repeats):
+        super().__init__()
+        self.count, self.when = 0, range(first, first + repeats)
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        self.count += 1
+        if self.count in self.when:
+            raise KeyboardInterrupt
+        return operation(*args, **(kwargs or {}))
+
+
+@pytest.mark.parametrize("repeats", [1, 2])
+def test_an_interrupt_anywhere_in_a_sample_leaves_later_ones_right(repeats):
+    edges = Edges(torch.zeros(4, dtype=torch.long), torch.arange(4), torch.ones(4))
+    sampler = Sampler(Graph({"card": 1, "merchant": 4}, {RELATION: edges}), [4])
+
+    def heard(*hidden):
+        hide = {RELATION: torch.tensor(hidden)}
+        inputs, (block,) = sampler.sample({"card": torch.tensor([0])}, hide)
+        neighbours = block.neighbours[RELATION[::-1]]
+        return inputs["merchant"][neighbours.index[neighbours.weight > 0]].tolist()
+
+    with Interrupt(0, 0) as whole:
+        heard(0, 1)
+    for first in range(1, whole.count):
+        with pytest.raises(KeyboardInterrupt), Interrupt(first, repeats):
+            heard(0, 1)
+        assert heard(1, 2) == [0, 3]
+        assert all((side.weight > 0).all() for side in sampler.adjacency.values())
 
 
 def test_every_neighbour_is_equally_likely():

@@ -50,10 +50,11 @@ class Adjacency:
             for column in (slot, edges.source[order].int(), edges.weight[order])
         )
 
-    def flip_hidden(self, numbers: Tensor) -> None:
-        """Hide these edges by making their weights negative. A second call shows them again."""
+    def set_hidden(self, numbers: Tensor, hidden: bool) -> None:
+        """Hide these edges by making their weights negative, or show them again."""
         slots = read(self.slot, numbers.to(self.slot.device))
-        self.weight.index_copy_(0, slots, -read(self.weight, slots))
+        weight = read(self.weight, slots).abs_()
+        self.weight.index_copy_(0, slots, weight.neg_() if hidden else weight)
 
     def draw(self, targets: Tensor, fanout: int, luck: Tensor) -> tuple[Tensor, Tensor]:
         """Neighbours and their weights [targets * fanout], given one uniform number per target.

@@ -35,6 +35,7 @@ class Sampler:
             for (a, b), edges in graph.relations.items()
             if len(edges)
         }
+        self._hidden: dict[Relation, Tensor] = {}
         self._scratch = {
             kind: torch.empty(count, dtype=torch.long, device=device)
             for kind, count in graph.num_nodes.items()
@@ -50,11 +51,13 @@ class Sampler:
         nothing = torch.empty(0, dtype=torch.long, device=self.device)
         nodes = {kind: seeds.get(kind, nothing) for kind in self.num_nodes}
         blocks = [Block(dict.fromkeys(nodes, 0), {})]
-        self._flip_hidden(hide or {})
-        for fanout in reversed(self.fanouts):
-            nodes, block = self._one_hop(nodes, blocks[-1], fanout)
-            blocks.append(block)
-        self._flip_hidden(hide or {})
+        try:
+            self._hide_only(hide or {})
+            for fanout in reversed(self.fanouts):
+                nodes, block = self._one_hop(nodes, blocks[-1], fanout)
+                blocks.append(block)
+        finally:
+            self._hide_only({})
         return nodes, blocks[:0:-1]
 
     def distinct(
@@ -78,10 +81,16 @@ class Sampler:
             nodes, position = firsts, read(scratch, nodes)
         return nodes, position.split([len(part) for part in parts])
 
-    def _flip_hidden(self, hide: dict[Relation, Tensor]) -> None:
-        for (a, b), numbers in hide.items():
-            self.adjacency[a, b].flip_hidden(numbers)
-            self.adjacency[b, a].flip_hidden(numbers)
+    def _hide_only(self, hide: dict[Relation, Tensor]) -> None:
+        """Edges are noted before they are hidden, so the next call mends an interrupted one."""
+        self._set_hidden(False)
+        self._hidden = dict(hide)
+        self._set_hidden(True)
+
+    def _set_hidden(self, hidden: bool) -> None:
+        for (a, b), numbers in self._hidden.items():
+            self.adjacency[a, b].set_hidden(numbers, hidden)
+            self.adjacency[b, a].set_hidden(numbers, hidden)
 
     def _one_hop(
         self, targets: dict[str, Tensor], inner: Block, fanout: int
