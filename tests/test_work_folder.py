@@ -1,16 +1,21 @@
 """Progress, catching up, resetting and updating, none of which may lose a learner's work."""
 
+import io
+import linecache
 import random
 import re
+import shutil
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 import nbformat
 import pytest
-from nbformat.v4 import new_markdown_cell, new_output
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
 from fraudlab.cli import main
 from fraudlab.course import check, lessons
 from fraudlab.course.building import STUB
+from fraudlab.course.workspace import latest_copy
 
 LESSON = """\
 # %% [markdown]
@@ -40,6 +45,10 @@ suspect_share = check(suspect_share)
 RIGHT = "return len(set(c for c, m in pairs if m == merchant))"
 WORK = Path("my-lessons")
 NOTEBOOK = WORK / "00_trial.ipynb"
+SECOND = WORK / "00_trial.v2.ipynb"
+HEAD, CHECK = "def count_customers(pairs, merchant):", "count_customers = check(count_customers)"
+HELPER = "def cards(pairs, merchant):\n    return {c for c, m in pairs if m == merchant}"
+USES_HELPER = f"{HEAD}\n    return len(cards(pairs, merchant))"
 
 
 @pytest.fixture
@@ -81,21 +90,45 @@ def revise(source, words="Second"):
     source.write_text(LESSON.replace("First", words))
 
 
+@contextmanager
+def editing(path=NOTEBOOK):
+    """The cells, to change and save: the opening, then an exercise and its fold, twice."""
+    notebook = nbformat.read(path, 4)
+    yield notebook.cells
+    nbformat.write(notebook, path)
+
+
+def run_all(path=NOTEBOOK):
+    """As a fresh kernel does, which keeps each cell's source. Returns all that was printed."""
+    namespace, said = {"check": check}, ""
+    with editing(path) as cells:
+        for cell in (cell for cell in cells if cell.cell_type == "code"):
+            name = f"<{cell.id}>"
+            linecache.cache[name] = (0, None, cell.source.splitlines(keepends=True), name)
+            with redirect_stdout(io.StringIO()) as printed:
+                exec(compile(cell.source, name, "exec"), namespace)
+            cell.outputs = [new_output("stream", name="stdout", text=printed.getvalue())]
+            said += printed.getvalue()
+    return said
+
+
+def texts(path=NOTEBOOK):
+    return [cell.source for cell in nbformat.read(path, 4).cells]
+
+
 def test_progress_counts_only_what_the_learner_solved(source, fraudlab, answer, monkeypatch):
     answer("count_customers")
     assert "0 of 2 exercises" in fraudlab("progress")
     answer("count_customers", RIGHT)
-    answer("suspect_share", "return 7")
-    assert "1 of 2   tried: suspect_share" in fraudlab("progress")
+    assert "1 of 2   not started: suspect_share" in fraudlab("progress")
     fraudlab("catch-up 0")
     answer("suspect_share")
     monkeypatch.chdir(WORK)  # as in JupyterLab's terminal
     assert "1 of 2   filled in: suspect_share" in fraudlab("progress")
 
 
-def test_catching_up_keeps_right_answers_and_notes_and_saves_the_rest(source, fraudlab, answer):
+def test_catching_up_fills_in_a_stub_and_keeps_all_else(source, fraudlab, answer):
     answer("count_customers", RIGHT)
-    answer("suspect_share", "return 7")
     notebook = nbformat.read(NOTEBOOK, 4)
     notebook.cells.insert(0, new_markdown_cell("Ma note à moi"))
     nbformat.write(notebook, NOTEBOOK)
@@ -107,6 +140,217 @@ def test_catching_up_keeps_right_answers_and_notes_and_saves_the_rest(source, fr
     assert cells[:4] == notebook.cells[:4]
     assert "customers & set(suspects)" in cells[4].source
     assert "filled in nothing" in fraudlab("catch-up 00")
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        f"{HEAD}\n    {RIGHT}\n    {STUB}\n{CHECK}",
+        f"{HEAD}\n    {STUB}\n    {RIGHT}\n{CHECK}",
+        f"{HEAD}\n    {RIGHT}\n    # {STUB}\n{CHECK}",
+        f"{HEAD}\n    {RIGHT}\n{CHECK}",
+        f"%%time\n{HEAD}\n    return 7\n{CHECK}",
+        f"{HEAD}\n    seen = set(\n    {STUB}\n{CHECK}",
+        f"{HEAD}\n    raise NotImplementedError('a set, I think')\n{CHECK}",
+        f"def count_customers(rows, shop):\n    {STUB}\n{CHECK}",
+        f"def mine(pairs, merchant):\n    {RIGHT}\ncount_customers = check(mine)",
+    ],
+)
+def test_a_written_answer_with_no_outputs_outlives_catch_up_and_update(source, fraudlab, written):
+    with editing() as cells:
+        cells[1].source = written
+    assert "0 of 2   tried: count_customers" in fraudlab("progress")
+    assert "shows no pass: count_customers" in fraudlab("catch-up 0")
+    revise(source)
+    fraudlab("update")
+    assert texts(SECOND)[1:] == texts()[1:] and texts()[1] == written
+    assert "0 of 2" in fraudlab("progress")
+
+
+def test_an_answer_above_the_stubs_raise_passes(source, fraudlab, answer):
+    answer("count_customers", f"{RIGHT}\n    {STUB}")
+    assert "1 of 2" in fraudlab("progress")
+
+
+def test_catching_up_keeps_what_is_written_around_a_stub(source, fraudlab):
+    with editing() as cells:
+        cells[1].source = f"{HELPER}\n{HEAD}\n    # a set?\n    {STUB}\n{CHECK}\nprint('mine')"
+        del cells[3]
+    assert "filled in count_customers, suspect_share" in fraudlab("catch-up 0")
+    assert all(words in texts()[1] for words in (HELPER, "# a set?", "print('mine')"))
+    assert run_all().count("Correct") == 2
+    assert "0 of 2" in fraudlab("progress")
+
+
+@pytest.mark.parametrize("in_a_new_cell", [False, True])
+def test_an_exercise_solved_after_catching_up_counts_once_run(source, fraudlab, in_a_new_cell):
+    fraudlab("catch-up 0")
+    run_all()
+    with editing() as cells:
+        solved = re.sub("return .*", RIGHT, cells[1].source)
+        if in_a_new_cell:
+            cells.insert(2, new_code_cell(solved))
+        else:
+            cells[1].source = solved
+    assert "0 of 2   tried: count_customers" in fraudlab("progress")
+    run_all()
+    assert "1 of 2   filled in: suspect_share" in fraudlab("progress")
+
+
+def test_a_pass_outlives_a_comment_but_not_a_change(source, fraudlab):
+    with editing() as cells:
+        cells[1].source = cells[1].source.replace(STUB, RIGHT)
+    run_all()
+    for addition, passed in [("  # neat", "1 of 2"), (" + 1", "0 of 2")]:
+        with editing() as cells:
+            cells[1].source = cells[1].source.replace(RIGHT, RIGHT + addition)
+        assert passed in fraudlab("progress")
+
+
+def helper_above(cells):
+    cells[1].source = f"{USES_HELPER}\n{CHECK}"
+    cells[1:1] = [new_markdown_cell("My plan"), new_code_cell(HELPER)]
+
+
+def split_in_three(cells):
+    cells[1:2] = map(new_code_cell, [HELPER, USES_HELPER, CHECK])
+
+
+def answered_below_the_fold(cells):
+    cells[3:3] = map(new_code_cell, [HELPER, f"{USES_HELPER}\n{CHECK}"])
+
+
+def duplicated(cells):
+    cells[1].source = f"{HEAD}\n    return 7\n{CHECK}"
+    cells[2:2] = map(new_code_cell, [HELPER, f"{USES_HELPER}\n{CHECK}"])
+
+
+def notes_in_the_fold(cells):
+    helper_above(cells)
+    cells[4].source += "\n\nI did not need this."
+    cells.append(new_markdown_cell("Done"))
+
+
+@pytest.mark.parametrize(
+    "work", [helper_above, split_in_three, answered_below_the_fold, duplicated, notes_in_the_fold]
+)
+def test_update_keeps_the_learners_cells_in_their_places(source, fraudlab, work):
+    with editing() as cells:
+        work(cells)
+    run_all()
+    for version, words in [(2, "Second"), (3, "Third")]:
+        revise(source, words)
+        fraudlab("update")
+        path = WORK / f"00_trial.v{version}.ipynb"
+        assert texts(path) == [texts()[0].replace("First", words), *texts()[1:]]
+        assert "1 of 2" in fraudlab("progress")
+        assert "Correct: count_customers" in run_all(path)
+        nbformat.validate(nbformat.read(path, 4))
+
+
+def test_an_answer_that_was_moved_keeps_its_helper(source, fraudlab):
+    with editing() as cells:
+        helper_above(cells)
+        cells[1:] = cells[4:] + cells[1:4]
+    revise(source)
+    fraudlab("update")
+    assert sorted(texts(SECOND)[1:]) == sorted(texts()[1:])
+    assert "Correct: count_customers" in run_all(SECOND)
+
+
+def test_update_keeps_edits_to_the_lessons_own_cells(source, fraudlab):
+    lesson = "# %%\nseed = 0\n\n# %%\nrows = 10\n\n# %%\nx = 1\ny = 2\n\n" + LESSON
+    source.write_text(lesson)
+    fraudlab("update")
+    with editing() as cells:
+        cells[0].source, cells[1].source = "seed = 42", "rows = 10\nimport math"
+        cells[2:3] = map(new_code_cell, ["x = 1", "y = 2"])
+    source.write_text(lesson.replace("rows = 10", "rows = 20"))
+    assert "the course changed: 1." in fraudlab("update")
+    assert texts(SECOND) == [*texts()[:2], "rows = 20", *texts()[2:]]
+
+
+def test_a_changed_exercise_must_pass_again_and_is_filled_in_anew(source, fraudlab, answer):
+    answer("count_customers", RIGHT)
+    fraudlab("catch-up 0")
+    source.write_text(LESSON.replace("paid == merchant", "merchant == paid"))
+    fraudlab("update")
+    assert "0 of 2   tried: count_customers; filled in: suspect_share" in fraudlab("progress")
+    assert RIGHT in texts(SECOND)[1] and "merchant == paid" in texts(SECOND)[3]
+
+
+def test_an_answer_that_uses_what_the_lesson_dropped_must_pass_again(source, fraudlab):
+    source.write_text(f"# %%\n{HELPER}\n\n{LESSON}")
+    fraudlab("update")
+    with editing() as cells:
+        cells[2].source = f"{USES_HELPER}\n{CHECK}"
+    run_all()
+    assert "1 of 2" in fraudlab("progress")
+    source.write_text(LESSON)
+    fraudlab("update")
+    assert "0 of 2   tried: count_customers" in fraudlab("progress")
+
+
+def test_links_open_the_current_copy(source, fraudlab, answer):
+    source.with_name("00_trial.py").rename(source := source.with_name("00_welcome.py"))
+    source.with_name("01_next.py").write_text("# %% [markdown]\n# [Back](00_welcome.ipynb#top)\n")
+    fraudlab("update")
+    answer("count_customers", RIGHT, WORK / "00_welcome.ipynb")
+    revise(source)
+    fraudlab("update")
+    assert texts(WORK / "01_next.ipynb") == ["[Back](00_welcome.v2.ipynb#top)"]
+    manual = "".join(path.read_text(encoding="utf-8") for path in WORK.glob("*manual/*.md"))
+    assert "](../00_welcome.v2.ipynb" in manual and "](../00_welcome.ipynb" not in manual
+    assert "up to date" in fraudlab("update")
+    source.with_name("01_next.py").write_text("# %% [markdown]\n# [Up](00_welcome.ipynb)\n")
+    assert "01_next.ipynb: updated" in fraudlab("update")  # a new link is not the learner's edit
+    assert texts(WORK / "01_next.ipynb") == ["[Up](00_welcome.v2.ipynb)"]
+
+
+def test_edited_lessons_that_link_to_each_other_get_one_new_copy_each(source, fraudlab):
+    source.write_text(LESSON.replace("First", "[Next](01_next.ipynb)"))
+    source.with_name("01_next.py").write_text("# %% [markdown]\n# [Back](00_trial.ipynb)\n")
+    fraudlab("update")
+    for path in WORK.glob("*.ipynb"):
+        with editing(path) as cells:
+            cells.append(new_markdown_cell("Mine"))
+    before = {path: path.read_bytes() for path in WORK.glob("*.ipynb")}
+    source.write_text(LESSON.replace("First", "[Onward](01_next.ipynb)"))
+    assert "Go on in 01_next.v2.ipynb" in fraudlab("update")
+    assert all(path.read_bytes() == content for path, content in before.items())
+    assert texts(WORK / "01_next.v2.ipynb") == ["[Back](00_trial.v2.ipynb)", "Mine"]
+    assert "[Onward](01_next.v2.ipynb)" in texts(SECOND)[0]
+    assert "up to date" in fraudlab("update") and len(list(WORK.glob("*.ipynb"))) == 4
+
+
+def test_edits_in_a_folder_from_0_3_0_are_told_from_the_courses_changes(folder, fraudlab):
+    shutil.copytree(Path(__file__).parent / "stored" / "0.3.0" / "my-lessons", WORK)
+    with editing(WORK / "00_welcome.ipynb") as cells:
+        cells[1].source = cells[1].source.replace("seed = 0", "seed = 42")
+    fraudlab("update")
+    carried = texts(WORK / "00_welcome.v2.ipynb")
+    fraudlab("reset 0")
+    own = [text for text in carried if text not in texts(WORK / "00_welcome.v2.ipynb")]
+    expected = ["seed = 42", RIGHT, "a guess", "My note"]
+    assert all(words in text for words, text in zip(expected, own, strict=True))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_current_copy_keeps_every_word_until_it_is_reset(source, fraudlab, seed):
+    choose, typed = random.Random(seed), []
+    for step in range(8):
+        typed.append(f"# note {step}.")
+        with editing(latest_copy(WORK, source)) as cells:
+            at = choose.randrange(len(cells))
+            if choose.random() < 0.5:
+                cells[at].source += f"\n{typed[-1]}"
+            else:
+                cells.insert(at, choose.choice([new_code_cell, new_markdown_cell])(typed[-1]))
+            cells.insert(choose.randrange(len(cells)), cells.pop(at))
+        revise(source, choose.choice(["First", "Second", "Third"]))
+        fraudlab(choose.choice(["catch-up 0", "update"]))
+        kept = "\n".join(texts(latest_copy(WORK, source)))
+        assert [kept.count(words) for words in typed] == [1] * len(typed)
 
 
 def test_a_damaged_notebook_is_named_and_can_be_reset(source, fraudlab, refusal):

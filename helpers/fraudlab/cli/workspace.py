@@ -35,7 +35,7 @@ def lab(options: Namespace) -> int:
 
 def progress(options: Namespace) -> None:
     """Show which exercises have passed, as of each notebook's last save."""
-    from fraudlab.course.answers import State, exercise_names, state_of
+    from fraudlab.course.answers import State, states_of
     from fraudlab.course.lessons import find_lessons
     from fraudlab.course.workspace import latest_copy, read_copy
 
@@ -48,7 +48,7 @@ def progress(options: Namespace) -> None:
         except FraudlabError as error:
             print(error)
             continue
-        states = {name: state_of(notebook, name) for name in exercise_names(source)}
+        states = states_of(notebook, source)
         counts = Counter(states.values())
         total += counts
         notes = [
@@ -63,14 +63,19 @@ def progress(options: Namespace) -> None:
 
 
 def catch_up(options: Namespace) -> None:
-    """Fill in the solutions of a lesson's unfinished exercises, keeping a copy of your work."""
+    """Fill in the solutions of the exercises that you have not started. Your answers stay."""
     from fraudlab.course.lessons import find_lessons
     from fraudlab.course.workspace import catch_up_lesson
 
     folder = _work_folder(options)
     for source in find_lessons(options.lessons):
-        filled, copy = catch_up_lesson(folder, source)
+        filled, tried, copy = catch_up_lesson(folder, source)
         print(f"{source.stem}: filled in {', '.join(filled) or 'nothing'}.{_kept(copy)}")
+        if tried:
+            print(
+                f"Left as you wrote them, though the saved notebook shows no pass: "
+                f"{', '.join(tried)}. The solution is folded below each."
+            )
     print(RELOAD)
 
 
@@ -91,21 +96,28 @@ def update(options: Namespace) -> int:
     from fraudlab.course.lessons import find_lessons
 
     folder, failed = _work_folder(options), False
-    for path in workspace.copy_lessons(folder):
+    for path in (written := workspace.copy_lessons(folder)):
         print(f"{path.name}: added.")
-    workspace.update_manual(folder)
     outdated = [source for source in find_lessons() if workspace.is_outdated(folder, source)]
     for source in outdated:
         old = workspace.latest_copy(folder, source)
         try:
-            new = workspace.update_lesson(folder, source)
+            new, clashes = workspace.update_lesson(folder, source)
         except FraudlabError as error:
             failed = True
             print(f"fraudlab: {error}", file=sys.stderr)
         else:
-            beside = f"left as it is. The new version, with your answers, is {new.name}"
+            written.append(new)
+            beside = f"left as it is. The new version, with your work, is {new.name}"
             print(f"{old.name}: {'updated' if new == old else beside}.")
-    print(RELOAD if outdated else f"{folder.absolute()} is up to date.")
+            if clashes:
+                print(f"Cells that both you and the course changed: {clashes}. Yours come first.")
+    relinked = workspace.update_links(folder, written)
+    for old, new in relinked.items():
+        if new != old:
+            print(f"{old.name}: left as it is. Go on in {new.name}, whose links are up to date.")
+    workspace.update_manual(folder)
+    print(RELOAD if outdated or relinked else f"{folder.absolute()} is up to date.")
     return int(failed)
 
 

@@ -1,13 +1,16 @@
 """A learner's answers, as far as their saved notebook shows them. None of their code is run."""
 
+import ast
 import re
 from enum import StrEnum
 from pathlib import Path
 
 from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell
 
 from fraudlab.course.building import STUB, build_notebook
-from fraudlab.course.checking import PASSED
+from fraudlab.course.checking import PASSED, VERSION
+from fraudlab.course.definitions import definition, version_of
 
 CHECKED = re.compile(r"= check\((\w+)\)")
 GIVEN = "  # filled in by `fraudlab catch-up`"
@@ -24,38 +27,113 @@ def exercise_names(source: Path) -> list[str]:
     return CHECKED.findall(source.read_text(encoding="utf-8"))
 
 
-def state_of(notebook: NotebookNode, name: str) -> State:
-    cell = _cell_of(notebook, name)
-    if cell is None or STUB in cell.source:
-        return State.UNDONE
-    if GIVEN in cell.source:
-        return State.GIVEN
-    printed = (out.get("text", "") for other in notebook.cells for out in other.get("outputs", []))
-    return State.PASSED if any(PASSED.format(name) in text for text in printed) else State.TRIED
+def states_of(notebook: NotebookNode, source: Path) -> dict[str, State]:
+    return {name: _state(notebook, name, code) for name, code in _solutions(source).items()}
 
 
 def fill_in_solutions(notebook: NotebookNode, source: Path) -> list[str]:
-    """Solve the exercises that have not passed, and return their names."""
-    solved, filled = build_notebook(source), []
-    for name in exercise_names(source):
-        cell, solution = _cell_of(notebook, name), _cell_of(solved, name)
-        if cell and solution and state_of(notebook, name) in (State.UNDONE, State.TRIED):
-            cell.source = solution.source.replace(f"= check({name})", f"= check({name}){GIVEN}")
-            cell.outputs, cell.execution_count = [], None
-            filled.append(name)
+    """Solve the exercises that are not started, and return their names. Only a stub is replaced."""
+    filled = []
+    for name, solution in _solutions(source).items():
+        if _state(notebook, name, solution) != State.UNDONE:
+            continue
+        if not (cells := cells_defining(notebook, name)):  # deleted, or renamed throughout
+            if not (fold := _fold(notebook, name)):
+                continue
+            cells = [new_code_cell(_marked(solution, name))]
+            notebook.cells.insert(notebook.cells.index(fold), cells[0])
+        for cell in cells:
+            if _is_stub(cell.source, name, solution) and (stub := definition(cell.source, name)):
+                lines = _marked(cell.source, name).split("\n")
+                lines[stub.body[-1].lineno - 1] = _function(solution, name).partition(":\n")[2]
+                cell.source, cell.outputs, cell.execution_count = "\n".join(lines), [], None
+        filled.append(name)
     return filled
 
 
-def carry_answers(old: NotebookNode, new: NotebookNode, source: Path) -> None:
-    """Copy each attempted exercise into `new`, with what `check` said about it."""
-    for name in exercise_names(source):
-        answer, cell = _cell_of(old, name), _cell_of(new, name)
-        if answer and cell and state_of(old, name) != State.UNDONE:
-            cell.source, cell.outputs = answer.source, answer.outputs
+def follow_changed_exercises(notebook: NotebookNode, source: Path) -> None:
+    """Where the course has a new solution, withdraw the old pass and renew a filled-in one."""
+    for name, solution in _solutions(source).items():
+        old = _folded_solution(notebook, name)
+        if version_of(old, name) in (None, version_of(solution, name)):
+            continue
+        for cell in notebook.cells:
+            if PASSED.format(name) in _printed(cell):
+                cell.outputs = []
+        for cell in cells_defining(notebook, name):
+            if GIVEN in cell.source:
+                unmarked = cell.source.replace(GIVEN, "")
+                if _function(unmarked, name) == _function(old, name):
+                    renewed = unmarked.replace(_function(old, name), _function(solution, name))
+                    cell.source = _marked(renewed, name)
 
 
-def _cell_of(notebook: NotebookNode, name: str) -> NotebookNode | None:
-    """The last definition, which is the one that counts after Run All."""
-    defines = re.compile(rf"^(def|class) {name}\b", re.MULTILINE)
-    cells = [c for c in notebook.cells if c.cell_type == "code" and defines.search(c.source)]
-    return cells[-1] if cells else None
+def cells_defining(notebook: NotebookNode, name: str) -> list[NotebookNode]:
+    return _code_cells(notebook, rf"^\s*def {name}\b")
+
+
+def cells_assigning(notebook: NotebookNode, name: str) -> list[NotebookNode]:
+    """Those that give the exercise's name to a function called something else."""
+    return _code_cells(notebook, rf"^{name} *=(?! *check\({name}\))|^def [\s\S]*^{name} *=")
+
+
+def _state(notebook: NotebookNode, name: str, solution: str) -> State:
+    cells = cells_defining(notebook, name)
+    if not cells:  # an answer under another name is still an answer
+        return State.TRIED if cells_assigning(notebook, name) else State.UNDONE
+    ours = {version_of(code, name) for code in (solution, _folded_solution(notebook, name))}
+    given = [c for c in cells if GIVEN in c.source and version_of(c.source, name) in ours - {None}]
+    unwritten = given + [cell for cell in cells if _is_stub(cell.source, name, solution)]
+    if not (written := [cell for cell in cells if cell not in unwritten]):
+        return State.GIVEN if given else State.UNDONE
+    printed = "".join(_printed(cell) for cell in notebook.cells if cell not in unwritten)
+    # An output outlives an edit, so a pass counts only for the version that it names, if any.
+    versions = [VERSION.format(version_of(cell.source, name)) for cell in written]
+    for rest in re.findall(rf"{PASSED.format(name)} all \d+ cases(.*)\.", printed):
+        if not rest or rest in versions:
+            return State.PASSED
+    return State.TRIED
+
+
+def _is_stub(code: str, name: str, solution: str) -> bool:
+    """Whether the function takes what the solution takes, and the stub's `raise` is all it does."""
+    node, solved = definition(code, name), definition(solution, name)
+    if not node or not solved or ast.unparse(node.args) != ast.unparse(solved.args):
+        return False
+    line = code.split("\n")[node.body[-1].lineno - 1].rstrip()
+    return len(node.body) == 1 + bool(ast.get_docstring(node)) and f"    {STUB}".startswith(line)
+
+
+def _solutions(source: Path) -> dict[str, str]:
+    """Each exercise's cell, solved."""
+    solved = build_notebook(source)
+    return {name: cells_defining(solved, name)[0].source for name in exercise_names(source)}
+
+
+def _fold(notebook: NotebookNode, name: str) -> NotebookNode | None:
+    """The cell with the hint and the solution, as they were when the lesson was handed out."""
+    folds = (cell for cell in notebook.cells if "<summary>Solution" in cell.source)
+    return next((cell for cell in folds if f"def {name}(" in cell.source), None)
+
+
+def _folded_solution(notebook: NotebookNode, name: str) -> str:
+    fold = _fold(notebook, name)
+    return fold.source.rpartition("```python\n")[2].partition("```")[0] if fold else ""
+
+
+def _function(code: str, name: str) -> str:
+    node = definition(code, name)
+    return "\n".join(code.split("\n")[node.lineno - 1 : node.end_lineno]) if node else ""
+
+
+def _marked(code: str, name: str) -> str:
+    return re.sub(rf"^def {name}\b.*", rf"\g<0>{GIVEN}", code, flags=re.MULTILINE)
+
+
+def _code_cells(notebook: NotebookNode, pattern: str) -> list[NotebookNode]:
+    code = (cell for cell in notebook.cells if cell.cell_type == "code")
+    return [cell for cell in code if re.search(pattern, cell.source, re.MULTILINE)]
+
+
+def _printed(cell: NotebookNode) -> str:
+    return "".join(output.get("text", "") for output in cell.get("outputs", []))

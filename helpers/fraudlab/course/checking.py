@@ -1,6 +1,7 @@
 """`check`: try a learner's function, and name the likely mistake."""
 
 import copy
+import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from fraudlab.course.definitions import version_of
 from fraudlab.course.excerpts import excerpt
 from fraudlab.course.lessons import find_lessons
 from fraudlab.errors import FraudlabError, first_line
@@ -21,6 +23,7 @@ CONTAINERS = (
     *(f"{library}.{kind}" for library in ("pandas", "polars") for kind in ("Series", "DataFrame")),
 )
 PASSED = "Correct: {} passes"  # `fraudlab progress` looks for this in saved notebooks
+VERSION = " (version {} of your answer)"
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,9 @@ def check(answer: Function) -> Function:
     exercise, solution = find_exercise(answer.__name__)
     problem = diagnose(answer, solution, exercise)
     if problem is None:
-        print(f"{PASSED.format(answer.__name__)} all {len(exercise.cases)} cases.")
+        print(
+            f"{PASSED.format(answer.__name__)} all {len(exercise.cases)} cases{_version(answer)}."
+        )
         return answer
     if os.environ.get(STRICT):
         raise AssertionError(f"{answer.__name__}: {problem}")
@@ -81,6 +86,15 @@ def diagnose(answer: Function, solution: Function, exercise: Exercise) -> str | 
         if needed := _needed_form(got, wanted):
             return f"Nearly. The values are right, but the cells below need {needed}."
     return None
+
+
+def _version(answer: Function) -> str:
+    """Ties a pass to the code that earned it. A strict run has no learner, and needs none."""
+    try:
+        version = version_of(inspect.getsource(answer), answer.__name__)
+    except OSError:  # outside a notebook, Python may not have kept the source
+        return ""
+    return VERSION.format(version) if version and not os.environ.get(STRICT) else ""
 
 
 def _needed_form(got: Any, wanted: Any) -> str | None:

@@ -5,19 +5,21 @@ import json
 import re
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode
 
-from fraudlab.course.answers import carry_answers, fill_in_solutions
+from fraudlab.course.answers import State, fill_in_solutions, states_of
 from fraudlab.course.building import build_notebook
 from fraudlab.course.lessons import MANUAL_FOLDER, find_lessons, manual_pages
+from fraudlab.course.merging import CELLS_MARK, WORK_MARK, carry_work, digest, text_of
 from fraudlab.errors import FraudlabError
 from fraudlab.files import written_whole
 
-WORK_MARK = "fraudlab_learner_copy"  # in the metadata: the fingerprint of the lesson as handed out
 DEFAULT_FOLDER, SAVED_FOLDER = Path("my-lessons"), "saved"
+LINK = re.compile(rb"(\]\((?:\.\./)?)(\d\w+)(?:\.v\d+)?\.ipynb")
 
 
 def find_work_folder(folder: Path | None) -> Path:
@@ -72,15 +74,38 @@ def is_outdated(folder: Path, source: Path) -> bool:
     return fingerprint.encode() not in latest_copy(folder, source).read_bytes()
 
 
-def update_lesson(folder: Path, source: Path) -> Path:
-    """Replace an unedited copy. Beside an edited one, add the new lesson with its answers."""
-    path, new = latest_copy(folder, source), _fresh(source)
+def update_lesson(folder: Path, source: Path) -> tuple[Path, int]:
+    """Replace an unedited copy. Beside an edited one, add the new lesson with the learner's work.
+
+    Returns the current copy, and how many cells both the learner and the course had changed.
+    """
+    path, new, clashes = latest_copy(folder, source), _fresh(source), 0
     old = read_copy(path)
-    if _fingerprint(old) != old.metadata.get(WORK_MARK):
-        carry_answers(old, new, source)
-        path = folder / f"{source.stem}.v{_version(path) + 1}.ipynb"
+    if _is_edited(old):
+        clashes = carry_work(old, new, source)
+        path = _next_copy(path)
     _store(path, nbformat.writes(new), folder)
-    return path
+    return path, clashes
+
+
+def update_links(folder: Path, written: Sequence[Path]) -> dict[Path, Path]:
+    """Point the lessons at each other's latest copies. Returns each one changed, and its new path.
+
+    An edited copy is left as it is, unless this update has just `written` it, and gets a next
+    version. That can outdate links to it in turn.
+    """
+    changed: dict[Path, Path] = {}
+    while True:
+        paths = (latest_copy(folder, source) for source in find_lessons())
+        stale = [path for path in paths if _has_old_links(path, folder)]
+        if not stale:
+            return changed
+        for path in stale:
+            target = path
+            if path not in (*written, *changed.values()):
+                target = changed[path] = _next_copy(path) if _is_edited(read_copy(path)) else path
+            with written_whole(target) as draft:  # no word changes, so there is nothing to save
+                draft.write_bytes(_linked(path.read_bytes(), folder))
 
 
 def update_manual(folder: Path) -> None:
@@ -93,24 +118,34 @@ def reset_lesson(folder: Path, source: Path) -> Path | None:
     return _store(latest_copy(folder, source), nbformat.writes(_fresh(source)), folder)
 
 
-def catch_up_lesson(folder: Path, source: Path) -> tuple[list[str], Path | None]:
-    """Fill in the unfinished exercises alone. Returns their names, and the copy from before."""
+def catch_up_lesson(folder: Path, source: Path) -> tuple[list[str], list[str], Path | None]:
+    """Returns the exercises filled in, the answers left though not passed, and the earlier copy."""
     path = latest_copy(folder, source)
     notebook = read_copy(path) if path.exists() else _fresh(source)
     filled = fill_in_solutions(notebook, source)
-    return filled, _store(path, nbformat.writes(notebook), folder) if filled else None
+    tried = [name for name, state in states_of(notebook, source).items() if state == State.TRIED]
+    return filled, tried, _store(path, nbformat.writes(notebook), folder) if filled else None
 
 
 def _fresh(source: Path) -> NotebookNode:
     notebook = build_notebook(source, learner=True)
     notebook.metadata[WORK_MARK] = _fingerprint(notebook)
+    notebook.metadata[CELLS_MARK] = " ".join(map(digest, notebook.cells))
     return notebook
 
 
 def _fingerprint(notebook: NotebookNode) -> str:
     """Running a lesson is no edit, though it adds outputs and perhaps an empty cell."""
-    sources = [cell.source for cell in notebook.cells if cell.source.strip()]
+    sources = [text_of(cell) for cell in notebook.cells if cell.source.strip()]
     return hashlib.sha256(json.dumps(sources).encode()).hexdigest()[:16]
+
+
+def _is_edited(notebook: NotebookNode) -> bool:
+    return _fingerprint(notebook) != notebook.metadata.get(WORK_MARK)
+
+
+def _next_copy(path: Path) -> Path:
+    return path.with_name(f"{path.name.partition('.')[0]}.v{_version(path) + 1}.ipynb")
 
 
 def _is_learners(path: Path) -> bool:
@@ -122,9 +157,24 @@ def _version(path: Path) -> int:
     return int(number[1] or 1) if number else 0
 
 
+def _has_old_links(path: Path, folder: Path) -> bool:
+    if (content := path.read_bytes()) == _linked(content, folder):
+        return False
+    with suppress(FraudlabError):  # a damaged copy waits for `fraudlab reset`
+        return bool(read_copy(path))
+    return False
+
+
+def _linked(content: bytes, folder: Path) -> bytes:
+    """With each link to a lesson leading to its latest copy."""
+    return LINK.sub(
+        lambda link: link[1] + latest_copy(folder, Path(link[2].decode())).name.encode(), content
+    )
+
+
 def _store(path: Path, text: str, folder: Path) -> Path | None:
     """Write `path`. Anything else that it held is first copied, and that copy is returned."""
-    content, copy = text.encode(), None
+    content, copy = _linked(text.encode(), folder), None
     if path.exists():
         if (before := path.read_bytes()) == content:
             return None
