@@ -113,9 +113,10 @@ for name in ("national_id", "date_of_birth", "email", "phone"):
 # %% [markdown]
 # These are **placeholders**: what a hurried clerk types to get past a required field. Matching on
 # the national id, the obvious way to find a returning customer, would make hundreds of strangers
-# into one. A list of known placeholders is never complete, so we detect them by what they do: one
-# value turns up under far more names, or on far more records, than is usual for that detail. Such a
-# value is blanked (made null).
+# into one. Some give themselves away by how they read, such as "N/A" or a row of nines. But a list
+# of those is never complete, so we also detect them by what they do: one value turns up under far
+# more names, birthdays or records than is usual for that detail. Such a value is blanked (made
+# null), unless nearly all its records are one person's.
 
 # %% tags=["from-package"]
 from fraudlab.features.identity import without_placeholders
@@ -160,8 +161,9 @@ pairs_within_blocks = check(pairs_within_blocks)
 # %% [markdown]
 # A pair that no rule proposes is never scored, and one typing error defeats any single rule. So we
 # use many, and take every pair that any of them proposes. `block_numbers` gives up on a block of
-# more than 50 records, which keeps the work in proportion to the table. To judge the rules, we list
-# the **true pairs**, two records of one person, and see how many each rule proposes.
+# more than 50 records, which keeps the work in proportion to the table. (If one person fills a
+# block, each record is compared with a few neighbours instead.) To judge the rules, we list the
+# **true pairs**, two records of one person, and see how many each rule proposes.
 
 # %%
 numbered = pl.DataFrame({"a": np.arange(len(records)), "person": person})

@@ -1,16 +1,19 @@
 """Getting personal details ready to compare: one spelling, no placeholders, and blocking keys."""
 
+import warnings
 from collections.abc import Sequence
-from difflib import get_close_matches
+from datetime import date
 from itertools import combinations, product
+from typing import Any
 
 import polars as pl
 
+from fraudlab.datasets.people import REQUIRED, detail_columns, read_records
+from fraudlab.datasets.values import parse_ids
 from fraudlab.errors import FraudlabError
+from fraudlab.features import placeholders
 
-REQUIRED = ("given_name", "surname", "date_of_birth")
 ADDRESS = ("street_number", "street", "building", "town", "postcode")
-DETAILS = (*REQUIRED, "national_id", "email", "phone", *ADDRESS)
 # Details that only a handful of people should share. The three of an address count together.
 IDENTIFIERS = (
     ("date_of_birth",),
@@ -28,16 +31,30 @@ BLOCKING_RULES = (
     *product(_MANY_VALUES, _FEW_VALUES),
 )
 LARGEST_BLOCK = 50
+# Once placeholders are gone, a block of one of these is too large only if one person fills it.
+PERSONAL_RULES = (
+    *combinations(("national_id", "email", "phone"), 1),
+    *product(placeholders.NAME, ["date_of_birth"]),
+)
+SAMPLE, WINDOW = 11, 6  # records: 11 make 55 pairs, the fewest that a model is fitted on
+_DIGITS = ("date_of_birth", "national_id", "phone", "street_number", "postcode")
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 _STREET_KINDS = {"street": "st", "avenue": "ave", "road": "rd", "drive": "dr", "lane": "ln"}
 
 
-def normalise(records: pl.DataFrame) -> pl.DataFrame:
-    """The columns among `DETAILS`, as lower-case letters and digits. An empty value is null."""
-    _check_columns(records)
-    present = [name for name in DETAILS if name in records.columns]
-    text = records.select(pl.col(present).cast(pl.String).str.to_lowercase().str.strip_chars())
+def normalise(records: Any) -> pl.DataFrame:
+    """The details of a frame or file, as lower-case letters and digits. An empty value is null."""
+    typed = detail_columns(read_records(records))
+    typed = typed.with_columns(
+        parse_ids(cells, repeats=False) for cells in typed if cells.name in _DIGITS
+    )
+    text = typed.select(pl.all().cast(pl.String).str.to_lowercase().str.strip_chars())
+    present = text.columns
+    text = text.select(
+        pl.when(~placeholders.is_malformed(pl.col(name), name)).then(name) for name in present
+    )
     spelt = {
-        "date_of_birth": _birthday(pl.col("date_of_birth")),
+        "date_of_birth": pl.lit(_birthdays(text["date_of_birth"])),
         "email": pl.col("email").str.replace(r"\+[^@]*@", "@"),
         "phone": pl.col("phone").str.replace_all(r"\D", "").str.tail(10),  # no country code
         "street": pl.col("street").str.replace_many(_STREET_KINDS),
@@ -50,24 +67,36 @@ def normalise(records: pl.DataFrame) -> pl.DataFrame:
     details = text.select(column.replace("", None) for column in plain)
     written = text["date_of_birth"].str.contains(r"\d").fill_null(False)
     unread = written & details["date_of_birth"].is_null()
-    if unread.sum() > written.sum() / 10:
-        raise FraudlabError(
+    if unread.any():
+        problem = (
             f"Column 'date_of_birth' has values such as '{text['date_of_birth'].filter(unread)[0]}'"
-            ": write dates like 1985-03-14, 19850314, 03/14/1985 or 14.03.1985."
         )
+        advice = "write dates like 1985-03-14, 19850314, 03/14/1985 or 14 March 1985."
+        if unread.sum() > written.sum() / 10:
+            raise FraudlabError(f"{problem}: {advice}")
+        warnings.warn(f"{problem}, and {unread.sum():,} count as missing: {advice}", stacklevel=2)
     return details
 
 
 def without_placeholders(details: pl.DataFrame) -> pl.DataFrame:
-    """Blank an identifier that has far more names, or records, than is usual for its kind."""
-    names = pl.struct("given_name", "surname").n_unique()
+    """Blank a value that reads like N/A, or has far more holders than is usual for its kind."""
+    details = details.select(
+        pl.when(~placeholders.reads_as_missing(name)).then(name) for name in details.columns
+    )
+    stock = placeholders.is_stock_name(details)
+    details = details.with_columns(pl.when(~stock).then(pl.col(placeholders.NAME)))
+    names = pl.struct(placeholders.NAME).n_unique()
     for columns in (group for group in IDENTIFIERS if set(group) <= set(details.columns)):
+        crowded = pl.lit(False)
+        if columns in PERSONAL_RULES:
+            crowded = placeholders.held_by_strangers(details, columns)
         for holders, allowed in ((names, 20), (pl.len(), 200)):
             per_value = details.drop_nulls(columns).group_by(columns).agg(holders=holders)
             usual = per_value.select(pl.col("holders").median().fill_null(0)).item()
-            complete = pl.all_horizontal(pl.col(columns).is_not_null())
-            crowded = complete & (holders.over(columns) > max(allowed, 10 * usual))
-            details = details.with_columns(pl.when(~crowded).then(pl.col(columns)))
+            crowded |= holders.over(columns) > max(allowed, 10 * usual)
+        complete = pl.all_horizontal(pl.col(columns).is_not_null())
+        blank = complete & crowded & ~placeholders.is_owner(columns)
+        details = details.with_columns(pl.when(~blank).then(pl.col(columns)))
     return details
 
 
@@ -83,30 +112,66 @@ def block_numbers(
     return details.with_row_index("row").select(pl.when(usable).then(first_row)).to_series()
 
 
+def surplus_records(details: pl.DataFrame) -> pl.Series:
+    """Marks all but a sample of the records of anyone who has more than a block can hold."""
+
+    def surplus(rule: Sequence[str]) -> pl.Expr:
+        return ((pl.len() > LARGEST_BLOCK) & (pl.int_range(pl.len()) >= SAMPLE)).over(rule)
+
+    known = pl.all_horizontal(pl.col(REQUIRED).is_not_null())
+    return details.select(known & surplus(REQUIRED) | surplus(details.columns)).to_series()
+
+
+def window_numbers(details: pl.DataFrame) -> list[pl.Series]:
+    """Block numbers that cut one person's oversized blocks into overlapping windows.
+
+    Sorting puts like records side by side, and the overlap chains the windows together, so each
+    record is compared with a few others and all can still end in one entity.
+    """
+    rules = [rule for rule in PERSONAL_RULES if set(rule) <= set(details.columns)]
+    numbered, windows = details.with_row_index("row"), []
+    for rule in [*rules, details.columns]:  # the last finds exact copies, if they have a name
+        usable = numbered.drop_nulls(rule if rule in rules else placeholders.NAME)
+        crowd = usable.filter(pl.len().over(rule) > LARGEST_BLOCK).sort(*details.columns, "row")
+        for shift in (0, WINDOW // 2) if len(crowd) else ():
+            placed = crowd.with_columns(
+                window=(pl.int_range(pl.len()).over(rule) + shift) // WINDOW
+            )
+            first_row = placed.select(pl.col("row").first().over(*rule, "window")).to_series()
+            empty = pl.repeat(None, len(details), dtype=pl.UInt32, eager=True)
+            windows.append(empty.scatter(crowd["row"], first_row))
+    return windows
+
+
 def exact_groups(details: pl.DataFrame, rule: Sequence[str]) -> pl.Series:
     """The simplest resolution: records are one person if they agree on all of `rule`."""
     alone = pl.int_range(len(details), dtype=pl.UInt32, eager=True)
     return block_numbers(details, rule, largest=len(details)).fill_null(alone)
 
 
-def _birthday(text: pl.Expr) -> pl.Expr:
+def _birthdays(text: pl.Series) -> pl.Series:
     """The year, then day and month in order of size, so that nobody need guess which came first."""
-    year_first = text.str.replace(r"^(\d\d?)\D(\d\d?)\D(\d{4})\b.*", "$3-$1-$2")
-    dashed = year_first.str.replace(r"^(\d{4})(\d\d)(\d\d)$", "$1-$2-$3")
-    parts = dashed.str.extract_groups(r"^(\d{4})\D(\d\d?)\D(\d\d?)")
-    year, a, b = (parts.struct[at].str.zfill(2) for at in range(3))
-    return (year + pl.when(a < b).then(a + b).otherwise(b + a)).alias("date_of_birth")
-
-
-def _check_columns(records: pl.DataFrame) -> None:
-    others = {column.lower(): column for column in records.columns if column not in DETAILS}
-    for name in DETAILS:
-        close = [others[key] for key in get_close_matches(name, others, n=1, cutoff=0.8)]
-        if name not in records.columns and (close or name in REQUIRED):
-            advice = f"rename or drop '{close[0]}'" if close else "rename the one that holds it"
-            raise FraudlabError(f"The records have no column '{name}': {advice}.")
-        if name in records.columns and records[name].dtype.is_float():
-            raise FraudlabError(
-                f"Column '{name}' was read as decimal numbers, which spoils its digits: "
-                "read it as text, with infer_schema=False."
-            )
+    serial = text.str.extract(r"^(\d{5})$").cast(pl.Int32) - 25_569  # spreadsheets count days
+    text = serial.cast(pl.Date).cast(pl.String).fill_null(text)
+    text = text.str.replace(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+", "")
+    text = text.str.replace(r"(\d)(?:st|nd|rd|th)\b(?: of)?", "$1")
+    for number, month in enumerate(_MONTHS.split(), 1):
+        text = text.str.replace(rf"\W*{month}[a-z]*", f"-{number}-")
+    # Where a value reads both ways, the rest of the column shows which end has the year.
+    packed = r"^(\d{4})(\d\d)(\d\d)$"
+    if text.str.contains(r"^\d{4}19\d\d$").sum() > text.str.contains(r"^19\d{6}$").sum():
+        packed = r"^(\d\d)(\d\d)(\d{4})$"
+    three = r"^-?(\d{4}|\d\d?)\W+(\d\d?)\W+(\d{4}|\d\d?)(?:\D|$)"
+    parts = text.str.replace(packed, "$1-$2-$3").str.extract_groups(three).struct.unnest()
+    first, middle, last = (pl.nth(at).cast(pl.Int32) for at in range(3))
+    short_first = first.is_between(32, 99).sum() > last.is_between(32, 99).sum()
+    year_first = (first > 31) | (last <= 31) & (short_first | (pl.nth(0).str.len_chars() == 4))
+    year = pl.when(year_first).then(first).otherwise(last)
+    other = pl.when(year_first).then(last).otherwise(first)
+    now = date.today().year
+    short = pl.max_horizontal(pl.all().str.len_chars()) < 4
+    year = pl.when(short).then(now - (now - year) % 100).otherwise(year)
+    number = (
+        year * 10_000 + pl.min_horizontal(middle, other) * 100 + pl.max_horizontal(middle, other)
+    )
+    return parts.select(date_of_birth=number.cast(pl.String).str.zfill(8)).to_series()

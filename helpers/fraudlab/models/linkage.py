@@ -10,7 +10,14 @@ import polars as pl
 from splink import DuckDBAPI, Linker, SettingsCreator, block_on
 
 from fraudlab.errors import FraudlabError
-from fraudlab.features.identity import ADDRESS, BLOCKING_RULES, REQUIRED, block_numbers
+from fraudlab.features.identity import (
+    ADDRESS,
+    BLOCKING_RULES,
+    REQUIRED,
+    block_numbers,
+    surplus_records,
+    window_numbers,
+)
 
 # Pairs that agree on one of these teach the model about the other details. None is a detail that
 # a household shares, or the model would learn that a match often has two different first names.
@@ -36,18 +43,23 @@ def quiet_splink() -> Iterator[None]:
 @quiet_splink()
 def fit_linker(details: pl.DataFrame, seed: int = 0) -> Linker:
     """Learn what each kind of agreement is worth, from normalised details alone."""
+    # Thousands of one person's records would make every agreement look like a coincidence.
+    surplus = surplus_records(details)
+    sample = details.select(pl.when(~surplus).then(pl.all()))
     rules = [rule for rule in BLOCKING_RULES if set(rule) <= set(details.columns)]
-    blocks = {f"block_{at}": block_numbers(details, rule) for at, rule in enumerate(rules)}
+    numbers = [block_numbers(sample, rule) for rule in rules] + window_numbers(details)
+    blocks = {f"block_{at}": block for at, block in enumerate(numbers)}
     settings = SettingsCreator(
         link_type="dedupe_only",
         comparisons=comparisons(details.columns),
         blocking_rules_to_generate_predictions=[block_on(name) for name in blocks],
-        probability_two_random_records_match=prior_of_a_match(details),
+        probability_two_random_records_match=prior_of_a_match(sample.filter(~surplus)),
         em_convergence=0.001,
         retain_intermediate_calculation_columns=True,
     )
-    rows = details.with_columns(**blocks, **teaching_blocks(details)).with_row_index("unique_id")
-    linker = Linker(offline_database().register(rows.to_arrow()), settings, log_level=None)
+    rows = details.with_columns(**blocks, **teaching_blocks(sample)).with_row_index("unique_id")
+    training = offline_database().register(rows.filter(~surplus).to_arrow())
+    linker = Linker(training, settings, log_level=None)
     # In one pass: the rarest levels need the whole sample, so stopping early would save nothing.
     sampled_pairs = max(500_000, 10 * len(rows))
     linker.training.estimate_u_using_random_sampling(sampled_pairs, seed + 1, num_chunks=1)
@@ -55,7 +67,7 @@ def fit_linker(details: pl.DataFrame, seed: int = 0) -> Linker:
         linker.training.estimate_parameters_using_expectation_maximisation(
             block_on(name, *columns), estimate_without_term_frequencies=True
         )
-    return linker
+    return _on_all_rows(linker, rows, sample) if surplus.any() else linker
 
 
 @quiet_splink()
@@ -155,6 +167,19 @@ def offline_database() -> DuckDBAPI:
     )
     connection.execute("SET enable_progress_bar = false")
     return DuckDBAPI(connection)
+
+
+def _on_all_rows(fitted: Linker, rows: pl.DataFrame, sample: pl.DataFrame) -> Linker:
+    """The same weights, and names as rare as they are in `sample`."""
+    database = offline_database()
+    linker = Linker(
+        database.register(rows.to_arrow()), fitted.misc.save_model_to_json(), log_level=None
+    )
+    for name in ("given_name", "surname"):
+        shares = sample[name].drop_nulls().value_counts(normalize=True, name=f"tf_{name}")
+        lookup = database.register(shares.to_arrow())
+        linker.table_management.register_term_frequency_lookup(lookup, name)
+    return linker
 
 
 def _comparison(name: str, missing: str, levels: dict[str, str]) -> dict:

@@ -1,6 +1,7 @@
 """Records in, entities out: normalise, block, compare, score and cluster."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
 from fraudlab.datasets.entities import EDGES, RECORD_FEATURES, RECORDS, Entities
+from fraudlab.datasets.people import read_records
 from fraudlab.errors import FraudlabError
 from fraudlab.features.identity import normalise, without_placeholders
 from fraudlab.models.linkage import fit_linker, score_pairs
@@ -26,17 +28,14 @@ class Resolution:
 
 
 def resolve(
-    records: pl.DataFrame, threshold: float = 0.0, households: bool = True, seed: int = 0
+    records: Any, threshold: float = 0.0, households: bool = True, seed: int = 0
 ) -> Resolution:
     """Group records by person. `threshold` is in bits, and 0 means more likely than not.
 
+    `records` is a Polars or pandas frame, or a path, whose rows are those of `read_records`.
     Set `households` to False only if no two of the people live together.
     """
-    if len(records) > MOST_RECORDS:
-        raise FraudlabError(
-            f"{len(records):,} records are over the limit of {MOST_RECORDS:,}: "
-            "resolve one region at a time."
-        )
+    records = read_records(records, most=MOST_RECORDS)
     linker = fit_linker(without_placeholders(normalise(records)), seed)
     links = score_pairs(linker, at_least=threshold)
     if households:
@@ -55,14 +54,13 @@ def cluster(links: pl.DataFrame, count: int) -> np.ndarray:
     return connected_components(matrix, directed=False)[1]
 
 
-def entity_graphs(
-    records: pl.DataFrame, resolution: Resolution, fraud: ArrayLike | None = None
-) -> Entities:
+def entity_graphs(records: Any, resolution: Resolution, fraud: ArrayLike | None = None) -> Entities:
     """One tree per entity, made of its strongest links. `records` come oldest first.
 
     R1 marks a link with the same names and address, and R2 one with the same email. `fraud` is a
     label per record, and an entity takes the highest that is known.
     """
+    records = read_records(records)
     if missing := [name for name in RECORD_FEATURES if name not in records.columns]:
         raise FraudlabError(f"The records have no column '{missing[0]}': add it, if only as 0.")
     # Ties go to the oldest record, so that identical records make a star around the first.
