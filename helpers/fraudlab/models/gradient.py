@@ -5,7 +5,6 @@ from functools import wraps
 from typing import Any
 
 import torch
-from scipy.sparse import csr_array
 from torch import Tensor
 
 from fraudlab.graphs import Neighbours
@@ -36,6 +35,8 @@ class _Reversible(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        from scipy.sparse import csr_array  # here, as training on a GPU needs no SciPy
+
         edges, sources, aggregate = context.saved
         parts = edges.weight.numpy(), edges.index.numpy(), edges.offsets.numpy()
         flipped = csr_array(parts, (edges.num_targets, sources)).tocsc()  # a counting sort
