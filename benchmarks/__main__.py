@@ -7,7 +7,8 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from fraudlab.errors import FraudlabError
+# So that a bare source tree is enough, on a GPU host that cannot install the package.
+sys.path.append(str(Path(__file__).parents[1] / "helpers"))
 
 # A benchmark is a module with a `run`. Reading the text spares --help every import.
 NAMES = sorted(
@@ -18,6 +19,8 @@ NAMES = sorted(
 
 
 def main() -> None:
+    from fraudlab.errors import FraudlabError
+
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     parser.add_argument("name", choices=NAMES)
     run = import_module(f"benchmarks.{parser.parse_args(sys.argv[1:2]).name}").run

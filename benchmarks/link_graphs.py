@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 import torch
 
+from benchmarks.drawn_graphs import RELATION
 from fraudlab.datasets import Mapping, from_frame, simulate_bank
 from fraudlab.datasets.bank.scale import FULL_ROWS
 from fraudlab.errors import FraudlabError
 from fraudlab.evaluation.links import HeldOutPairs
 from fraudlab.graphs import Edges, Graph, GraphHistory
 
-RELATION = ("card", "merchant")
 COLUMNS = Mapping("Year", "Is Fraud?", 0, {"card": "card", "merchant": "Merchant Name"})
 
 

@@ -19,7 +19,7 @@ from benchmarks.link_graphs import link_task
 from benchmarks.measure import hardware, isolated, peak_gb
 from benchmarks.pyg_rival import PygRival
 from fraudlab.hardware import pick_device
-from fraudlab.models.links import LinkSettings, start_training
+from fraudlab.models.links import start_training
 
 WARM_UP = 10
 ROUNDS = 3  # the sides take turns, so that a busy spell on the machine hits them all
@@ -35,9 +35,8 @@ def time_library(library: str, path: Path, device: str, steps: int) -> tuple[flo
             rival.load(graph)
             return *time_steps(rival.start, steps), peak_gb(rival.process.pid)
     torch.optim.Adam([torch.zeros(1)])  # loads modules off the clock, as DGL's process does
-    settings = LinkSettings(compiled=device != "cpu", cuda_graph=device != "cpu")
     start = {
-        "fraudlab": lambda: start_training(graph, settings, device=device),
+        "fraudlab": lambda: start_training(graph, device=device),
         "pyg": lambda: PygRival(graph, device),
     }[library]
     return *time_steps(start, steps), peak_gb(os.getpid())

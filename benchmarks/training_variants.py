@@ -7,23 +7,25 @@ import tempfile
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 
-from benchmarks.link_graphs import link_task
+import fraudlab
 from benchmarks.measure import hardware, isolated
-from fraudlab import course
 from fraudlab.errors import first_line
-from fraudlab.evaluation.links import HeldOutPairs
 from fraudlab.files import written_whole
 from fraudlab.graphs import Graph
-from fraudlab.hardware import pick_device
-from fraudlab.models.links import LinkSettings, LinkTrainer, start_training
+from fraudlab.hardware import half_type
+from fraudlab.models.links import LinkSettings, start_training
 
-RECORDED = Path(course.__file__).with_name("training_variants.json")
+RECORDED = Path(fraudlab.__file__).parent / "course" / "training_variants.json"
 STEPS, WARM_UP = 60, 5  # the warm-up is among the steps, and its time counts as set-up
 CPU_DEFAULT = "CPU, default"
+
+
+class Validation(Protocol):
+    def embedding_auc(self, embeddings: dict[str, torch.Tensor]) -> dict[str, float]: ...
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Variant:
     device: str
     parent: str | None = None
     merged: bool = True
-    deduplicate: bool = True
+    deduplicate: bool | None = True  # None leaves it to the fused kernels
     tf32: bool = False
     graph_memory: str = "device"
     half_precision: bool = False
@@ -61,21 +63,26 @@ def variants(device: str) -> dict[str, Variant]:
         add("GPU, CUDA graph", "GPU, fixed shapes", cuda_graph=True)
         add("GPU, CUDA graph, pinned", "GPU, CUDA graph", graph_memory="pinned")
         last = "GPU, fixed shapes"
-        if torch.cuda.get_device_capability(device) >= (8, 0):  # older cards have neither format
+        if torch.cuda.get_device_capability(device) >= (8, 0):  # older cards have no TF32
             add("GPU, TF32", last, tf32=True)
-            add("GPU, bf16", "GPU, TF32", half_precision=True)
-            last = "GPU, bf16"
-        add("GPU, compiled", last, compiled=True)
+            last = "GPU, TF32"
+        half = "GPU, bf16" if half_type(device) == torch.bfloat16 else "GPU, float16"
+        add(half, last, half_precision=True)
+        add("GPU, compiled", half, compiled=True)
         add("GPU, compiled, CUDA graph", "GPU, compiled", cuda_graph=True)
+        add("GPU, fused kernels", "GPU, graph on the device", deduplicate=None)
+        add("GPU, fused kernels, pinned", "GPU, fused kernels", graph_memory="pinned")
     return found
 
 
-def run(
-    shape: str = "tabformer", rows: int = 0, device: str = "auto", record: int = 0
-) -> dict[str, Any]:
-    """`value` is the speed-up over the CPU default of the fastest variant on merged pairs."""
-    device = pick_device(device)
-    every, task, results = variants(device), link_task(shape, rows), []
+def run(shape: str = "tabformer", rows: int = 0, record: int = 0) -> dict[str, Any]:
+    """The CPU's variants. `value` is the fastest one's speed-up over the default, on merged pairs.
+
+    The benchmark `gpu` times a GPU's.
+    """
+    from benchmarks.link_graphs import link_task  # needs Polars, which `gpu` does without
+
+    every, task, results = variants("cpu"), link_task(shape, rows), []
     with tempfile.TemporaryDirectory() as folder:
         # Files, because tensors sent to a process go through shared memory, which may be tiny.
         paths = {True: Path(folder, "pairs.pt"), False: Path(folder, "payments.pt")}
@@ -85,7 +92,7 @@ def run(
             try:
                 result, host_gb = isolated(_measure_saved, variant, paths[variant.merged])
                 result["host_peak_gb"] = host_gb
-            except RuntimeError as error:  # no compiler, or a full GPU: the rest still count
+            except RuntimeError as error:  # no compiler: the rest still count
                 if name == CPU_DEFAULT:
                     raise
                 result = {"failed": first_line(error)}
@@ -98,10 +105,10 @@ def run(
     entry = {
         "value": round(results[0]["step_ms"] / fastest["step_ms"], 2),
         "fastest": fastest["name"],
-        "hardware": hardware(device),
-        "gpu": device != "cpu",
+        "hardware": hardware(),
+        "gpu": False,
         "command": f"python -m benchmarks training_variants --shape {shape}{size} "
-        f"--device {device} --record {record}",
+        f"--record {record}",
         "torch": torch.__version__,
         "shape": shape,
         "rows": rows,
@@ -123,7 +130,7 @@ def record_entry(entry: dict[str, Any], path: Path) -> None:
 
 
 def measure(
-    variant: Variant, graph: Graph, validation: HeldOutPairs, steps: int = STEPS
+    variant: Variant, graph: Graph, validation: Validation, steps: int = STEPS
 ) -> dict[str, Any]:
     """Train for `steps` updates in all, timing each one after the warm-up."""
     on_gpu = variant.device != "cpu"
@@ -139,16 +146,17 @@ def measure(
         half_precision=variant.half_precision,
         compiled=variant.compiled,
         cuda_graph=variant.cuda_graph,
+        fused=variant.deduplicate is None,
     )
     precision = torch.get_float32_matmul_precision()
     torch.set_float32_matmul_precision("high" if variant.tf32 else "highest")
     try:
         began = clock()
         trainer = start_training(graph, settings, 0, variant.device, variant.deduplicate)
-        for _ in range(_updates(trainer), WARM_UP):
+        for _ in range(WARM_UP):
             trainer.step()
         setup, seconds = clock() - began, []
-        for _ in range(_updates(trainer), steps):
+        for _ in range(WARM_UP, steps):
             began = clock()
             trainer.step()
             seconds.append(clock() - began)
@@ -169,8 +177,3 @@ def _measure_saved(variant: Variant, path: Path) -> dict[str, Any]:
     # An empty cache, so that a second run reports the same compile time as the first.
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = tempfile.mkdtemp(dir=path.parent)
     return measure(variant, *torch.load(path, weights_only=False))
-
-
-def _updates(trainer: LinkTrainer) -> int:
-    """How many steps have been taken. Capturing a CUDA graph takes a few of its own."""
-    return max((int(state["step"]) for state in trainer.optimizer.state.values()), default=0)

@@ -1,8 +1,16 @@
-"""The GPU's ways of training give the CPU's results. What a CPU can check of them, it does."""
+"""The GPU's ways of training give the CPU's results. What a CPU can check of them, it does.
 
+`python -m benchmarks gpu` runs this file on hosts that have only torch, PyG, NumPy and pytest.
+"""
+
+import copy
 import gc
 import json
+import os
+import subprocess
+import sys
 from dataclasses import asdict, replace
+from itertools import combinations
 
 import pytest
 import torch
@@ -10,47 +18,53 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from benchmarks import training_variants
+from benchmarks.drawn_graphs import draw_graph
 from benchmarks.training_variants import CPU_DEFAULT, Variant, measure, record_entry, variants
-from fraudlab import pipeline
 from fraudlab.errors import FraudlabError
-from fraudlab.evaluation.links import HeldOutPairs
-from fraudlab.graphs import GraphHistory, Sampler
+from fraudlab.graphs import Block, Edges, Graph, Neighbours, Sampler
 from fraudlab.graphs.adjacency import place, read
-from fraudlab.models import rgcn
-from fraudlab.models.links import LinkSettings, start_training, train_rgcn
-from tests.conftest import QUICK
-from tests.worlds import positive_control, random_table
+from fraudlab.hardware import half_type
+from fraudlab.models import links, rgcn
+from fraudlab.models.fused import can_fuse
+from fraudlab.models.links import FORGET_EVERY, Batch, LinkSettings, start_training, train_rgcn
 
 PAIR, STEPS = ("card", "merchant"), 60
 HAS_CUDA = torch.cuda.is_available()
 needs_cuda = pytest.mark.skipif(not HAS_CUDA, reason="needs an NVIDIA GPU that PyTorch can use")
 GPU_VARIANTS = [n for n in variants("cuda") if n.startswith("GPU")] if HAS_CUDA else ["GPU"]
 WAITS = {torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output}
+FUSES = HAS_CUDA and can_fuse("cuda", 64, (5, 5))
+needs_fusing = pytest.mark.skipif(not FUSES, reason="needs a GPU that Triton can use")
+needs_kernels = pytest.mark.skipif(
+    not (FUSES or os.environ.get("TRITON_INTERPRET")), reason="needs a GPU that Triton can use"
+)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def aggregate_as_a_gpu_does():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(rgcn, "neighbour_mean", rgcn.neighbour_mean.__wrapped__)
+        yield
 
 
 @pytest.fixture(scope="module")
-def history():
-    return GraphHistory.of(positive_control(0, rows=12_000, cards=400, merchants=400))
+def task():
+    return draw_graph(cards=400, merchants=400, pairs=6_000, districts=8)
 
 
 @pytest.fixture(scope="module")
-def graph(history):
-    return history.before("2024-05-01")
+def graph(task):
+    return task[0]
 
 
 @pytest.fixture(scope="module")
-def validation(history, graph):
-    return HeldOutPairs.of(graph, history.before("2025-01-01", since="2024-05-01"))
-
-
-@pytest.fixture(scope="module")
-def keeps_the_auc(graph, validation):
-    expected = measure(Variant("cpu"), graph, validation, STEPS)
-    assert expected["auc_new"] > 0.9
+def keeps_the_auc(task):
+    expected = measure(Variant("cpu"), *task, STEPS)
+    assert expected["auc_new"] > 0.75
 
     def compare(variant):
         torch.compiler.reset()  # past a few compilations of one function, torch stops compiling it
-        found = measure(variant, graph, validation, STEPS)
+        found = measure(variant, *task, STEPS)
         for name in ("auc_new", "auc_repeated"):
             assert found[name] == pytest.approx(expected[name], abs=0.015)
 
@@ -73,9 +87,8 @@ class Trace(TorchDispatchMode):
 
 
 @pytest.fixture
-def trace_steps(graph, monkeypatch):
-    """Three steps after the first, aggregating as a GPU does."""
-    monkeypatch.setattr(rgcn, "neighbour_mean", rgcn.neighbour_mean.__wrapped__)
+def trace_steps(graph):
+    """Three steps after the first."""
 
     def traces(deduplicate, half_precision=False):
         settings = LinkSettings(half_precision=half_precision)
@@ -111,6 +124,40 @@ def test_the_trace_catches_a_step_that_deduplicates(trace_steps):
 @pytest.mark.parametrize("name", ["CPU, fixed shapes", "CPU, bf16"])
 def test_the_gpus_arithmetic_keeps_the_auc_on_a_cpu(keeps_the_auc, name):
     keeps_the_auc(variants("cpu")[name])
+
+
+@pytest.mark.parametrize(
+    ("capability", "expected"), [((7, 5), torch.float16), ((8, 0), torch.bfloat16)]
+)
+def test_half_precision_is_the_type_that_the_card_has(monkeypatch, capability, expected):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
+    assert (half_type("cuda"), half_type("cpu")) == (expected, torch.bfloat16)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+def test_float16_keeps_the_auc(keeps_the_auc, monkeypatch, device):
+    monkeypatch.setattr(links, "half_type", lambda device: torch.float16)
+    keeps_the_auc(Variant(device, deduplicate=False, half_precision=True))
+
+
+def test_float16_keeps_the_small_gradients_of_a_full_batch(monkeypatch):
+    monkeypatch.setattr(links, "half_type", lambda device: torch.float16)
+    graph, _ = draw_graph(cards=2_000, merchants=20_000, pairs=70_000, districts=8)
+    found = []
+    for half_precision in (False, True):
+        settings = LinkSettings(width=16, half_precision=half_precision)
+        trainer = start_training(graph, settings, 0, "cpu", deduplicate=False)
+        found.append(trainer.gradients(trainer.sample())[1]["merchant"])
+    exact, rounded = found[0], found[1] / links.FLOAT16_LOSS_SCALE
+    assert ((rounded - exact).norm(dim=1) / exact.norm(dim=1)).nanmedian() < 0.005
+
+
+def test_the_gpu_benchmark_imports_no_table_library():
+    """An entry of None makes an import fail."""
+    absent = ["polars", "pandas", "pyarrow", "scipy", "sklearn", "xgboost", "matplotlib", "duckdb"]
+    code = f"import sys; sys.modules |= dict.fromkeys({absent}); import benchmarks.gpu"
+    path = {"PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, "-c", code], env=os.environ | path, check=True)
 
 
 def test_a_fixed_shape_step_compiles_as_one_graph(graph):
@@ -190,10 +237,13 @@ def test_hiding_works_and_is_undone_wherever_the_graph_is(graph, graph_memory):
 
 
 @needs_cuda
+@pytest.mark.parametrize("fused", [False, True])
 @pytest.mark.parametrize("graph_memory", ["device", "pinned"])
-def test_a_gpu_step_never_synchronises(graph, graph_memory):
-    trainer = start_training(graph, LinkSettings(graph_memory=graph_memory), device="cuda")
-    trainer.step()
+def test_a_gpu_step_never_synchronises(graph, graph_memory, fused):
+    settings = LinkSettings(graph_memory=graph_memory, fused=fused)
+    trainer = start_training(graph, settings, device="cuda")
+    for _ in range(3):
+        trainer.step()
     torch.cuda.set_sync_debug_mode("error")
     try:
         trainer.step()
@@ -203,10 +253,13 @@ def test_a_gpu_step_never_synchronises(graph, graph_memory):
 
 @needs_cuda
 @pytest.mark.parametrize("index", range(max(1, min(2, torch.cuda.device_count()))))
-def test_each_replay_draws_a_new_batch(graph, index):
-    frozen = LinkSettings(layer_rate=0.0, table_rate=0.0, cuda_graph=True)
+@pytest.mark.parametrize("fused", [False, True])
+def test_each_call_is_one_step_on_a_new_batch(graph, index, fused):
+    frozen = LinkSettings(layer_rate=0.0, table_rate=0.0, cuda_graph=True, fused=fused)
     trainer = start_training(graph, frozen, device=f"cuda:{index}")
-    assert len({round(trainer.step().item(), 4) for _ in range(5)}) > 2
+    losses = [trainer.step() for _ in range(8)]
+    assert len({round(loss.item(), 4) for loss in losses[3:]}) > 2
+    assert {int(state["step"]) for state in trainer.optimizer.state.values()} == {8}
 
 
 @needs_cuda
@@ -217,13 +270,142 @@ def test_embeddings_on_cuda_equal_the_cpus(graph):
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=0, check_device=False)
 
 
-@needs_cuda
-def test_a_model_trained_on_cuda_saves_and_scores_on_the_cpu(tmp_path):
-    table = random_table()
-    model = pipeline.train(table.before("2024-01-29"), replace(QUICK, device="cuda"))
-    pipeline.save_model(model, tmp_path / "model")
-    loaded, later = pipeline.load_model(tmp_path / "model", "cpu"), table.since("2024-01-29")
-    assert loaded.featurizer.embedder.network.shared.is_cpu
-    gaps = (pipeline.score(loaded, later)["score"] - pipeline.score(model, later)["score"]).abs()
-    assert gaps.null_count() == 0
-    assert (gaps < 1e-4).mean() > 0.9  # rounding can carry a feature across a tree's threshold
+@needs_fusing
+def test_a_gpu_fuses_unless_a_setting_rules_it_out(graph):
+    wanted = LinkSettings(fused=True)
+    assert start_training(graph, wanted).fused
+    ruled_out = {"fused": False, "width": 24, "half_precision": True, "graph_memory": "host"}
+    for name, value in ruled_out.items():
+        trainer = start_training(graph, replace(wanted, **{name: value}))
+        assert not trainer.fused and trainer.step().isfinite()
+
+
+def fused_trainer(graph, settings):
+    """A trainer, and its `FusedStep`: recorded on a GPU, and interpreted on a CPU."""
+    from fraudlab.models.fused.step import FusedStep
+
+    trainer = start_training(graph, replace(settings, fused=True))
+    if not trainer.fused:
+        trainer.step = trainer.fused = FusedStep(trainer, FORGET_EVERY)
+    return trainer, trainer.fused
+
+
+def drawn_batch(step):
+    """What the kernels drew in their last step, as a plain `Batch` on the CPU."""
+    nodes = {kind: type(own)(*(part.cpu() for part in own)) for kind, own in step.nodes.items()}
+    reached = {kind: own.counts.cumsum(0).tolist() for kind, own in nodes.items()}
+    blocks = []
+    for hop in reversed(range(step.depth)):
+        neighbours = {}
+        for (a, b), draws in step.draws.items():
+            drawn, share = (part[: reached[b][hop]].cpu() for part in (draws.drawn, draws.share))
+            index = nodes[a].position[drawn].where(share > 0, 0).flatten().long()
+            offsets = torch.arange(len(drawn) + 1) * step.places
+            neighbours[a, b] = Neighbours(index, offsets, share.flatten())
+        blocks.append(Block({kind: own[hop] for kind, own in reached.items()}, neighbours))
+    ends, triples = {kind: [] for kind in nodes}, []
+    for (a, b), runs in step.triples.items():
+        triples.append([(a, len(ends[a])), (b, len(ends[b])), (b, len(ends[b]) + 1)])
+        for kind, run in zip((a, b, b), runs.cpu(), strict=True):
+            ends[kind].append(nodes[kind].position[run].long())
+    inputs = {kind: own.listed[: reached[kind][-1]].long() for kind, own in nodes.items()}
+    return Batch(inputs, blocks, ends, triples)
+
+
+def random_graph(sizes, pairs):
+    """The last node of each type has no edges."""
+    generator, edges = torch.Generator().manual_seed(0), {}
+    for a, b in combinations(sizes, 2):
+        ends = [torch.randint(sizes[kind] - 1, (pairs,), generator=generator) for kind in (a, b)]
+        source, target = torch.stack(ends).unique(dim=1)
+        edges[a, b] = Edges(source, target, torch.randint(1, 9, source.shape, generator=generator))
+    return Graph(sizes, edges)
+
+
+KERNEL_CASES = [
+    ({"card": 60, "merchant": 300}, 700, LinkSettings(batch_size=70)),
+    ({"card": 90, "merchant": 200, "ip": 7}, 300, LinkSettings(16, (2, 1, 3), batch_size=20)),
+]
+if FUSES:  # a full batch, on which programs race each other
+    KERNEL_CASES.append(({"card": 5_000, "merchant": 300_000}, 600_000, LinkSettings()))
+each_kernel_case = pytest.mark.parametrize(("sizes", "pairs", "settings"), KERNEL_CASES)
+
+
+@needs_kernels
+@each_kernel_case
+def test_the_kernels_draw_real_visible_edges_and_list_each_node_once(sizes, pairs, settings):
+    graph = random_graph(sizes, pairs)
+    trainer, step = fused_trainer(graph, replace(settings, warm_start=False))
+    for _ in range(4):
+        trainer.step()
+    batch, hidden = drawn_batch(step), {}
+    assert all(len(own.unique()) == len(own) for own in batch.inputs.values())
+    for (a, b), triple in zip(graph.edges, batch.triples, strict=True):
+        anchor, real, random = (batch.inputs[kind][batch.ends[kind][run]] for kind, run in triple)
+        assert torch.equal(torch.stack([anchor, real, random]), step.triples[a, b].cpu().long())
+        hidden[a, b], hidden[b, a] = real * sizes[a] + anchor, anchor * sizes[b] + real
+    for (a, b), edges in graph.relations.items():
+        keys, order = (edges.target * sizes[a] + edges.source).sort()
+        assert torch.isin(hidden[a, b], keys).all()
+        own = batch.blocks[0].neighbours[a, b]
+        targets, share = batch.inputs[b][: own.num_targets], own.weight.view(-1, step.places)
+        drawn = targets[:, None] * sizes[a] + batch.inputs[a][own.index].view_as(share)
+        shown = drawn[share > 0]
+        assert torch.isin(shown, keys).all() and not torch.isin(shown, hidden[a, b]).any()
+        assert len(shown.unique()) == len(shown)
+        weight = edges.weight[order][torch.searchsorted(keys[:-1], drawn)] * (share > 0)
+        torch.testing.assert_close(share, weight / weight.sum(1, keepdim=True).clamp(min=1))
+        fanout = torch.empty_like(targets)
+        for block, count in zip(batch.blocks, settings.fanouts, strict=True):
+            fanout[: block.num_targets[b]] = count
+        most = edges.target.bincount(minlength=sizes[b])[targets].minimum(fanout)
+        lost = (hidden[a, b].unique() // sizes[a]).bincount(minlength=sizes[b])[targets]
+        assert ((most - lost <= (share > 0).sum(1)) & ((share > 0).sum(1) <= most)).all()
+
+
+@needs_kernels
+@each_kernel_case
+def test_the_kernels_take_the_plain_step_on_their_batch(sizes, pairs, settings):
+    graph, settings = random_graph(sizes, pairs), replace(settings, warm_start=False)
+    (trainer, step), plain = (
+        fused_trainer(graph, settings),
+        start_training(graph, settings, 0, "cpu"),
+    )
+    for _ in range(3):
+        trainer.step()
+    before = copy.deepcopy(trainer.model).cpu()
+    plain.model.load_state_dict(before.state_dict())
+    plain.squares = {kind: own.cpu().clone() for kind, own in trainer.squares.items()}
+    loss, batch = trainer.step(), drawn_batch(step)
+    expected, gradients = plain.gradients(batch)
+    plain.update(batch.inputs, gradients)
+
+    def agree(found, wanted):  # TF32 keeps three digits, and tips a few ReLUs over
+        return (found.cpu() - wanted).norm() < (0.05 if FUSES else 1e-4) * wanted.norm()
+
+    assert loss.item() == pytest.approx(expected.item(), rel=2e-3)
+    for (name, own), theirs, old in zip(
+        trainer.model.named_parameters(), plain.model.parameters(), before.parameters(), strict=True
+    ):
+        assert not torch.equal(own.cpu(), old), name
+        if own.requires_grad:
+            assert agree(own.grad, theirs.grad), name
+        else:
+            assert agree(own.cpu() - old, theirs - old), name
+
+
+@needs_kernels
+def test_the_kernels_draw_every_pair_and_neighbour_equally_often():
+    cards, degree = 1_000, 7
+    card, merchant = torch.cartesian_prod(torch.arange(cards), torch.arange(degree)).T
+    edges = Edges(card, merchant, torch.ones_like(card))
+    graph = Graph({"card": cards, "merchant": degree}, {PAIR: edges})
+    trainer, step = fused_trainer(graph, LinkSettings(16, (3,), warm_start=False))
+    counts = torch.zeros(3, degree)
+    for _ in range(4):
+        trainer.step()
+        batch = drawn_batch(step)
+        own = batch.blocks[0].neighbours[PAIR[::-1]]
+        drawn = batch.inputs["merchant"][own.index[own.weight > 0]]
+        counts += torch.stack([ids.bincount() for ids in (*step.triples[PAIR][1:].cpu(), drawn)])
+    assert (counts / counts.mean(1, keepdim=True) - 1).abs().max() < 0.15

@@ -1,8 +1,11 @@
 """The fast R-GCN computes what DGL's layer does, and learns."""
 
+from dataclasses import astuple
+
 import pytest
 import torch
 
+from benchmarks.drawn_graphs import RELATION, draw_graph
 from benchmarks.link_rival import Rival
 from fraudlab.errors import FraudlabError
 from fraudlab.evaluation.links import HeldOutPairs
@@ -129,10 +132,17 @@ def test_a_full_gpu_names_the_setting_that_helps(monkeypatch):
 
     monkeypatch.setattr(links.LinkTrainer, "sample", fill)
     with pytest.raises(FraudlabError, match=r"--batch-size.*--graph-memory pinned"):
-        train_rgcn(build_graph(random_table()))
+        train_rgcn(build_graph(random_table()), device="cpu")
 
 
 def test_the_benchmarks_rivals_descend_the_packages_loss():
     vectors = torch.randn(3, 5, 4, generator=torch.Generator().manual_seed(0), requires_grad=True)
     rival = Rival({"card": 1}, torch.nn.Linear(1, 1), settings := LinkSettings(), "cpu")
     assert rival.descend(*vectors) == link_loss(settings.sharpness, *vectors)
+
+
+def test_the_gpu_benchmarks_auc_is_the_packages():
+    graph, later = draw_graph(cards=30, merchants=40, pairs=200, districts=2)
+    embeddings = RGCN(graph.num_nodes, WIDTH).embed(graph)
+    expected = HeldOutPairs(RELATION, *astuple(later)).embedding_auc(embeddings)
+    assert later.embedding_auc(embeddings) == pytest.approx(expected)

@@ -4,9 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from fraudlab.errors import FraudlabError, first_line
+
+if TYPE_CHECKING:
+    import torch
 
 
 def pick_device(device: str = "auto") -> str:
@@ -26,6 +29,14 @@ def pick_device(device: str = "auto") -> str:
             "use 'cpu' or 'auto' instead."
         )
     return device
+
+
+def half_type(device: str) -> "torch.dtype":
+    """bfloat16, except on cards before the A100, such as the T4, which only emulate it."""
+    import torch
+
+    native = device == "cpu" or torch.cuda.get_device_capability(device) >= (8, 0)
+    return torch.bfloat16 if native else torch.float16
 
 
 def tree_device(device: str = "auto") -> str:

@@ -43,6 +43,7 @@ from fraudlab.datasets import load_bank
 from fraudlab.evaluation.links import HeldOutPairs
 from fraudlab.graphs import Edges, Graph, GraphHistory, Neighbours, Sampler
 from fraudlab.hardware import describe_hardware, pick_device
+from fraudlab.models.fused import can_fuse
 from fraudlab.models.links import LinkSettings, start_training
 from fraudlab.progress import track
 
@@ -207,13 +208,12 @@ trials = {}
 def trial(name, graph, deduplicate, warm=False, **changes):
     began, settings = time.perf_counter(), LinkSettings(warm_start=warm, **changes)
     trainer = start_training(graph, settings, seed, device, deduplicate)
-    if not trainer.settings.cuda_graph:  # which takes its first three steps itself
-        milliseconds(trainer.step, 3)
+    milliseconds(trainer.step, 3)
     setup, taken = time.perf_counter() - began, milliseconds(trainer.step, steps - 3)
     auc = validation.embedding_auc(trainer.model.embed(graph))
     trials[name] = {"ms": taken, **auc}
     print(
-        f"{name}: {taken:.1f} ms a step after {setup:.1f} s of set-up; "
+        f"{name}: {taken:.2f} ms a step after {setup:.1f} s of set-up; "
         f"AUC {auc['new']:.3f} on new pairs, {auc['repeated']:.3f} on repeated ones"
     )
     return trainer
@@ -368,7 +368,7 @@ assert min(rows_read["de-duplicated"]) > 0.7 * sum(merged.num_nodes.values())
 # %% [markdown]
 # The waits are gone, at the price of dozens of times as many rows. A CPU had no waits to lose and
 # pays for every row. A GPU has thousands of arithmetic units to spread them over, and change 6
-# needs fixed shapes. So the package de-duplicates on a CPU and not on a GPU, and so do we.
+# needs fixed shapes. So from here on we de-duplicate on a CPU and not on a GPU.
 #
 # Now check the AUC: on this small bank, fixed shapes trail merged pairs. The two steps are not
 # identical: each copy of a node draws its own neighbours, and the table's optimiser sees each
@@ -393,18 +393,20 @@ assert numbers.bfloat16()[1] == 1 and numbers.bfloat16()[2] > 0 == numbers.half(
 # The middle column is a weight of 1 after a small update, which bf16 loses altogether. Hence
 # **mixed precision**: the weights, the updates and the loss stay in float32, and `torch.autocast`
 # runs only the matrix products in bf16. NVIDIA's GPUs since the A100 also offer **TF32**, which
-# stores float32 but multiplies with fewer digits.
+# stores float32 but multiplies with fewer digits. Older cards, such as the T4, only emulate bf16.
+# There the package takes float16, and multiplies the loss by a constant to save small gradients.
 
 # %%
 if on_gpu:
     torch.set_float32_matmul_precision("high")  # allows TF32 from here on
     trial("TF32", merged, deduplicate=False)
-trial("bf16", merged, deduplicate=not on_gpu, half_precision=True)
+trial("half precision", merged, deduplicate=not on_gpu, half_precision=True)
 kept = {"deduplicate": not on_gpu, "half_precision": on_gpu}  # the settings that we carry forward
 
 # %% tags=["claims"]
 for group in ("new", "repeated"):
-    assert abs(trials["bf16"][group] - trials.get("TF32", trials["merged pairs"])[group]) < 0.005
+    before = trials.get("TF32", trials["merged pairs"])
+    assert abs(trials["half precision"][group] - before[group]) < 0.005
 
 # %% [markdown]
 # The AUC survives. The time depends on the chip: one without bf16 instructions converts every
@@ -436,6 +438,20 @@ if on_gpu:
     trial("CUDA graph", merged, compiled=True, cuda_graph=True, **kept)
 else:
     print("No GPU, so no CUDA graph.")
+
+# %% [markdown]
+# With the launches gone, what is left is the duplicate rows that change 3 let in. A kernel written
+# by hand can drop them again without a wait: it lists the distinct nodes in a buffer with room for
+# the worst case, and leaves the list's length on the GPU for the next kernel to read. The package
+# has the whole step as seven such **fused kernels**, in the language Triton, and replays them as
+# a CUDA graph. Their price is a second copy of the network, with
+# its gradients worked out by hand, and tests that hold it equal to the first.
+
+# %%
+if on_gpu and can_fuse(device, trainer.settings.width, trainer.settings.fanouts):
+    trial("fused kernels", merged, deduplicate=None, fused=True)
+else:
+    print("No GPU that can run the fused kernels.")
 
 # %% [markdown]
 # ## Change 7: fewer steps
@@ -474,10 +490,10 @@ def compare(title, results):
     labels = {"ms": "milliseconds a step", "new": "AUC, new pairs", "repeated": "AUC, repeated"}
     for axes, (key, label) in zip(panels, labels.items(), strict=True):
         values = {name: result[key] for name, result in results.items()}
-        spec, colour = (".1f", plots.CARD) if key == "ms" else (".3f", plots.MUTED)
+        spec, colour = (".4g", plots.CARD) if key == "ms" else (".3f", plots.MUTED)
         plots.bars(axes, values, label, spec, colour)
         axes.set_xlim(0, 1.35 * max(values.values()))
-    times = ", ".join(f"{name} {result['ms']:.1f}" for name, result in results.items())
+    times = ", ".join(f"{name} {result['ms']:.4g}" for name, result in results.items())
     plots.show(fig, f"Step time and link AUC by variant. Milliseconds: {times}.")
 
 
@@ -512,13 +528,13 @@ for entry in recorded:
             continue
         name = f"{own['name']} (set-up {own['setup_s']:.0f} s)"
         ran[name] = {"ms": own["step_ms"], "new": own["auc_new"], "repeated": own["auc_repeated"]}
-    compare(f"Recorded on {entry['hardware']}: {spread(ran)}", ran)
+    compare(f"Recorded on {entry['hardware'].split(' (')[0]}: {spread(ran)}", ran)
 if not any(entry["gpu"] for entry in recorded):
     print(
         "The file has no GPU entry: the course has no GPU measurement of its own to show,\n"
         "and this lesson's GPU steps have yet to be tried on one.\n"
         "To add an entry, run this in a checkout on a machine with an NVIDIA GPU:\n"
-        "    python -m benchmarks training_variants --device cuda --record 1"
+        "    python -m benchmarks gpu"
     )
 
 # %% tags=["claims"]
@@ -671,10 +687,9 @@ assert len(pieces) > 1 and torch.allclose(torch.cat(pieces), at_once)
 
 # %%
 for entry in recorded:
-    default = entry["variants"][0]["step_ms"]
-    print(f"{entry['hardware']}: 1,000 steps take {default:.0f} s with the CPU default")
-    if entry["gpu"]:
-        print(f"    and {default / entry['value']:.1f} s with '{entry['fastest']}'")
+    best = min(entry["variants"], key=lambda own: own.get("step_ms", math.inf))
+    shown = best if entry["gpu"] else entry["variants"][0]
+    print(f"{entry['hardware']}: 1,000 steps take {shown['step_ms']:.3g} s ({shown['name']})")
 
 # %% tags=["claims"]
 assert on_cpu["default"]["step_ms"] < 120

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from fraudlab.errors import FraudlabError
 from fraudlab.graphs import Block, Graph, Relation, Sampler
 from fraudlab.graphs.adjacency import place, read
-from fraudlab.hardware import explain_out_of_memory, pick_device
+from fraudlab.hardware import explain_out_of_memory, half_type, pick_device
+from fraudlab.models.fused import can_fuse
 from fraudlab.models.replay import replayed
 from fraudlab.models.rgcn import RGCN
 from fraudlab.models.seeding import seeded
@@ -19,6 +20,8 @@ from fraudlab.progress import track
 
 # One input node in this many trains without its row, as new nodes will have to cope without one.
 FORGET_EVERY = 11
+# float16 would round a large batch's gradients to zero. Adam and Adagrad ignore a constant factor.
+FLOAT16_LOSS_SCALE = 256
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class LinkSettings:
     half_precision: bool = False
     compiled: bool = False
     cuda_graph: bool = False
+    fused: bool = False  # a few kernels for the whole step, if the GPU can run them
 
 
 @dataclass(frozen=True)
@@ -59,14 +63,24 @@ def link_loss(sharpness: float, anchor: Tensor, real: Tensor, random: Tensor) ->
 
 
 class LinkTrainer:
-    """Holds the two optimizers: Adam for the layers, row-wise Adagrad for the tables."""
+    """Holds the two optimizers: Adam for the layers, row-wise Adagrad for the tables.
 
-    def __init__(self, model: RGCN, graph: Graph, sampler: Sampler, settings: LinkSettings) -> None:
+    `step` is `sample`, `gradients` and `update` in turn, or if `fused`, kernels that do the same.
+    """
+
+    def __init__(
+        self,
+        model: RGCN,
+        graph: Graph,
+        sampler: Sampler,
+        settings: LinkSettings,
+        fused: bool = False,
+    ) -> None:
         self.model, self.sampler, self.settings = model, sampler, settings
         self.network: nn.Module = model  # what a step calls, which a wrapper such as DDP replaces
         self.pairs = {
             relation: [
-                place(end, sampler.device, settings.graph_memory)
+                place(end.contiguous(), sampler.device, settings.graph_memory)
                 for end in (edges.source, edges.target)
             ]
             for relation, edges in graph.edges.items()
@@ -77,15 +91,27 @@ class LinkTrainer:
                 "No row of the initial window names two entities, so there is no graph to learn "
                 "from: check the mapping's [entities]."
             )
+        # A batch's pairs are hidden from it, so it must leave most of a small graph in sight.
+        self.sizes = {
+            relation: max(1, min(settings.batch_size // len(self.pairs), len(source) // 8))
+            for relation, (source, _) in self.pairs.items()
+        }
+        self.half_type = half_type(sampler.device) if settings.half_precision else None
         layers = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        recorded = fused or settings.cuda_graph
         self.optimizer = torch.optim.Adam(
-            layers, settings.layer_rate, fused=True, capturable=settings.cuda_graph
+            layers, settings.layer_rate, fused=True, capturable=recorded
         )
         self.squares = {kind: torch.zeros_like(model.table(kind)[:, 0]) for kind in model.kinds}
         self.loss = torch.compile(self._loss) if settings.compiled else self._loss
         self.step: Callable[[], Tensor] = self._step
-        if settings.cuda_graph:
-            self.step = replayed(self._step, sampler.generator)
+        self.fused: Callable[[], Tensor] | None = None
+        if fused:
+            from fraudlab.models.fused.step import FusedStep  # imports Triton
+
+            self.step = self.fused = FusedStep(self, FORGET_EVERY)
+        if recorded:
+            self.step = replayed(self.step, sampler.generator)
 
     def sample(self) -> Batch:
         """Real pairs, a random rival for each, and their neighbourhoods with those pairs hidden."""
@@ -93,8 +119,7 @@ class LinkTrainer:
         wanted: dict[str, list[Tensor]] = {}
         triples: list[list[tuple[str, int]]] = []
         for (a, b), (source, target) in self.pairs.items():
-            # A batch's pairs are hidden from it, so it must leave most of a small graph in sight.
-            size = max(1, min(self.settings.batch_size // len(self.pairs), len(source) // 8))
+            size = self.sizes[a, b]
             hidden[a, b] = chosen = self._choose(len(source), size)
             random = self._choose(self.sampler.num_nodes[b], size)
             triples.append([])
@@ -115,7 +140,7 @@ class LinkTrainer:
             own.requires_grad_()
         self.optimizer.zero_grad()
         loss = self.loss(batch, rows)
-        loss.backward()
+        (loss * FLOAT16_LOSS_SCALE if self.half_type == torch.float16 else loss).backward()
         gradients = {kind: own.grad for kind, own in rows.items() if own.grad is not None}
         for gradient in gradients.values():
             gradient[FORGET_EVERY - 1 :: FORGET_EVERY] = 0
@@ -140,7 +165,7 @@ class LinkTrainer:
     def _loss(self, batch: Batch, rows: dict[str, Tensor]) -> Tensor:
         device_type = self.model.shared.device.type
         # A CUDA graph cannot replay autocast's cache of cast weights.
-        with torch.autocast(device_type, torch.bfloat16, self.settings.half_precision, False):
+        with torch.autocast(device_type, self.half_type, self.settings.half_precision, False):
             outputs = self.network(batch.blocks, rows)
         runs = {}
         for kind, ends in batch.ends.items():
@@ -165,7 +190,10 @@ def start_training(
     device: str = "auto",
     deduplicate: bool | None = None,
 ) -> LinkTrainer:
-    """A new model with its sampler and optimizers, ready to `step`."""
+    """A new model with its sampler and optimizers, ready to `step`.
+
+    Choosing `deduplicate`, half precision, compiling or host memory rules out the fused kernels.
+    """
     settings, device = settings or LinkSettings(), pick_device(device)
     if settings.cuda_graph and (device == "cpu" or deduplicate or settings.graph_memory == "host"):
         raise FraudlabError("A CUDA graph needs a GPU, fixed shapes, and a graph that it can read.")
@@ -176,7 +204,10 @@ def start_training(
     if settings.warm_start:
         warm_start(model, graph)  # on the CPU, as the graph may not fit on the device
     sampler = Sampler(graph, settings.fanouts, device, deduplicate, seed, settings.graph_memory)
-    return LinkTrainer(model.to(device), graph, sampler, settings)
+    plain = settings.half_precision or settings.compiled or settings.graph_memory == "host"
+    wanted = settings.fused and deduplicate is None and not plain
+    fused = wanted and can_fuse(device, settings.width, settings.fanouts)
+    return LinkTrainer(model.to(device), graph, sampler, settings, fused)
 
 
 def train_rgcn(

@@ -1,0 +1,72 @@
+"""What learns from a table gives the CPU's results on a GPU. They skip where Polars is missing."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+pytest.importorskip("polars")
+pytest.importorskip("xgboost")
+
+from fraudlab import pipeline
+from fraudlab.features.accounts import AccountHistory
+from fraudlab.hardware import tree_device
+from fraudlab.models import focal, trees
+from fraudlab.models.attention import AttentionSettings
+from fraudlab.models.gtan import GatedAttention, GatedMean, SageMean
+from fraudlab.models.gtan_training import GtanSettings
+from fraudlab.pipeline.trial import Trial
+from tests.test_accounts import random_events
+from tests.worlds import random_table
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
+DEVICES = ("cpu", "cuda")
+
+
+@pytest.mark.parametrize("layer", ["gat", "hgt"])
+def test_an_attention_network_trains_on_cuda_as_on_the_cpu(layer):
+    history, settings = AccountHistory.of(random_events()), AttentionSettings(layer, steps=5)
+    batches = focal.balanced_batches(history, history.payments, replace(settings, batches=2))
+    networks = [focal.fit_network(batches, settings, device=device) for device in DEVICES]
+    expected, found = (focal.score_payments(own, history, history.payments) for own in networks)
+    assert networks[1].calibration.is_cuda
+    assert expected.std() > 0.005
+    assert found == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize("layer", [GatedAttention, GatedMean, SageMean])
+def test_gtan_trains_on_cuda_as_on_the_cpu(layer):
+    periods = "2024-01-01", "2024-01-20", "2024-01-29"
+    trial = Trial.of(random_table(), ["card", "merchant"], {"1d": 86_400.0}, periods)
+    settings = GtanSettings(layer, epochs=2)
+    expected, found = (replace(trial, device=d).network_scores(settings) for d in DEVICES)
+    assert expected.std() > 0.005
+    assert found == pytest.approx(expected, abs=1e-3)
+
+
+def test_xgboost_learns_on_cuda_as_on_the_cpu():
+    import polars as pl
+
+    if tree_device() == "cpu":
+        pytest.skip("this XGBoost has no CUDA")
+    rng = np.random.default_rng(0)
+    features = pl.DataFrame(rng.random((30_000, 4)))
+    chance = np.where(features.to_series().to_numpy() > 0.8, 0.5, 0.02)
+    labels = (rng.random(len(chance)) < chance) * 1.0
+    parts = [(features[rows], labels[rows], None) for rows in (slice(20_000), slice(20_000, None))]
+    for device in DEVICES:
+        scores = trees.predict(trees.fit_trees(*parts, device=device), features)
+        assert np.abs(scores - chance).mean() < 0.015
+
+
+def test_a_model_trained_on_cuda_saves_and_scores_on_the_cpu(tmp_path):
+    table, settings = random_table(), pipeline.Settings(device="cuda", model="embeddings")
+    model = pipeline.train(table.before("2024-01-29"), settings)
+    assert model.featurizer.embedder.network.shared.is_cuda
+    pipeline.save_model(model, tmp_path / "model")
+    loaded, later = pipeline.load_model(tmp_path / "model", "cpu"), table.since("2024-01-29")
+    assert loaded.featurizer.embedder.network.shared.is_cpu
+    gaps = (pipeline.score(loaded, later)["score"] - pipeline.score(model, later)["score"]).abs()
+    assert gaps.null_count() == 0
+    assert (gaps < 1e-4).mean() > 0.9  # rounding can carry a feature across a tree's threshold
