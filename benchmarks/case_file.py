@@ -23,7 +23,9 @@ def run(
     rows: int = 300_000, neighbours: int = 100_000, calls: int = 20, seed: int = 0
 ) -> dict[str, Any]:
     table = load_bank("simulated", rows, seed).table
-    model = pipeline.train(table, pipeline.Settings(legitimate_share=0.2, seed=seed, device="cpu"))
+    model = pipeline.train(
+        table, pipeline.Settings(model="embeddings", legitimate_share=0.2, seed=seed, device="cpu")
+    )
     histories = {
         "usual": table,
         # The time depends on the history, so the larger bank borrows the smaller one's model.

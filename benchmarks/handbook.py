@@ -4,6 +4,7 @@ Train up to 31 July 2018 and test on 8-14 August. Each test day leaves out the c
 since 25 July was known by then. `--weeks-earlier` moves every date back, to develop on.
 """
 
+import json
 import subprocess
 import sys
 import tempfile
@@ -14,12 +15,8 @@ from typing import Any
 
 import polars as pl
 
-from fraudlab.datasets import public, read_table
+from fraudlab.datasets import public
 from fraudlab.evaluation import compare
-from fraudlab.features import history_features, row_features
-from fraudlab.models.trees import fit_trees, predict
-from fraudlab.pipeline.matrix import side_by_side
-from fraudlab.pipeline.training import Settings, training_matrix
 
 BEST_PUBLISHED = 0.667  # Le Borgne et al.'s LSTM with attention
 MAPPING = """\
@@ -58,16 +55,10 @@ def run(weeks_earlier: int = 0, seed: int = 0) -> dict[str, Any]:
         payments.filter(DAY.le(last_day)).write_parquet(folder / "past.parquet")
         payments.filter(DAY.gt(last_day)).write_parquet(folder / "rest.parquet")
         started = time.perf_counter()
-        for command in (
-            f"train past.parquet --columns columns.toml --out model --seed {seed}",
-            "score model rest.parquet --out scores.parquet",
-        ):
-            subprocess.run(
-                [sys.executable, "-m", "fraudlab", *command.split()], cwd=folder, check=True
-            )
+        scores = _scores(folder, "auto", seed)
         seconds = time.perf_counter() - started
-        scores = pl.read_parquet(folder / "scores.parquet")
-        graph_free = _graph_free_scores(source, folder / "columns.toml", last_day, seed)
+        kept = json.loads((folder / "model" / "manifest.json").read_bytes())["model"]
+        graph_free = _scores(folder, "history", seed).rename({"score": "graph_free"})
     test = protocol_rows(payments, last_day).with_columns(pl.col("TRANSACTION_ID").cast(pl.String))
     for scored in (scores, graph_free):
         test = test.join(scored, on="TRANSACTION_ID", maintain_order="left")
@@ -77,6 +68,7 @@ def run(weeks_earlier: int = 0, seed: int = 0) -> dict[str, Any]:
         "value": result["score"].value,
         "unit": "average precision",
         "interval": [result["score"].low, result["score"].high],
+        "model_kept": kept,
         "best_published": BEST_PUBLISHED,
         "graph_free": result["graph_free"].value,
         "gain_over_graph_free": [gain.value, gain.low, gain.high],
@@ -86,17 +78,10 @@ def run(weeks_earlier: int = 0, seed: int = 0) -> dict[str, Any]:
     }
 
 
-def _graph_free_scores(source: Path, mapping: Path, last_day: date, seed: int) -> pl.DataFrame:
-    """The same rows, sample and number of trees chosen the same way, on history features alone."""
-    table = read_table(source, mapping)
-    past = table.before(str(last_day + timedelta(1)))
-    matrix = training_matrix(past, Settings(seed=seed))
-    features, split = matrix.graph_free, matrix.validation_split()
-    rounds = split.fit(features, seed).num_boosted_rounds() if split else None
-    trees = fit_trees((features, matrix.labels, matrix.weights), rounds=rounds, seed=seed)
-    at = pl.int_range(len(past), len(table), dtype=pl.UInt32, eager=True)
-    windows = matrix.featurizer.schedule.windows
-    later = side_by_side(row_features(table, at), history_features(table, windows, at))
-    return pl.DataFrame(
-        {"TRANSACTION_ID": table.rows["id"][len(past) :], "graph_free": predict(trees, later)}
-    )
+def _scores(folder: Path, model: str, seed: int) -> pl.DataFrame:
+    for command in (
+        f"train past.parquet --columns columns.toml --out model --model {model} --seed {seed}",
+        "score model rest.parquet --out scores.parquet",
+    ):
+        subprocess.run([sys.executable, "-m", "fraudlab", *command.split()], cwd=folder, check=True)
+    return pl.read_parquet(folder / "scores.parquet").drop("in_training_period")

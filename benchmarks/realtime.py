@@ -162,7 +162,7 @@ def _service(engine: Engine, missed: Any, stream: list[dict], payments: int) -> 
 
 def _core(bank: Bank, payments: int, seed: int) -> dict[str, Any]:
     """With ten times the history, there are ten times the cards, at the same merchants."""
-    settings = pipeline.Settings(legitimate_share=0.1, seed=seed, device="cpu")
+    settings = pipeline.Settings(model="embeddings", legitimate_share=0.1, seed=seed, device="cpu")
     engine = CorePipeline(pipeline.train(bank.table.before("2019-12-20"), settings))
     later = bank.table.since("2019-12-20").rows["source_row"]
     stream = bank.transactions.with_row_index("id")[later].to_dicts()

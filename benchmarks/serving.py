@@ -33,7 +33,9 @@ def run(
 ) -> dict[str, Any]:
     set_up()
     table = simulate_bank(rows).table.before(END)
-    model = pipeline.train(table.before(HANDOVER), pipeline.Settings(device="cpu"))
+    model = pipeline.train(
+        table.before(HANDOVER), pipeline.Settings(model="embeddings", device="cpu")
+    )
     later = table.since(HANDOVER)
     expected = pipeline.score(model, later)["score"].to_numpy()
     service, payments = build_service(model, later, CUTS), request_for(model, later)

@@ -117,7 +117,9 @@ def packaged(path: Path) -> dict[str, Any]:
     with watch.stage("read"):
         table = read_table(path)
     with watch.stage("train"):
-        model = pipeline.train(table.before("2018-01-01"), pipeline.Settings(device="cpu"))
+        model = pipeline.train(
+            table.before("2018-01-01"), pipeline.Settings(model="embeddings", device="cpu")
+        )
     with watch.stage("score"):
         test = table.since("2019-01-01")
         scores = pipeline.score(replace(model, history=table), test)["score"]

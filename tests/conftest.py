@@ -9,19 +9,18 @@ from fraudlab.cli import main
 from fraudlab.datasets import public
 from fraudlab.models.links import LinkSettings
 from fraudlab.models.trees import fit_trees
-from fraudlab.pipeline.matrix import side_by_side
-from fraudlab.pipeline.training import training_matrix
+from fraudlab.pipeline.training_set import training_set
 from tests.worlds import MAPPING_TOML, random_table
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
-QUICK = pipeline.Settings(links=LinkSettings(width=16, steps=10), device="cpu")
+QUICK = pipeline.Settings(links=LinkSettings(width=16, steps=10), device="cpu", model="embeddings")
 
 
 def sensitive_model(table):
     """Trees that overfit the random labels, so that a change in any feature shows in the scores."""
-    matrix = training_matrix(table, QUICK)
-    trees = fit_trees((side_by_side(*matrix.groups.values()), matrix.labels, None), device="cpu")
+    matrix = training_set(table, QUICK)
+    trees = fit_trees((matrix.features["embeddings"], matrix.labels, None), device="cpu")
     return replace(pipeline.train(table, QUICK), trees=trees)
 
 

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
 from fraudlab.assess import Settings, assess, inputs, report, report_figures, save_report
-from fraudlab.assess.findings import Finding
 from fraudlab.assess.folds import plan_folds
 from fraudlab.assess.verdict import WORTHWHILE, Evidence, decide, widened
+from fraudlab.audit.findings import Finding
 from fraudlab.cli import main
 from fraudlab.datasets import from_frame, simulate_bank
 from fraudlab.errors import FraudlabError
@@ -37,7 +37,7 @@ def test_folds_run_forward_with_a_label_delay_between_their_parts(seed, delay):
     assert len(folds) == 3
     for fold in folds:
         clock = table.clock.gather(fold.at).to_numpy()
-        assert clock[0] >= first_cut
+        assert fold.at[0] == 0 and clock[fold.validation][0] >= first_cut
         for earlier, later in pairwise(
             clock[p] for p in (fold.fitting, fold.validation, fold.test)
         ):
@@ -237,7 +237,14 @@ def test_the_python_api_names_what_it_takes():
 
 
 def test_a_report_replaces_only_a_report_and_only_when_complete(tmp_path, monkeypatch):
-    before = {"notes.txt": "mine", "report.html": "old", "report.json": "old"}
+    (tmp_path / "report.json").write_text('{"sales": 1}')
+    with pytest.raises(FraudlabError, match="no report of fraudlab's"):
+        save_report(assessed(), tmp_path)
+    before = {
+        "notes.txt": "mine",
+        "report.html": "<title>Does a graph help? No</title>",
+        "report.json": '{"fraudlab": "0.3.0"}',
+    }
     for name, text in before.items():
         (tmp_path / name).write_text(text)
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from fraudlab.assess import report_figures, report_page
-from fraudlab.assess.findings import Finding
 from fraudlab.assess.verdict import decide
+from fraudlab.audit.findings import Finding
 from tests import test_case_pages
 from tests.assess_worlds import MARKUP, assessed
 

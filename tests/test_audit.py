@@ -134,5 +134,5 @@ SCARCE = {
 
 @pytest.mark.parametrize("frame", SCARCE.values(), ids=SCARCE)
 def test_too_little_fraud_blocks(frame):
-    (found,), table = findings(frame, "too_little_fraud")
+    (found,), table = findings(frame, "too_little_fraud", replace(MAPPING, vouched=["fraud"]))
     assert (found.severity, len(table)) == ("blocker", frame.height)

@@ -15,14 +15,15 @@ import xgboost
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fraudlab import explain, pipeline
+from fraudlab import explain, pipeline, wording
 from fraudlab.datasets import from_frame
 from fraudlab.errors import FraudlabError
-from fraudlab.explain import views, wording
+from fraudlab.explain import views
 from fraudlab.explain.reasons import topic_of
 from fraudlab.explain.tracing import embeddings_without_each, trace
 from fraudlab.graphs import Edges, Graph
 from fraudlab.models.trees import predict
+from fraudlab.pipeline.preparation import Repairs
 from tests.case_worlds import world
 from tests.worlds import MAPPING, payments
 
@@ -264,7 +265,10 @@ def test_a_hub_of_100_000_neighbours_is_summarised():
     fraud = np.arange(size) % 1_000 == 1
     frame = payments(rng, 1_000 + np.arange(size), np.full(size, 999), fraud, hours)
     table = from_frame(frame.with_columns(ref="hub-" + pl.col("ref")), MAPPING)
-    case = explain.case_file(explain.index_cases(world("timestamps").model, table), size - 1)
+    model = replace(
+        world("timestamps").model, repairs=Repairs()
+    )  # or so few frauds look unreported
+    case = explain.case_file(explain.index_cases(model, table, force=True), size - 1)
     assert "with 100,000 other cards" in explain.sentences(case)[-1]
     (rest,) = case.neighbourhood.unlisted
     assert (rest.count, rest.flagged) == (100_000 - 6, 100 - 6)

@@ -28,7 +28,7 @@ def test_simulate_train_and_score(folder, capsys):
     run("data simulate --rows 30000 --seed 3 --out bank.csv")
     run("train bank.csv --out model")
     run("score model bank.csv --out scores.csv")
-    assert "without the graph" in capsys.readouterr().out
+    assert "Kept " in capsys.readouterr().out
     scores, fraud = pl.read_csv("scores.csv"), pl.read_csv("bank.csv")["Is Fraud?"] == "Yes"
     assert scores.columns == ["score", "in_training_period"]
     assert scores.filter(fraud)["score"].mean() > 10 * scores.filter(~fraud)["score"].mean()
@@ -49,6 +49,7 @@ def test_the_handbook_beats_the_best_published_result():
     assert result["value"] > handbook.BEST_PUBLISHED
 
 
+@pytest.mark.slow  # XGBoost's workers listen on every interface
 def test_train_reaches_a_cluster_by_its_address(folder, capsys):
     FRAME.write_csv("table.csv")
     with local_cluster(device="cpu") as address:

@@ -18,7 +18,7 @@ from fraudlab.features import history_features, row_features
 from fraudlab.features.accounts import AccountHistory
 from fraudlab.graphs.accounts import DAY
 from fraudlab.models.attention import AccountNetwork, AttentionSettings
-from fraudlab.models.focal import score_payments
+from fraudlab.models.focal import score_payments, train_attention
 from fraudlab.serving.live import accounts
 from fraudlab.serving.live.core import CorePipeline
 from fraudlab.serving.live.graph import time_of
@@ -159,13 +159,14 @@ def test_three_entities_and_a_counter_for_time(tmp_path):
     assert live == pipeline.score(model, from_frame(frame.tail(20), mapping))["score"].to_list()
 
 
-def sensitive_network(fanouts=(4, 2)):
+def sensitive_network(fanouts=(4, 2), delay=7 * DAY):
     """Random weights, made large enough for any one edge to show in the score."""
     torch.manual_seed(0)
     network = AccountNetwork(AttentionSettings(width=16, fanouts=fanouts)).eval()
     for parameter in network.parameters():
         torch.nn.init.normal_(parameter, std=0.3)
     network.calibration.copy_(torch.tensor([0.2, -0.1]))
+    network.label_delay = delay
     return network
 
 
@@ -186,8 +187,8 @@ def arrived(rows, engine):
 @settings(max_examples=12)
 @given(seeds, st.sampled_from([0, 7 * DAY]), st.sampled_from([(4, 2), (3,), (3, 2, 2)]))
 def test_two_hop_scores_are_the_batchs_as_edges_and_habits_expire(seed, delay, fanouts):
-    network, events = sensitive_network(fanouts), account_events(seed, 300, days=300)
-    engine = TwoHop(network, delay, slack=seed % 2 * DAY)
+    network, events = sensitive_network(fanouts, delay), account_events(seed, 300, days=300)
+    engine = TwoHop(network, slack=seed % 2 * DAY)
     state, live, waiting = engine.build(engine.history(), 0), [], []
     for event in map(engine.read, events.to_dicts()):
         while waiting and time_of(waiting[0]) <= time_of(event) - delay / 2:
@@ -284,6 +285,30 @@ def test_bad_missed_events_never_reach_the_database(model, tmp_path):
         LiveScorer(CorePipeline(model), tmp_path / "payments.db", random_frame())
 
 
+@pytest.mark.parametrize("delay", [0, 2 * DAY])
+def test_two_hop_scores_are_the_batchs_at_the_delay_of_training(tmp_path, delay):
+    events, quick = account_events(0, 200, days=30), AttentionSettings(batch_size=32, steps=20)
+    history = AccountHistory.of(events, delay)
+    network = train_attention(history, history.graph.time[-1], quick, device="cpu")
+    with LiveScorer(TwoHop(network), tmp_path / "live.db") as scorer:
+        live = [scorer.score(event).score for event in events.to_dicts()]
+    wanted = score_payments(network, history, history.payments)
+    np.testing.assert_allclose([s for s in live if s is not None], wanted, atol=2e-6)
+    after_a_week = score_payments(network, AccountHistory.of(events, 7 * DAY), history.payments)
+    assert np.abs(after_a_week - wanted).max() > 1e-3
+
+
+def test_two_hop_never_guesses_the_delay():
+    trained = sensitive_network(delay=DAY)
+    with pytest.raises(FraudlabError, match="86,400 seconds, not 604,800"):
+        TwoHop(trained, 7 * DAY)
+    restored = AccountNetwork(trained.settings)
+    restored.load_state_dict(trained.state_dict())
+    with pytest.raises(FraudlabError, match="does not know its label delay"):
+        TwoHop(restored)
+    assert TwoHop(restored, DAY).fingerprint == TwoHop(trained, DAY).fingerprint
+
+
 def test_a_database_knows_its_network_and_frees_a_replaced_state(tmp_path):
     with LiveScorer(TwoHop(sensitive_network()), tmp_path / "db", account_events(0, 20, 5)) as live:
         first_graph = weakref.ref(live.state.graph)
@@ -291,7 +316,7 @@ def test_a_database_knows_its_network_and_frees_a_replaced_state(tmp_path):
         assert first_graph() is None
     recalibrated = sensitive_network()
     recalibrated.calibration[1] += 1
-    for other in (recalibrated, sensitive_network(fanouts=(4, 3))):
+    for other in (recalibrated, sensitive_network((4, 3)), sensitive_network(delay=DAY)):
         with pytest.raises(FraudlabError, match="Another model"):
             LiveScorer(TwoHop(other), tmp_path / "db")
     LiveScorer(TwoHop(sensitive_network(), slack=DAY), tmp_path / "db").close()

@@ -65,9 +65,21 @@ class Held(CorePipeline):
         return super().build(events, now)
 
 
+def test_only_label_withdraws_a_fraud(model, tmp_path):
+    frauds = model.history.rows.filter(label=1)
+    with LiveScorer(
+        CorePipeline(model), tmp_path / "db", frauds.with_columns(label=pl.col("label") * 0)
+    ) as scorer:
+        for label in (1, 0):
+            scorer.score(PAYMENTS[0] | {"fraud": label})
+        assert sum(stored(tmp_path / "db", "label").values()) == len(frauds) + 1
+        scorer.label(PAYMENTS[0]["ref"], 0)
+        assert sum(stored(tmp_path / "db", "label").values()) == len(frauds)
+
+
 def test_a_repeat_gets_its_first_score_and_may_bring_a_label(scorer, tmp_path):
     first = scorer.score(PAYMENTS[0] | {"fraud": None})
-    for label, kept in ((1, 1), (None, 1), ("no", 0)):
+    for label, kept in (("no", 0), (None, 0), (1, 1), (None, 1), ("no", 1)):
         assert scorer.score(PAYMENTS[0] | {"fraud": label}) == Scored(first.score, repeat=True)
         assert stored(tmp_path / "live.db", "label")[PAYMENTS[0]["ref"]] == kept
     ancient = random_frame().row(0, named=True)

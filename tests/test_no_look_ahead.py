@@ -1,6 +1,7 @@
 """A row's features and score use only earlier rows, and only labels at least the delay old."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -12,8 +13,7 @@ from polars.testing import assert_frame_equal
 from fraudlab import pipeline
 from fraudlab.datasets import from_frame, simulate_bank
 from fraudlab.graphs import plan_schedule
-from fraudlab.pipeline.matrix import side_by_side
-from fraudlab.pipeline.training import training_matrix
+from fraudlab.pipeline.training_set import training_set
 from tests.conftest import QUICK
 from tests.worlds import MAPPING, random_frame, random_table
 
@@ -41,8 +41,10 @@ def young(table, time):
 
 
 def matrix_up_to(table, time, fixed):
-    matrix = training_matrix(table, fixed)
-    features = side_by_side(*matrix.groups.values()).with_columns(at=matrix.at)
+    """With one more row, days later, so that every label is old enough to be fitted."""
+    last = table.rows.tail(1).with_columns(pl.col("time") + timedelta(9), label=pl.lit(1, pl.Int8))
+    matrix = training_set(table.with_rows(pl.concat([table.rows, last])), fixed)
+    features = matrix.features["embeddings"].with_columns(at=matrix.at)
     return features.filter(matrix.table.clock.gather(matrix.at) <= time)
 
 

@@ -73,7 +73,7 @@ def test_a_time_at_a_cut_takes_the_cut_that_training_gives_it(first, every, numb
 
 
 def test_a_tables_own_label_delay_cannot_bring_labels_forward(model, request_):
-    hasty = Table(LATER.rows, replace(LATER.mapping, label_delay="1m"))
+    hasty = Table(LATER.rows, replace(LATER.mapping, label_delay="1min"))
     np.testing.assert_array_equal(request_for(model, hasty).features, request_.features)
 
 
@@ -109,6 +109,12 @@ def test_in_process_refuses_what_triton_would(service, request_):
     }.items():
         with pytest.raises(FraudlabError, match=advice):
             service.score(bad)
+
+
+def test_a_forest_that_drops_its_one_column_as_fil_does_is_read_rightly(request_):
+    flat = np.linspace(0, 1, len(request_))
+    scores = steps.join(request_, lambda time, ids: time, lambda matrix: flat)
+    assert np.array_equal(scores, flat[:, None])
 
 
 def test_a_forest_that_gives_both_classes_is_read_rightly(request_):
@@ -159,7 +165,7 @@ def test_export_differs_from_the_served_repository_only_in_the_forest(service, t
 
 def test_export_command(model, folder, refusal, capsys):
     pipeline.save_model(model, "model")
-    random_frame().tail(150).write_csv("later.csv")
+    random_frame().tail(201).write_csv("later.csv")
     for options, advice in {
         "--complete-until 2024-03-01": "add the payments in between",
         "--complete-until 2023-01-01": "before the model's first cut",

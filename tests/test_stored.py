@@ -14,6 +14,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ import pytest
 from fraudlab import pipeline
 from fraudlab.cli import main
 from fraudlab.datasets import Mapping, from_frame, read_table
+from fraudlab.pipeline.preparation import Repairs
 from fraudlab.serving.live.core import CorePipeline
 from fraudlab.serving.live.scorer import LiveScorer
 
@@ -57,6 +59,18 @@ def test_an_updated_model_gives_its_scores_and_takes_another_update(saved):
     assert again["ref"].equals(SCORES["ref"])
     assert np.allclose(again["score"], SCORES["score"], rtol=0, atol=1e-6)
     assert len(pipeline.load_model("model").history) == before + len(SCORES)
+
+
+def test_an_old_model_keeps_its_validation_gets_no_repairs_and_saves_anew(saved):
+    model, old = pipeline.load_model("model"), json.loads(Path("model/manifest.json").read_bytes())
+    assert model.repairs == Repairs() and not model.featurizer.stand_ins
+    gain = model.validation.candidates["embeddings"].gain
+    assert (model.validation.frauds, vars(gain)) == itemgetter("frauds", "gain")(old["validation"])
+    pipeline.save_model(model, "model")
+    again = pipeline.load_model("model")
+    scores = pipeline.score(again, read_table("new.csv", again.history.mapping))
+    assert np.allclose(scores["score"], SCORES["score"], rtol=0, atol=1e-6)
+    assert again.validation == model.validation
 
 
 def test_the_mapping_reads_the_table_that_it_read(saved):

@@ -24,8 +24,9 @@ from fraudlab.serving.triton import environment, repository
 from fraudlab.serving.triton.client import Client
 from fraudlab.serving.triton.server import Server
 from fraudlab.serving.triton.service import build_service, request_for
-from tests.test_serving_steps import LATER, offline, three_kinds
-from tests.worlds import random_frame
+from tests.conftest import QUICK
+from tests.test_serving_steps import HANDOVER, LATER, offline, three_kinds
+from tests.worlds import random_frame, random_table
 
 if reason := environment.why_unavailable():
     pytest.skip(reason, allow_module_level=True)
@@ -134,6 +135,12 @@ def test_concurrent_clients_get_their_own_answers_despite_anothers_mistakes(serv
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(work, range(8)))
+
+
+def test_a_model_with_no_embeddings_is_served_at_any_time():
+    model = pipeline.train(random_table().before(HANDOVER), replace(QUICK, model="history"))
+    with Server(build_service(model), timeout=PATIENCE) as plain, plain.client() as client:
+        close(client.score(request_for(model, LATER)), offline(model, LATER))
 
 
 def test_every_listening_socket_is_on_loopback(server):

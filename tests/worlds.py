@@ -71,3 +71,25 @@ def positive_control(seed, rows=40_000, cards=1_000, merchants=1_000, communitie
     payee = rng.integers(0, merchants // communities, rows) * communities + community
     hours = np.sort(rng.integers(0, 200 * 24, rows))
     return from_frame(payments(rng, payer, payee, fraud, hours), MAPPING)
+
+
+def breaches(seed=0, rows=16_000, days=80):
+    """Every third day a payee is breached for nine. One payment in 200 is a large theft besides."""
+    rng = np.random.default_rng(seed)
+    hours = np.sort(rng.integers(0, days * 24, rows))
+    payer, payee = rng.integers(0, 150, rows), rng.integers(0, 100, rows)
+    breached = np.zeros(rows, bool)
+    for start in range(-9 * 24, days * 24, 3 * 24):
+        breached |= (payee == rng.integers(100)) & (hours >= start) & (hours < start + 9 * 24)
+    theft = rng.random(rows) < 0.005
+    frame = payments(rng, payer, payee, breached | theft, hours)
+    return frame.with_columns(value=pl.col("value") + pl.Series(300 * theft))
+
+
+def on_days(first, stop):
+    """True from day `first` up to day `stop`, counted from `START`."""
+    return pl.col("when").is_between(START + timedelta(first), START + timedelta(stop), "left")
+
+
+def relabelled(frame, where, label):
+    return frame.with_columns(fraud=pl.when(where).then(label).otherwise("fraud"))

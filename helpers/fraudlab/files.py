@@ -1,13 +1,15 @@
 """Where the project's files are, and writing results whole or not at all."""
 
 import os
+import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fraudlab.errors import FraudlabError
+from fraudlab.errors import FraudlabError, first_line
 
 if TYPE_CHECKING:
     import polars as pl
@@ -18,12 +20,19 @@ CHECKOUT = _ROOT if (_ROOT / "notebooks" / "src").is_dir() else None  # None in 
 
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
-    """Yield a draft path for a file or folder, which replaces `path` if the block succeeds."""
+    """Yield a draft path for a file or folder, which replaces `path` if the block succeeds.
+
+    What it replaces hands on its permissions.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     # Beside the target, because a rename is atomic only within one file system.
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as scratch:
         draft = Path(scratch) / path.name
         yield draft
+        inside = [each.relative_to(draft) for each in draft.rglob("*")]
+        for name in [*inside, Path()]:
+            if (path / name).exists() and (path / name).is_dir() == (draft / name).is_dir():
+                shutil.copymode(path / name, draft / name)
         previous = draft.with_name(f"{draft.name}.previous")
         if draft.is_dir() and path.is_dir():
             path.rename(previous)  # a rename cannot replace a folder that has files in it
@@ -53,11 +62,36 @@ def check_table_path(path: Path) -> None:
         raise FraudlabError(f"Cannot write a table to {path}: name a .csv or .parquet file.")
 
 
+def check_replaceable(path: Path, what: str, is_own: "Callable[[pl.DataFrame], bool]") -> None:
+    """Refuse to replace a table unless `is_own` knows its first rows for an earlier `what`."""
+    if not path.is_file() or not path.stat().st_size:
+        return
+    import polars as pl
+
+    scan = partial(pl.scan_csv, infer_schema=False) if _is_csv(path) else pl.scan_parquet
+    with suppress(pl.exceptions.PolarsError):
+        if is_own(scan(path, glob=False).head(1_000).collect()):
+            return
+    raise FraudlabError(
+        f"{path} exists, and is not {what} as fraudlab wrote it: give --out another path, or "
+        "delete that file."
+    )
+
+
 def write_table(frame: "pl.DataFrame", path: Path) -> None:
     """Write CSV or Parquet, by the path's ending."""
+    import polars as pl
+
     check_table_path(path)
-    with written_whole(path) as draft:
-        if path.suffix.lower() == ".csv":
-            frame.write_csv(draft)
-        else:
-            frame.write_parquet(draft)
+    try:
+        with written_whole(path) as draft:
+            frame.write_csv(draft) if _is_csv(path) else frame.write_parquet(draft)
+    except (OSError, pl.exceptions.PolarsError) as error:  # Polars wraps a full disk in its own
+        raise FraudlabError(
+            f"Cannot write {path.name} ({first_line(error)}): free some disk space, or name "
+            "another folder."
+        ) from None
+
+
+def _is_csv(path: Path) -> bool:
+    return path.suffix.lower() == ".csv"

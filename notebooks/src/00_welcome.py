@@ -287,7 +287,7 @@ plots.show(
 # what you had written.
 #
 # - `fraudlab progress` shows which exercises you have done.
-# - `fraudlab catch-up 00` fills in the solutions of a lesson's unfinished exercises.
+# - `fraudlab catch-up 00` fills in the solutions of the exercises that you have not started.
 # - `fraudlab reset 00` gives you a fresh copy of a lesson.
 #
 # ### Exercise: count a merchant's customers (3 minutes)

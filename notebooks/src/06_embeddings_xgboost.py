@@ -572,13 +572,16 @@ assert is_fraud[slices["a stranger"]].sum() < 0.1 * is_fraud.sum()
 # ## The same thing, packaged
 #
 # `pipeline.train` does all of the above: initial window, frozen network, cuts, features and trees.
-# It uses every label that it is given, so we stop its table one label delay before the test year.
+# Left to itself it keeps the embeddings only for a clear gain on validation, so here we ask for
+# them. It learns from its whole table, so we stop that one label delay before the test year.
 # `pipeline.score` carries on from the history kept with the model, and makes new cuts as it goes.
 
 # %%
 handover = table.clock_at(TEST_FROM) - table.mapping.delay
 keep = min(1, sample / table.rows_before(handover))
-settings = pipeline.Settings(schedule=schedule, legitimate_share=keep, seed=seed, device=device)
+settings = pipeline.Settings(
+    model="embeddings", schedule=schedule, legitimate_share=keep, seed=seed, device=device
+)
 model = pipeline.train(table.before(handover), settings)
 
 later = table.since(handover)
@@ -591,16 +594,16 @@ print(f"Average precision in 2019: {packaged:.3f} packaged, {level['embeddings']
 assert level["embeddings"].low < packaged < level["embeddings"].high
 
 # %% [markdown]
-# The two differ a little because `train` ends by fitting its validation rows too. From a shell, on
-# any files in TabFormer's layout:
+# The two differ a little because `train` also fits the initial window's labels and, in the end, its
+# validation rows. From a shell, on any files in TabFormer's layout:
 #
 # ```
 # fraudlab train past.csv --out model
 # fraudlab score model new.csv --out scores.csv
 # ```
 #
-# `train` prints the average precision with the graph and without, so it asks this lesson's question
-# of every table that it is given. To run this whole notebook on the 24 million rows of TabFormer:
+# `train` validates history, aggregates and embeddings in turn, and says which it keeps, so it asks
+# this lesson's question of every table. To run this whole notebook on TabFormer's 24 million rows:
 #
 # ```
 # fraudlab data get tabformer && fraudlab run 06 -p data tabformer

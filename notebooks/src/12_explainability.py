@@ -56,7 +56,11 @@ DAY, table = 86_400, bank.table.before("2020-01-01")
 past = table.before(table.clock_at("2019-01-01") - table.mapping.delay)
 keep = min(1, max(60_000, len(table) // 20) / len(past))
 settings = pipeline.Settings(
-    schedule=plan_schedule(table), legitimate_share=keep, seed=seed, device=device
+    model="embeddings",
+    schedule=plan_schedule(table),
+    legitimate_share=keep,
+    seed=seed,
+    device=device,
 )
 model = pipeline.train(past, settings)
 

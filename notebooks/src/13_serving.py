@@ -59,7 +59,8 @@ print(describe_hardware(device))
 HANDOVER, END = "2019-01-01", "2019-03-01"
 past, later = bank.table.before(HANDOVER), bank.table.since(HANDOVER).before(END)
 keep = min(1, max(60_000, len(past) // 20) / len(past))  # a sample, to train quickly
-model = pipeline.train(past, pipeline.Settings(legitimate_share=keep, seed=seed, device=device))
+settings = pipeline.Settings(model="embeddings", legitimate_share=keep, seed=seed, device=device)
+model = pipeline.train(past, settings)
 offline = pipeline.score(model, later)["score"].to_numpy()
 print(f"{model.trees.num_boosted_rounds()} trees, {len(offline):,} payments to score")
 

@@ -73,7 +73,7 @@ def timed(function, *arguments):
     return function(*arguments), 1e3 * (time.perf_counter() - started)
 
 
-settings = pipeline.Settings(legitimate_share=0.1, seed=seed, device=device)
+settings = pipeline.Settings(model="embeddings", legitimate_share=0.1, seed=seed, device=device)
 model = pipeline.train(bank.table.before("2019-12-16"), settings)
 coming = bank.table.since("2019-12-16").before("2019-12-19").rows["source_row"]
 stream = bank.transactions.with_row_index("id")[coming].drop("Is Fraud?")

@@ -43,6 +43,7 @@ from fraudlab.course import check
 from fraudlab.datasets import Mapping, from_frame, load_bank, public
 from fraudlab.datasets.bank.online import online_export
 from fraudlab.datasets.proposal import propose_mapping
+from fraudlab.errors import FraudlabError
 from fraudlab.evaluation import Estimate, compare, reviewed
 from fraudlab.features import row_features
 from fraudlab.graphs import plan_schedule
@@ -50,7 +51,9 @@ from fraudlab.hardware import describe_hardware
 from fraudlab.models.trees import predict
 from fraudlab.plots.pages import show_page
 
-export, _ = online_export(load_bank(data, rows, seed))
+if rows < 150_000:
+    print("Only some payments are online orders, so this lesson takes 150,000 rows.")
+export, _ = online_export(load_bank(data, max(rows, 150_000), seed))
 print(describe_hardware(device))
 print(f"{export.height:,} orders, {export['is_fraud'].mean():.1%} of them marked as fraud")
 export.row(0, named=True)
@@ -64,7 +67,7 @@ export.row(0, named=True)
 #
 # A **mapping** says which columns are the time and the label, which are the ids that become nodes
 # (its `entities`), and which others a model may read. It is a short TOML file, described in [the
-# manual](../docs/your-table.md). `propose_mapping` drafts one from the table's names and values, as
+# manual](../docs/reading-files.md). `propose_mapping` drafts one from the table's names and values, as
 # `fraudlab assess export.csv --out report` does when it is given none.
 
 # %%
@@ -101,7 +104,7 @@ assert not audited.blockers
 # `UNKNOWN`, the address of every order with nothing to deliver, would have been a node joining most
 # of the bank's cards. The last fortnight's labels say "legitimate" about fraud that nobody has
 # reported yet. No finding is a **blocker**: a fault so grave that no comparison on the table should
-# be believed.
+# be believed. `fraudlab train` makes the same repairs, and a leak stops it.
 #
 # ## The leak that the audit cannot see
 #
@@ -147,6 +150,8 @@ export.group_by("card_status").agg(orders=pl.len(), fraud=pl.mean("is_fraud")).s
 table = audited.table
 schedule = plan_schedule(table)
 folds = plan_folds(table, schedule.first_cut, seed)
+if len(folds) < 3:
+    raise FraudlabError("This export has too little fraud for three folds: use a larger bank.")
 split = folds[0]
 in_test = pl.int_range(pl.len()) >= split.at[split.test][0]
 status = pl.when(in_test).then(pl.lit("active", pl.Categorical)).otherwise("card_status")
@@ -190,8 +195,9 @@ mapping = replace(drafted, categorical=["trade"])
 # One test period is one draw of the crews who happened to be at work. So we use three folds. Unlike
 # lesson 01's, these are in time order: each has its own test period, and the trees are fitted again
 # before it, as a team would fit them. The network trains once, on the initial window, and stays
-# frozen. Since a row's features depend only on its own past, they are computed once and serve every
-# fold.
+# frozen. That window's rows get no embeddings, but the trees fit their labels too: an attack that
+# came early may come again. Since a row's features depend only on its own past, they are computed
+# once and serve every fold.
 
 # %%
 DAY = 86_400
@@ -219,15 +225,15 @@ plots.show(
 # ### Exercise: mind the gap (5 minutes)
 # `clock` is an array of the rows' times, and a label arrives `delay` after its row. A model is
 # first used at the time `used_from`. Return an array that is true for the rows that it may learn
-# from: those at or after `first_cut` whose label has arrived by then, or arrives at that very
-# moment.
+# from: those at or after `start` whose label has arrived by then, or arrives at that very moment.
+# Fitting starts with the table, and validation after the initial window.
 
 
 # %% tags=["exercise"]
-def may_learn_from(clock, first_cut, used_from, delay):
+def may_learn_from(clock, start, used_from, delay):
     # HINT: A label arrives at `clock + delay`. Join two comparisons with `&`.
     # BEGIN SOLUTION
-    return (clock >= first_cut) & (clock + delay <= used_from)
+    return (clock >= start) & (clock + delay <= used_from)
     # END SOLUTION
 
 
@@ -237,8 +243,9 @@ may_learn_from = check(may_learn_from)
 sound = []
 for fold in folds:
     clock = table.clock.gather(fold.at).to_numpy()
-    allowed = may_learn_from(clock, schedule.first_cut, clock[fold.test][0], mapping.delay)
-    sound.append(bool(allowed[fold.fitting].all() and allowed[fold.validation].all()))
+    fitted = may_learn_from(clock, table.clock[0], clock[fold.validation][0], mapping.delay)
+    validated = may_learn_from(clock, schedule.first_cut, clock[fold.test][0], mapping.delay)
+    sound.append(bool(fitted[fold.fitting].all() and validated[fold.validation].all()))
 print(f"Each fold learns only from labels that it could have had: {sound}")
 
 # %% tags=["claims"]

@@ -11,17 +11,18 @@ import polars as pl
 from fraudlab import explain
 from fraudlab.assess.audit import audit
 from fraudlab.assess.climbing import Climb, climb
-from fraudlab.assess.findings import Finding, gravest_first
 from fraudlab.assess.folds import FOLDS, plan_folds
 from fraudlab.assess.inputs import Settings, as_table
 from fraudlab.assess.measures import Ladder, measure
 from fraudlab.assess.verdict import FEWEST_FOLDS, FEWEST_TESTED_FRAUDS, Verdict, decide
+from fraudlab.audit.findings import Finding, gravest_first
 from fraudlab.datasets import Mapping, Table
 from fraudlab.graphs import Schedule, plan_schedule
 from fraudlab.hardware import explain_out_of_memory, pick_device
 from fraudlab.pipeline import Model
 from fraudlab.pipeline.ladder import Split
-from fraudlab.pipeline.training import FEWEST_FRAUDS, check_labels
+from fraudlab.pipeline.training import check_labels
+from fraudlab.pipeline.training_set import FEWEST_FRAUDS
 
 log = logging.getLogger(__name__)
 PERIODS = ("fitting", "validation", "test")
@@ -112,7 +113,7 @@ def _shortages(table: Table, folds: list[Split]) -> list[Finding]:
     if len(folds) < FOLDS:
         message = (
             f"{FOLDS - len(folds)} of the {FOLDS} folds cannot be used: after the initial window "
-            f"and two gaps of the label delay ({table.mapping.label_delay}), a fold needs "
+            f"and two gaps of the label delay ({table.mapping.delay_in_words}), a fold needs "
             f"{FEWEST_FRAUDS} frauds and {FEWEST_FRAUDS} legitimate payments to fit, as many to "
             "validate, and both kinds to test. Export a longer period."
         )

@@ -50,10 +50,10 @@ def climb(
     table: Table, schedule: Schedule, folds: list[Split], seed: int = 0, device: str = "auto"
 ) -> Climb:
     # A row's features depend on its own past alone, and the network on the initial window,
-    # which no fold fits or tests. So one set of features serves every fold.
+    # whose own rows get no embeddings. So one set of features serves every fold.
     needed = pl.concat([fold.at for fold in folds]).unique().sort()
     featurizer = Featurizer.fit(table, schedule, seed=seed, device=device)
-    ladder = rungs(featurizer.groups(table, needed))
+    ladder = rungs(featurizer.training_groups(table, needed))
     log.info("Training the control's R-GCN on shuffled edges")
     shuffled = shuffled_embeddings(table, schedule, needed, seed=seed, device=device)
     ladder[CONTROL] = side_by_side(ladder[AGGREGATES], shuffled)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fraudlab.datasets import Table
 from fraudlab.pipeline.ladder import Split, split_by_time
-from fraudlab.pipeline.training import FEWEST_FRAUDS
+from fraudlab.pipeline.training_set import FEWEST_FRAUDS
 
 FOLDS = 3
 TESTED_SHARE = 0.6  # of the labelled rows that the initial window and two gaps leave
@@ -15,12 +15,15 @@ VALIDATION_SHARE = 0.25  # of the rows that a fold may learn from
 
 
 def plan_folds(table: Table, first_cut: float, seed: int = 0) -> list[Split]:
-    """Up to `FOLDS` splits, without those that have too few labels of either kind to learn from."""
+    """Up to `FOLDS` splits, without those that have too few labels of either kind to learn from.
+
+    They fit from the first row on, and validate and test after the initial window.
+    """
     sample = max(60_000, len(table) // 20)
     return [
-        split_by_time(table.before(until), first_cut, validate_from, test_from, sample, seed)
+        split_by_time(table.before(until), -np.inf, validate_from, test_from, sample, seed)
         for validate_from, test_from, until in _boundaries(table, first_cut)
-        if _has_enough(table, first_cut, validate_from, test_from, until)
+        if _has_enough(table, validate_from, test_from, until)
     ]
 
 
@@ -45,15 +48,13 @@ def _boundaries(table: Table, first_cut: float) -> Iterator[tuple[float, float, 
             yield float(known[fair.argmax()]), float(test_from), float(until)
 
 
-def _has_enough(
-    table: Table, first_cut: float, validate_from: float, test_from: float, until: float
-) -> bool:
+def _has_enough(table: Table, validate_from: float, test_from: float, until: float) -> bool:
     def rarer_label(start: float, stop: int) -> int:
         labels = table.rows["label"][table.rows_before(start) : stop]
         return int(min((labels == 1).sum(), (labels == 0).sum()))
 
     return (
-        rarer_label(first_cut, table.labels_known_at(validate_from)) >= FEWEST_FRAUDS
+        rarer_label(-np.inf, table.labels_known_at(validate_from)) >= FEWEST_FRAUDS
         and rarer_label(validate_from, table.labels_known_at(test_from)) >= FEWEST_FRAUDS
         and rarer_label(test_from, table.rows_before(until)) > 0
     )

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from fraudlab.assess.audit_entities import is_unseen
 from fraudlab.assess.climbing import AGGREGATES, CONTROL, EMBEDDINGS, GRAPH, GRAPH_FREE, Climb
 from fraudlab.assess.inputs import Settings
 from fraudlab.assess.verdict import Evidence, widened
+from fraudlab.audit.entities import is_unseen
 from fraudlab.evaluation import (
     Estimate,
     average_precision,

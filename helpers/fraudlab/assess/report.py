@@ -16,13 +16,14 @@ from fraudlab.assess.measures import PAYMENTS_FOR_A_DAY
 from fraudlab.assess.verdict import RULE, WORTHWHILE
 from fraudlab.errors import FraudlabError
 from fraudlab.explain.views import headline
-from fraudlab.explain.wording import moment
 from fraudlab.files import check_writable, written_whole
 from fraudlab.plots import theme
 from fraudlab.plots.pages import html_page, render
+from fraudlab.wording import moment
 
 FORMAT_VERSION = 1
 FILES = "report.html", "report.json"
+MARKS = b"<title>Does a graph help? ", b'"fraudlab": '  # near the start of each
 HERE = Path(__file__).parent
 
 
@@ -94,6 +95,12 @@ def check_report_folder(folder: Path) -> list[Path]:
     paths = [folder / name for name in FILES]
     if taken := [path for path in paths if path.is_dir()]:
         raise FraudlabError(f"Cannot write the report, as {taken[0]} is a folder: change --out.")
+    for path, mark in zip(paths, MARKS, strict=True):
+        if path.is_file():
+            with path.open("rb") as file:
+                start = file.read(2_000)
+            if start and mark not in start:
+                raise FraudlabError(f"{path} exists, and is no report of fraudlab's: change --out.")
     return paths
 
 

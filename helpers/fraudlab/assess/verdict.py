@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from fraudlab.assess.climbing import AGGREGATES, EMBEDDINGS, FITS, GRAPH
-from fraudlab.assess.findings import Finding
+from fraudlab.audit.findings import Finding
 from fraudlab.evaluation import Estimate
 
 WORTHWHILE = 0.02  # in average precision: what another seed can do to a single model
@@ -15,6 +15,7 @@ FEWEST_FOLDS = 2
 FEWEST_TESTED_FRAUDS = 50
 Z_OF_ONE = NormalDist().inv_cdf(0.975)
 Z_OF_ALL = NormalDist().inv_cdf(1 - 0.025 / len(GRAPH))  # each graph rung is a chance to be lucky
+NO_GRAPH = "the model without a graph (`fraudlab train --model history`)"
 
 RULE = (
     "The baseline is the better of the two rungs without a graph. A gain is a rung's average "
@@ -84,7 +85,8 @@ def decide(evidence: Evidence | None, findings: list[Finding]) -> Verdict:
             "graph. Simpler graph features do not match it, and nor does the same network on a "
             "graph whose links are shuffled.",
             "Run it beside the present system for a trial period, and weigh the extra fraud "
-            "caught against the cost of keeping a network in production.",
+            "caught against the cost of keeping a network in production. `fraudlab train --model "
+            "embeddings` makes it.",
         )
     if clear(AGGREGATES):
         return Verdict(
@@ -93,7 +95,7 @@ def decide(evidence: Evidence | None, findings: list[Finding]) -> Verdict:
             "Simple counts over each payment's neighbours rank fraud clearly better than the best "
             "model without a graph. A graph neural network adds nothing clear to them.",
             "Run the graph aggregates beside the present system for a trial period. There is no "
-            "case yet for a network.",
+            "case yet for a network. `fraudlab train --model aggregates` makes that model.",
         )
     most = max(evidence.gains[rung].high for rung in GRAPH)
     if most < WORTHWHILE:
@@ -102,8 +104,8 @@ def decide(evidence: Evidence | None, findings: list[Finding]) -> Verdict:
             None,
             "Neither simple graph features nor a graph neural network ranks fraud usefully better "
             "than the best model without a graph, and the test was sharp enough to have shown it.",
-            f"Use the model without a graph ({evidence.baseline}). Ask again if you gain new kinds "
-            "of link, such as devices or addresses, or if the fraud changes.",
+            f"Use {NO_GRAPH}. Ask again if you gain new kinds of link, such as devices or "
+            "addresses, or if the fraud changes.",
         )
     best = max(GRAPH, key=lambda rung: evidence.gains[rung].value)
     gain = evidence.gains[best]
@@ -117,6 +119,5 @@ def decide(evidence: Evidence | None, findings: list[Finding]) -> Verdict:
         "cannot tell",
         None,
         doubt,
-        f"Use the model without a graph ({evidence.baseline}) for now, and assess again with more "
-        "labelled fraud.",
+        f"For now use {NO_GRAPH}, and assess again with more labelled fraud.",
     )

@@ -96,6 +96,12 @@ def build_parser() -> argparse.ArgumentParser:
     train = command(commands, models.train)
     _add_table_options(train, "MODEL")
     train.add_argument(
+        "--model",
+        choices=["auto", "history", "aggregates", "embeddings"],
+        default="auto",
+        help="auto, the default, keeps a graph model only for a clear gain on validation",
+    )
+    train.add_argument(
         "--legitimate-share",
         type=_share,
         metavar="SHARE",
@@ -121,6 +127,12 @@ def build_parser() -> argparse.ArgumentParser:
         help="a mapping, if this file is spelt differently from the training table",
     )
     score.add_argument("--update", action="store_true", help="add the rows to the model's history")
+    score.add_argument(
+        "--withdraw-frauds",
+        action="store_true",
+        help="let a 0 in the table replace a fraud in the history",
+    )
+    command(commands, models.undo).add_argument("model", type=Path, metavar="MODEL")
 
     assessing = command(commands, assess.assess)
     _add_table_options(assessing, "DIR")
@@ -130,6 +142,10 @@ def build_parser() -> argparse.ArgumentParser:
     serve = command(commands, serving.serve)
     _add_serve_options(serve)
 
+    for continuing in (score, serve):
+        continuing.add_argument(
+            "--force", action="store_true", help="take a table that does not continue the history"
+        )
     for computing in (train, score, assessing, serve):
         computing.add_argument("--device", default="auto", help="auto (the default), cpu or cuda")
     return parser

@@ -24,9 +24,12 @@ def get(options: Namespace) -> None:
 def simulate(options: Namespace) -> None:
     """Write the simulated bank's payments in TabFormer's format."""
     from fraudlab.datasets import simulate_bank
-    from fraudlab.files import check_table_path, write_table
+    from fraudlab.datasets.bank.export import is_simulated
+    from fraudlab.files import check_replaceable, check_table_path, check_writable, write_table
 
     check_table_path(options.out)
+    check_writable(options.out.parent, "the payments")
+    check_replaceable(options.out, "a simulated bank", is_simulated)
     payments = simulate_bank(options.rows, options.seed, options.null_world).transactions
     write_table(payments, options.out)
     frauds = (payments["Is Fraud?"] == "Yes").sum()

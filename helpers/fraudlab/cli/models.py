@@ -1,24 +1,24 @@
-"""train and score."""
+"""train, score and undo."""
 
-import logging
 import time
 from argparse import Namespace
+from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from fraudlab.errors import FraudlabError
-from fraudlab.files import check_table_path, check_writable, write_table
+from fraudlab.files import check_replaceable, check_table_path, check_writable, write_table
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from fraudlab.pipeline.model import Validation
+    from fraudlab.pipeline import Model
 
-log = logging.getLogger(__name__)
+SCORE_COLUMNS = ["score", "in_training_period"]
 
 
 def train(options: Namespace) -> None:
-    """Fit features, graph, R-GCN and XGBoost to a table, and save a model folder."""
+    """Audit a table, fit the model that does best on its latest rows, and save it."""
     started = time.perf_counter()
     from fraudlab.datasets import read_table
 
@@ -31,8 +31,6 @@ def train(options: Namespace) -> None:
 
     check_model_path(options.out)
     hardware = describe_hardware(options.device)
-    pipeline.training.check_labels(table)
-    log.info("Read %s rows. %s", f"{len(table):,}", hardware)
     settings = pipeline.Settings(
         initial_share=options.initial_share,
         legitimate_share=options.legitimate_share,
@@ -40,13 +38,14 @@ def train(options: Namespace) -> None:
         seed=options.seed,
         device=options.device,
         scheduler=options.scheduler,
+        model=options.model,
     )
     model = pipeline.train(table, settings)
     pipeline.save_model(model, options.out)
-    if repeats := len(table) - len(model.history):
-        print(f"{repeats:,} rows repeat an earlier id, and were counted once.")
-    print(_describe(model.validation))
-    print(f"Saved the model to {options.out} after {time.perf_counter() - started:.0f} s.")
+    print(_describe(model, options.model))
+    print(
+        f"Saved the model to {options.out} after {time.perf_counter() - started:.0f} s. {hardware}"
+    )
 
 
 def score(options: Namespace) -> None:
@@ -55,27 +54,30 @@ def score(options: Namespace) -> None:
     out = options.out.resolve()
     if out == options.table.resolve() or options.model.resolve() in out.parents:
         raise FraudlabError(f"{options.out} is the table or in the model: give --out another path.")
-    from filelock import FileLock
-
+    check_replaceable(options.out, "a table of scores", _is_scores)
     from fraudlab import pipeline
     from fraudlab.datasets import read_table
-    from fraudlab.pipeline.scoring import score_and_update
-    from fraudlab.pipeline.storage import LOCK, save_history
+    from fraudlab.pipeline.scoring import check_updatable, score_merged, with_history
+    from fraudlab.pipeline.storage import locked, save_history
 
     check_writable(out.parent, "the scores")
-    # Two updates at once would each save a history that lacks the other's rows.
-    updating = options.update and options.model.is_dir()
-    with FileLock(options.model / LOCK) if updating else nullcontext():
+    with locked(options.model) if options.update else nullcontext():
         model = pipeline.load_model(options.model, options.device)
-        table = read_table(options.table, options.columns or model.history.mapping)
         if options.update:
-            scores, grown = score_and_update(model, table)
-        else:
-            scores, grown = pipeline.score(model, table), None
+            check_updatable(model)
+        table = read_table(options.table, options.columns or model.history.mapping)
+        merged = with_history(model, table, options.force, options.withdraw_frauds)
+        scores = score_merged(model, merged)
         write_table(_for_file(scores, table.mapping.id, out.suffix.lower() == ".csv"), out)
-        if grown:
-            save_history(grown, options.model)
-            print(f"Added {len(grown.history) - len(model.history):,} rows to the model's history.")
+        if options.update:
+            # An update that changes nothing must not use up the chance to undo the last one.
+            if len(merged.new) or not merged.table.rows["label"].equals(
+                model.history.rows["label"]
+            ):
+                save_history(merged.table, options.model)
+            print(f"Added {len(merged.new):,} rows to the model's history.")
+    for line in _label_changes(merged.labels, options.update, options.withdraw_frauds):
+        print(line)
     if seen := scores["in_training_period"].sum():
         print(f"{seen:,} rows are from the training period: their scores flatter the model.")
     if table.rows["label"].is_null().all():
@@ -83,20 +85,64 @@ def score(options: Namespace) -> None:
     print(f"Wrote {scores.height:,} scores to {options.out}.")
 
 
-def _describe(validation: Validation | None) -> str:
+def undo(options: Namespace) -> None:
+    """Take back a model's last `score --update`."""
+    from fraudlab.pipeline import undo_update
+
+    undo_update(options.model)
+    print(f"The history in {options.model} is as it was before the last update.")
+
+
+def _describe(model: Model, asked: str) -> str:
+    kind, validation = model.featurizer.kind, model.validation
     if validation is None:
         return (
             "Average precision is undefined here: the latest rows, or those before them, hold "
-            "too little fraud to validate on."
+            f"too little fraud to validate on.\nKept {kind}, "
+            + ("the simplest model." if asked == "auto" else "as asked.")
         )
-    return (
-        f"Average precision on the latest rows ({validation.frauds:,} frauds; 95% intervals):\n"
-        f"  without the graph  {validation.without_graph}\n"
-        f"  with the graph     {validation.with_graph}\n"
-        f"  gain               {validation.gain:+.3f}\n"
-        "The intervals leave out the luck of fitting: repeat with another --seed before you "
-        "believe a small gain."
+    lines = [f"Average precision on the latest rows ({validation.frauds:,} frauds; 95% intervals):"]
+    for name, each in validation.candidates.items():
+        lines.append(f"  {name:<12}{each.average_precision}")
+        if each.gain:
+            lines[-1] += (
+                f"  {each.gain.value:+.3f} over {each.against}, standard error "
+                f"{each.gain.standard_error:.3f}"
+            )
+    if asked != "auto":
+        why = "as asked"
+    elif len(validation.candidates) == 1:
+        why = "as there is too little fraud to choose by"
+    elif kind == "history":
+        why = "as no graph model gains more than one standard error over it"
+    else:
+        why = f"as it gains more than one standard error over {validation.candidates[kind].against}"
+    calibration = (
+        f"Its scores on those rows add up to {validation.expected_frauds:,.0f} frauds, against "
+        f"{validation.frauds:,} in fact."
     )
+    return "\n".join([*lines, f"Kept {kind}, {why}.", calibration])
+
+
+def _label_changes(labels: pl.DataFrame, update: bool, withdraw: bool) -> Iterator[str]:
+    stored, sent = labels["stored"], labels["sent"]
+    frauds = ((sent == 1) & stored.ne_missing(1)).sum()
+    legitimate = ((sent == 0) & stored.is_null()).sum()
+    disputed = ((sent == 0) & (stored == 1)).sum()
+    if frauds or legitimate or (disputed and withdraw):
+        yield (
+            f"Changed labels{'' if update else ', for these scores only'}: {frauds:,} to fraud, "
+            f"{legitimate:,} from unknown to legitimate, {disputed * withdraw:,} frauds withdrawn."
+        )
+    if disputed and not withdraw:
+        yield (
+            f"{disputed:,} known frauds read 0 in the table, and stay fraud. If they were found to "
+            "be legitimate, add --withdraw-frauds."
+        )
+
+
+def _is_scores(rows: pl.DataFrame) -> bool:
+    return SCORE_COLUMNS in (rows.columns, rows.columns[1:])
 
 
 def _for_file(scores: pl.DataFrame, id_column: str | None, as_csv: bool) -> pl.DataFrame:

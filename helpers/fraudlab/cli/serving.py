@@ -39,7 +39,7 @@ def _export(options: Namespace) -> None:
     service = _service(options)
     write_repository(service, options.export, fil=True)
     print(
-        f"Wrote a model repository to {options.export}, for payments {service.tables.cuts}.\n"
+        f"Wrote a model repository to {options.export}, for payments {service.period}.\n"
         "Its forest uses the FIL backend of NVIDIA's container, which fraudlab's tests do not "
         "run: compare its scores with `fraudlab score` before you rely on it."
     )
@@ -60,7 +60,7 @@ def _run(options: Namespace) -> None:
     with Server(service, options.port, options.timeout) as server:
         try:
             print(
-                f"Serving the model 'fraud' for payments {service.tables.cuts}.\n"
+                f"Serving the model 'fraud' for payments {service.period}.\n"
                 f"  HTTP     {server.address('http')}\n"
                 f"  gRPC     {server.address('grpc')}\n"
                 f"  metrics  {server.address('metrics')}\n"
@@ -80,4 +80,4 @@ def _service(options: Namespace) -> Service:
     model = load_model(options.model, options.device)
     mapping = options.columns or model.history.mapping
     later = read_table(options.payments, mapping) if options.payments else None
-    return build_service(model, later, options.cuts, options.complete_until)
+    return build_service(model, later, options.cuts, options.complete_until, options.force)

@@ -136,7 +136,9 @@ def _triton() -> str:
 
     table = simulate_bank(2_000).table
     schedule = replace(plan_schedule(table), cut_every=table.clock[-1] - table.clock[0])
-    settings = pipeline.Settings(schedule=schedule, links=LinkSettings(steps=1), device="cpu")
+    settings = pipeline.Settings(
+        model="embeddings", schedule=schedule, links=LinkSettings(steps=1), device="cpu"
+    )
     with Server(build_service(pipeline.train(table, settings)), timeout=120):
         return "A server gave a small model's scores over HTTP and gRPC."
 

@@ -79,7 +79,7 @@ def choose_time(columns: list[Profile], source: str) -> Profile:
 def with_time_of_day(date: Profile, columns: list[Profile]) -> Profile:
     """Dates without hours are joined to the nearest column of times of day, if there is one."""
     clocks = [c for c in columns if c.is_time_of_day and not c.says(f"{OTHER_DATE}|{AFTERWARDS}")]
-    days = date.timestamps and date.timestamps.cells
+    days = date.timestamps.cells if date.timestamps else None
     if not clocks or days is None or (days != days.dt.truncate("1d")).any():
         return date
     clock = min(clocks, key=lambda c: abs(columns.index(c) - columns.index(date) - 0.5))

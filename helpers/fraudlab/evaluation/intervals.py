@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 import polars as pl
@@ -18,6 +19,10 @@ class Estimate:
     value: float
     low: float
     high: float
+
+    @property
+    def standard_error(self) -> float:
+        return (self.high - self.low) / (2 * NormalDist().inv_cdf(0.975))
 
     def __format__(self, spec: str) -> str:
         if np.isnan(self.value):

@@ -69,6 +69,10 @@ def case_file(index: CaseIndex, row: int | None = None, *, id: str | int | None 
     contributions, baseline = tree_shap(model.trees, features)
     named = [kind for kind in table.entities if payment[kind] is not None]
     columns = mapping.numeric + mapping.categorical
+    # What stood in for an empty cell's features is no fact about this payment.
+    stand_ins = model.featurizer.stand_ins
+    unknown = {name for cell, names in stand_ins.items() if payment[cell] is None for name in names}
+    facts = features.fill_nan(None).row(0, named=True) | dict.fromkeys(unknown)
     return CaseFile(
         name=f"id {payment['id']}" if "id" in payment else f"row {row:,}",
         time=time,
@@ -78,7 +82,7 @@ def case_file(index: CaseIndex, row: int | None = None, *, id: str | int | None 
         score=float(predict(model.trees, features)[0]),
         in_training_period=time <= model.trained_until,
         baseline=baseline,
-        reasons=_reasons(contributions, features, table.entities),
+        reasons=_reasons(contributions, facts, table.entities),
         spans=spans,
         records=tuple(record(index.history, position, kind, windows) for kind in named),
         neighbourhood=neighbourhood(index.history, position, spans.recent, spans.links),
@@ -86,9 +90,9 @@ def case_file(index: CaseIndex, row: int | None = None, *, id: str | int | None 
 
 
 def _reasons(
-    contributions: pl.DataFrame, features: pl.DataFrame, entities: list[str]
+    contributions: pl.DataFrame, values: dict[str, float | None], entities: list[str]
 ) -> tuple[Reason, ...]:
-    shares, values = contributions.row(0, named=True), features.fill_nan(None).row(0, named=True)
+    shares = contributions.row(0, named=True)
     totals = by_topic(contributions, entities).row(0, named=True)
     reasons = []
     for topic, columns in topics(contributions.columns, entities).items():

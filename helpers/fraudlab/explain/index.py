@@ -7,12 +7,11 @@ import polars as pl
 
 from fraudlab.datasets import Table
 from fraudlab.errors import FraudlabError
-from fraudlab.features import neighbour_features, row_features
+from fraudlab.features import row_features
 from fraudlab.graphs import GraphHistory
 from fraudlab.pipeline import Model
 from fraudlab.pipeline.matrix import side_by_side
-from fraudlab.pipeline.repeats import merge
-from fraudlab.pipeline.scoring import under_model
+from fraudlab.pipeline.scoring import trusted, with_history
 
 
 @dataclass(frozen=True)
@@ -52,26 +51,23 @@ class CaseIndex:
 
     def features(self, position: int) -> pl.DataFrame:
         """The one row of features that `pipeline.score` computes for this payment."""
-        featurizer, at = self.model.featurizer, pl.Series([position], dtype=pl.UInt32)
-        return side_by_side(
-            self.own_features[position],
-            featurizer.history_columns(self.history, at),
-            neighbour_features(self.history, featurizer.schedule, at),
-            featurizer.embedder.features(self.history, featurizer.schedule, at),
-        )
+        own, at = self.own_features[position], pl.Series([position], dtype=pl.UInt32)
+        return side_by_side(*self.model.featurizer.groups_with(own, self.history, at).values())
 
 
-def index_cases(model: Model, table: Table | None = None) -> CaseIndex:
+def index_cases(model: Model, table: Table | None = None, force: bool = False) -> CaseIndex:
     """Prepare the model's history and, if given, a table as `pipeline.score` would take it.
 
     Row numbers then count the rows of `pipeline.score(model, table)` or, with no table, those of
     `model.history.rows`.
     """
     if table is None:
-        merged, positions = model.history, pl.int_range(len(model.history), eager=True)
+        whole, positions = model.history, pl.int_range(len(model.history), eager=True)
     else:
-        merged, positions = merge(model.history, under_model(model, table))
-    history = GraphHistory.of(merged, model.featurizer.names)
+        merged = with_history(model, table, force)
+        whole, positions = merged.table, merged.position
+    whole = trusted(model, whole)
+    history = GraphHistory.of(whole, model.featurizer.names)
     history.before(-np.inf)  # numbers the pairs now, so that the first case does not wait for it
     # A category's rates depend on every earlier row, so these few columns are kept for all rows.
-    return CaseIndex(model, history, positions, row_features(merged))
+    return CaseIndex(model, history, positions, row_features(whole))

@@ -10,11 +10,11 @@ from fraudlab.errors import FraudlabError
 from fraudlab.explain import views
 from fraudlab.explain.case import CaseFile
 from fraudlab.explain.sentences import sentences
-from fraudlab.explain.wording import moment, money
 from fraudlab.files import written_whole
 from fraudlab.plots.pages import html_page, render, show_page
 from fraudlab.plots.timeline import STATES, draw_timeline, timeline_html
 from fraudlab.plots.viewer import draw_network, viewer_html
+from fraudlab.wording import moment, money
 
 TEMPLATE = Path(__file__).with_name("case.html")
 FRAME_HEIGHT = 860  # pixels

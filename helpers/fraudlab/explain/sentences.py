@@ -3,7 +3,7 @@
 from fraudlab.explain.case import CaseFile, Spans
 from fraudlab.explain.neighbourhood import Shared
 from fraudlab.explain.records import Amounts, Record
-from fraudlab.explain.wording import capitalised, count, duration, money, the_last
+from fraudlab.wording import capitalised, count, duration, money, the_last
 
 
 def sentences(case: CaseFile) -> list[str]:

@@ -23,12 +23,17 @@ def trace(index: CaseIndex, row: int, kind: str, neighbours: str) -> pl.DataFram
     payment's other embeddings, and all its other columns, are held as they are.
     """
     history, featurizer, position = index.history, index.model.featurizer, index.locate(row)
+    if not (embedder := featurizer.embedder):
+        raise FraudlabError(
+            f"This model ({featurizer.kind}) has no embeddings to trace: train it with "
+            "--model embeddings."
+        )
     if kind == neighbours or not {kind, neighbours} <= set(history.nodes):
         raise FraudlabError(
             f"Cannot trace '{kind}' to '{neighbours}': name two of {', '.join(history.nodes)}."
         )
     ((cut, _),) = featurizer.schedule.by_cut(np.array([index.table.clock[position]]))
-    graph, embedder = history.before(cut), featurizer.embedder
+    graph = history.before(cut)
     node = int(history.nodes[kind][position])
     edges = graph.relations[neighbours, kind]
     mine = edges.target == node

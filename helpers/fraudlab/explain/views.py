@@ -5,9 +5,9 @@ from collections import Counter
 from fraudlab.explain.case import CaseFile
 from fraudlab.explain.neighbourhood import Link
 from fraudlab.explain.records import Event
-from fraudlab.explain.wording import count, duration, moment, money, the_last
 from fraudlab.plots.timeline import STATES, Lane, Mark, Timeline
 from fraudlab.plots.viewer import Dot, Drawing, Line
+from fraudlab.wording import count, duration, moment, money, the_last
 
 MOST_REASONS = 6
 

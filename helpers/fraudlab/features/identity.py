@@ -171,7 +171,7 @@ def _birthdays(text: pl.Series) -> pl.Series:
     now = date.today().year
     short = pl.max_horizontal(pl.all().str.len_chars()) < 4
     year = pl.when(short).then(now - (now - year) % 100).otherwise(year)
-    number = (
+    digits = (
         year * 10_000 + pl.min_horizontal(middle, other) * 100 + pl.max_horizontal(middle, other)
     )
-    return parts.select(date_of_birth=number.cast(pl.String).str.zfill(8)).to_series()
+    return parts.select(date_of_birth=digits.cast(pl.String).str.zfill(8)).to_series()

@@ -1,7 +1,7 @@
 """What the account network reads: one small tree of neighbours per payment, as of its moment."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -47,6 +47,7 @@ class Neighbourhoods:
     reached: edge e runs from node `len(self) + e` to its parent. Edges are in order of `hop`.
     """
 
+    label_delay: int  # the seconds after which these features read a label
     x: Tensor  # [nodes, NODE]
     node: Tensor  # the node of the graph that each is a copy of
     payment: Tensor  # [roots, EVENT]
@@ -72,7 +73,10 @@ class Neighbourhoods:
         return {name: getattr(self, name) for name in names}
 
     def to(self, device: Any) -> "Neighbourhoods":
-        return Neighbourhoods(*(getattr(self, field.name).to(device) for field in fields(self)))
+        moved: dict[str, Any] = {
+            name: x.to(device) for name, x in vars(self).items() if torch.is_tensor(x)
+        }
+        return replace(self, **moved)
 
     def keep(self, edges: Tensor) -> "Neighbourhoods":
         """Only the edges marked True, less those that no longer lead to a root."""
@@ -132,7 +136,8 @@ def grow_neighbourhoods(
     ageing = moment_features(moments[root] - edges.time, edges.fraud, past.label_delay)
     hop_of = np.repeat(np.arange(len(hops)) + 1, [len(each) for each in roots_of])
     per_edge = np.hstack([edges.fixed, ageing]), edges.relation, hop_of, root, edges.event
-    return Neighbourhoods(*map(torch.from_numpy, (x, nodes, payment, edges.asker, *per_edge)))
+    tensors = map(torch.from_numpy, (x, nodes, payment, edges.asker, *per_edge))
+    return Neighbourhoods(past.label_delay, *tensors)
 
 
 def _joined(parts: list[Found]) -> Found:

@@ -25,6 +25,11 @@ class Schedule:
     cut_every: float
     windows: dict[str, float]
 
+    @property
+    def day(self) -> float:
+        """The second window, which is a day where there are timestamps."""
+        return list(self.windows.values())[:2][-1]
+
     def by_cut(self, clock: np.ndarray) -> Iterator[tuple[float, slice]]:
         """Split sorted times into runs that share their latest cut.
 

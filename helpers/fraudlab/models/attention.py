@@ -55,6 +55,7 @@ class AccountNetwork(nn.Module):
     """
 
     calibration: Tensor  # slope and intercept
+    label_delay: int | None = None  # in seconds; training sets it, and `state_dict` omits it
 
     def __init__(self, settings: AttentionSettings) -> None:
         super().__init__()

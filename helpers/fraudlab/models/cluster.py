@@ -75,7 +75,7 @@ def cap_rows(rows: Labelled, most: int, seed: int = 0) -> Labelled:
     features, labels, weights = rows
     if len(labels) <= most:
         return rows
-    fraud, legitimate = np.flatnonzero(labels == 1), np.flatnonzero(labels == 0)
+    fraud, legitimate = np.flatnonzero(labels == 1), np.flatnonzero(labels < 1)
     room = min(most - len(fraud), len(legitimate))
     if room < 1:
         raise FraudlabError(

@@ -52,6 +52,7 @@ def fit_network(
     device = pick_device(device)
     with seeded(seed):
         network = AccountNetwork(settings).to(device)
+    network.label_delay = batches[0][0].label_delay
     optimizer = torch.optim.AdamW(network.parameters(), settings.learning_rate, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, settings.steps)
     for trees, labels in track(list(islice(cycle(batches), settings.steps)), "Steps"):

@@ -1,10 +1,14 @@
 """Gradient-boosted trees, with the same settings whichever features they are given."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
 import xgboost
+from scipy.optimize import brentq
+from scipy.special import expit, logit
 
 from fraudlab.hardware import tree_device
 
@@ -70,11 +74,37 @@ def _binned(rows: Labelled) -> xgboost.DMatrix:
     # Bins are cut as if half the rows were fraud, which lies in tails that would get one bin.
     fraud = np.asarray(labels) == 1
     even = np.where(fraud, max(1, int((~fraud).sum()) / max(1, int(fraud.sum()))), 1)
-    binned = xgboost.QuantileDMatrix(
-        features.to_numpy(order="c"), labels, weight=even, max_bin=PARAMETERS["max_bin"]
+    bins = partial(
+        xgboost.QuantileDMatrix, label=labels, weight=even, max_bin=PARAMETERS["max_bin"]
     )
+    edges = None
+    if signatures := list(_signatures(features, fraud)):
+        # A bin would run on from such a value into ordinary ones. This puts an edge just above it.
+        nudged = features.to_numpy(order="c", writable=True)
+        for column, at in signatures:
+            nudged[at[::2], column] = np.nextafter(np.float32(nudged[at[0], column]), np.inf)
+        edges = bins(nudged)
+        del nudged
+    binned = bins(features.to_numpy(order="c"), ref=edges)
     binned.set_info(weight=np.ones(len(even)) if weights is None else weights)
     return binned
+
+
+def _signatures(features: pl.DataFrame, fraud: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """The column and rows of each value that many frauds share and little else has.
+
+    An attack's one odd amount is such a value.
+    """
+    frauds, some_others = np.flatnonzero(fraud), np.flatnonzero(~fraud)[::50]
+    fewest = max(20, 4 * len(frauds) / PARAMETERS["max_bin"])
+    for number, column in enumerate(features):
+        values = column.to_numpy()
+        shared, counts = np.unique(values[frauds], return_counts=True)
+        for value, count in zip(shared[counts >= fewest], counts[counts >= fewest], strict=True):
+            if (values[some_others] == value).sum() < count / 10:  # spares most a full pass
+                at = np.flatnonzero(values == value)
+                if 0 < 0.9 * len(at) < count and (values > value).any():
+                    yield number, at
 
 
 def held_out(
@@ -101,6 +131,17 @@ def predict(trees: xgboost.Booster, features: pl.DataFrame) -> np.ndarray:
     )
     scores = [trees.inplace_predict(rows, validate_features=False) for rows in pieces]
     return np.concatenate(scores).ravel()  # for no rows, XGBoost gives a matrix
+
+
+def shift_to_total(
+    trees: xgboost.Booster, scores: np.ndarray, weights: np.ndarray, total: float
+) -> None:
+    """Move the trees' intercept so that their weighted `scores` add up to `total`."""
+    log_odds = logit(scores.astype(float).clip(1e-12, 1 - 1e-7))
+    shift = brentq(lambda by: expit(log_odds + by) @ weights - max(total, 0.5), -50, 50)
+    learner = json.loads(trees.save_config())["learner"]["learner_model_param"]
+    (start,) = json.loads(learner["base_score"])
+    trees.set_param({"base_score": float(expit(logit(start) + shift))})
 
 
 def sample_legitimate(

@@ -2,7 +2,17 @@
 
 from fraudlab.pipeline.model import Model
 from fraudlab.pipeline.scoring import score, updated
-from fraudlab.pipeline.storage import load_model, save_model
-from fraudlab.pipeline.training import Settings, train
+from fraudlab.pipeline.storage import load_model, save_model, undo_update
+from fraudlab.pipeline.training import train
+from fraudlab.pipeline.training_set import Settings
 
-__all__ = ["Model", "Settings", "load_model", "save_model", "score", "train", "updated"]
+__all__ = [
+    "Model",
+    "Settings",
+    "load_model",
+    "save_model",
+    "score",
+    "train",
+    "undo_update",
+    "updated",
+]

@@ -1,6 +1,5 @@
 """The ladder: the same trees, given one more group of features at each rung."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,8 +14,6 @@ from fraudlab.models.embeddings import Embedder
 from fraudlab.models.links import LinkSettings, train_rgcn
 from fraudlab.models.trees import Labelled, fit_trees, predict, sample_legitimate
 from fraudlab.pipeline.matrix import side_by_side
-
-Fitter = Callable[..., xgboost.Booster]  # `fit_trees`, or the same on a cluster
 
 
 @dataclass(frozen=True)
@@ -45,12 +42,10 @@ class Split:
     def part(self, features: pl.DataFrame, rows: slice) -> Labelled:
         return features[rows], self.labels[rows], self.weights[rows]
 
-    def fit(
-        self, features: pl.DataFrame, seed: int = 0, device: str = "auto", fit: Fitter = fit_trees
-    ) -> xgboost.Booster:
+    def fit(self, features: pl.DataFrame, seed: int = 0, device: str = "auto") -> xgboost.Booster:
         """Trees on the fitting rows, as many as do best on the validation rows."""
         parts = self.part(features, self.fitting), self.part(features, self.validation)
-        return fit(*parts, seed=seed, device=device)
+        return fit_trees(*parts, seed=seed, device=device)
 
     def test_scores(
         self, features: pl.DataFrame, seed: int = 0, device: str = "auto"

@@ -1,7 +1,7 @@
 """The feature matrix, built the same way for training and for scoring."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import permutations
 
 import numpy as np
@@ -9,20 +9,29 @@ import polars as pl
 
 from fraudlab.datasets import Table
 from fraudlab.features import history_features, neighbour_features, row_features
+from fraudlab.features.history import all_rows
+from fraudlab.features.stand_ins import StandIns, with_clean_start, with_stand_ins
 from fraudlab.graphs import GraphHistory, Schedule
 from fraudlab.models.embeddings import Embedder
 from fraudlab.models.links import LinkSettings, train_rgcn
 
 log = logging.getLogger(__name__)
+# The kinds of model, simplest first, and the last group of features that each reads.
+KINDS = {"history": "history", "aggregates": "graph aggregates", "embeddings": "embeddings"}
 
 
 @dataclass(frozen=True)
 class Featurizer:
-    """All that is fixed on the initial window. `names` are the ids of the network's nodes."""
+    """What is fixed in training. `kind` is one of `KINDS`, and only "embeddings" has a network.
+
+    `names` are the ids of the network's nodes.
+    """
 
     schedule: Schedule
-    embedder: Embedder
-    names: dict[str, pl.Series]
+    kind: str
+    embedder: Embedder | None = None
+    names: dict[str, pl.Series] = field(default_factory=dict)
+    stand_ins: StandIns = field(default_factory=dict)
 
     @classmethod
     def fit(
@@ -33,36 +42,48 @@ class Featurizer:
         seed: int = 0,
         device: str = "auto",
     ) -> Featurizer:
+        """With a network, trained on the initial window."""
         initial = GraphHistory.of(table.before(schedule.first_cut))
         graph = initial.before(schedule.first_cut)
         nodes = ", ".join(f"{count:,} {kind} nodes" for kind, count in graph.num_nodes.items())
         log.info("Training the R-GCN on the first %s rows: %s", f"{len(initial.table):,}", nodes)
         network = train_rgcn(graph, settings, seed, device)
-        return cls(schedule, Embedder.freeze(network, graph), initial.names)
+        return cls(schedule, "embeddings", Embedder.freeze(network, graph), initial.names)
 
     def groups(self, table: Table, at: pl.Series | None = None) -> dict[str, pl.DataFrame]:
         """The features of the rows `at`, by rung of the ladder."""
-        log.info("Computing history features for %s rows", f"{len(table if at is None else at):,}")
-        history = GraphHistory.of(table, self.names)
-        own, past = row_features(table, at), self.history_columns(history, at)
-        log.info("Computing graph aggregates and embeddings at each cut")
+        at = all_rows(table, at)
+        log.info("Computing features for %s rows", f"{len(at):,}")
+        return self.groups_with(row_features(table, at), GraphHistory.of(table, self.names), at)
+
+    def training_groups(self, table: Table, at: pl.Series) -> dict[str, pl.DataFrame]:
+        groups = self.groups(table, at)
+        return groups | {"history": with_clean_start(groups["history"], table, at)}
+
+    def groups_with(
+        self, own: pl.DataFrame, history: GraphHistory, at: pl.Series
+    ) -> dict[str, pl.DataFrame]:
+        """The same, for a caller that has the rows' `own` features and the graph at hand."""
+        groups = {"row only": own, "history": self.history_columns(history, at)}
+        if self.kind != "history":
+            groups["graph aggregates"] = neighbour_features(history, self.schedule, at)
+        if self.embedder:
+            groups["embeddings"] = self.embedder.features(history, self.schedule, at)
         return {
-            "row only": own,
-            "history": past,
-            "graph aggregates": neighbour_features(history, self.schedule, at),
-            "embeddings": self.embedder.features(history, self.schedule, at),
+            name: with_stand_ins(group, history.table, at, self.stand_ins)
+            for name, group in groups.items()
         }
 
     def matrix(self, table: Table, at: pl.Series | None = None) -> pl.DataFrame:
         return side_by_side(*self.groups(table, at).values())
 
-    def history_columns(self, history: GraphHistory, at: pl.Series | None) -> pl.DataFrame:
+    def history_columns(self, history: GraphHistory, at: pl.Series) -> pl.DataFrame:
         """`history_features`, which reads only rows that share an entity with one of `at`.
 
         Where those are few, leaving out the others spares a small job most of a long history.
         """
         table, nodes = history.table, history.nodes
-        if at is not None and len(at):
+        if 0 < len(at) < len(table) / 2:
             rows, related = at.to_numpy(), np.zeros(at[-1] + 1, bool)
             related[rows] = True
             roles = [*zip(nodes, nodes, strict=True), *permutations(table.mapping.same_accounts, 2)]

@@ -1,59 +1,111 @@
 """Recognising a payment that has been seen before, so that it is never counted twice."""
 
+from dataclasses import dataclass
+
 import polars as pl
 
+from fraudlab.audit.findings import Finding
 from fraudlab.datasets import Table
 from fraudlab.datasets.table import in_time_order
 from fraudlab.errors import FraudlabError
 
-NOT_FACTS = ("label", "source_row")
+FACTS = pl.struct(pl.exclude("label", "source_row"))
+LABEL, ARRIVED = pl.col("label"), pl.col("source_row").is_not_null()
 
 
-def merge(history: Table | None, arriving: Table) -> tuple[Table, pl.Series]:
-    """All distinct payments, and the position among them of each arriving row, in input order.
+@dataclass(frozen=True)
+class Merged:
+    """All distinct payments, and the `position` among them of each arriving row, in input order.
 
-    With an id, a repeat is a row with the same id, and may bring a late label. Without one, it
-    is a row equal to one in the history; equal rows within a table are separate payments.
+    `new` are the payments that the history lacked. `labels` has a row for each of the others,
+    with its `stored` label and the one `sent` now.
     """
-    new = arriving.rows
-    old = new.clear() if history is None else history.rows
+
+    table: Table
+    position: pl.Series
+    new: Table
+    labels: pl.DataFrame
+
+
+def without_repeats(table: Table) -> tuple[Table, list[Finding]]:
+    """Only an id can tell a row exported twice from a customer who paid twice."""
+    rows, column = table.rows, table.mapping.id
+    if not column or rows["id"].n_unique() == len(rows):
+        return table, []
+    rows = rows.with_columns(LABEL.max().over(FACTS.rle_id())).filter(FACTS.is_first_distinct())
+    findings = []
+    if copies := len(table) - len(rows):
+        message = (
+            f"{copies:,} rows repeat another row, '{column}' included, and are counted once: as "
+            "fraud if any copy says so. Check the export for overlapping periods or a join that "
+            "multiplies rows."
+        )
+        frauds = int(table.rows["label"].sum()) - int(rows["label"].sum())
+        figures = {"rows": copies, "frauds": frauds}
+        findings.append(Finding("duplicates", "warning", column, message, figures))
+    if len(reused := rows["id"].filter(~rows["id"].is_first_distinct())):
+        message = (
+            f"{len(reused):,} rows share their '{column}' with a different row, such as "
+            f"{reused[0][:40]!r}. All are kept here, but `train` needs each id once. If they are "
+            "stages of one payment, export only the first, with the final label."
+        )
+        findings.append(Finding("duplicates", "warning", column, message, {"rows": len(reused)}))
+    return table.with_rows(rows), findings
+
+
+def merge(history: Table, arriving: Table, withdraw_frauds: bool = False) -> Merged:
+    """With an id, a repeat is a row with the same id. It may bring a late label, but turns a fraud
+    into a 0 only with `withdraw_frauds`. Without an id, a repeat is a row equal to one in the
+    history; equal rows within a table are separate payments.
+    """
+    new, old = arriving.rows, history.rows
     # A repeat has the time of its original, so older history needs no sorting or comparing.
     settled = old["time"].search_sorted(new["time"][0], "left")
-    facts = [name for name in new.columns if name not in NOT_FACTS]
-    if "id" in facts:
+    if "id" in new:
         earlier = old.head(settled).filter(pl.col("id").is_in(new["id"].implode()))
-        _refuse_reused_ids(earlier["id"], arriving)
+        _refuse_reused(earlier["id"], arriving)
     both = pl.concat(
         [old.slice(settled).with_columns(source_row=None), new], how="vertical_relaxed"
     )
     both = in_time_order(both) if settled < len(old) else both
-    if "id" in facts:
-        starts = both.select(pl.struct(facts).rle_id()).to_series()
+    if "id" in new:
+        starts = both.select(FACTS.rle_id()).to_series()
     else:
-        both, starts = _pair_equal_rows(both, facts)
+        both, starts = _pair_equal_rows(both)
     both = both.with_columns(position=starts)
-    distinct = both
+    distinct, labels = both, both.clear().select(stored=LABEL, sent=LABEL)
     if starts[-1] + 1 < len(both):
-        latest_label = pl.col("label").drop_nulls().last().over("position")
-        distinct = both.with_columns(latest_label).filter(pl.col("position").is_first_distinct())
-    if "id" in facts:
-        _refuse_reused_ids(distinct["id"].filter(distinct["id"].is_duplicated()), arriving)
-    rows = pl.concat([old.head(settled), distinct.drop("position")], rechunk=True)
+        sent, stored = LABEL.filter(ARRIVED).max(), LABEL.filter(~ARRIVED).max()
+        label = pl.coalesce(sent, stored) if withdraw_frauds else LABEL.max()
+        distinct = both.with_columns(label.over("position"))
+        distinct = distinct.filter(pl.col("position").is_first_distinct())
+        pairs = both.group_by("position").agg(stored=stored, sent=sent, known=~ARRIVED.all())
+        labels = pairs.filter("known").select("stored", "sent")
+    distinct = distinct.drop("position")
+    check_ids(arriving.with_rows(distinct))
+    rows = pl.concat([old.head(settled), distinct], rechunk=True)
     placed = both.select("source_row", "position").drop_nulls().sort("source_row")
-    return arriving.with_rows(rows), placed["position"] + settled
+    whole, added = arriving.with_rows(rows), arriving.with_rows(distinct.filter(ARRIVED))
+    return Merged(whole, placed["position"] + settled, added, labels)
 
 
-def _pair_equal_rows(both: pl.DataFrame, facts: list[str]) -> tuple[pl.DataFrame, pl.Series]:
+def _pair_equal_rows(both: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
     """Match the n-th of several equal arriving rows with the n-th such row of the history."""
     if not both["source_row"].has_nulls():
         return both, pl.int_range(len(both), dtype=pl.UInt32, eager=True)
-    both = both.with_columns(_run=pl.struct(facts).rle_id())
-    nth = pl.int_range(pl.len()).over("_run", pl.col("source_row").is_null())
-    both = both.with_columns(_nth=nth).sort("_run", "_nth", "source_row")
+    both = both.with_columns(_run=FACTS.rle_id())
+    both = both.with_columns(_nth=pl.int_range(pl.len()).over("_run", ARRIVED))
+    both = both.sort("_run", "_nth", "source_row")
     return both.drop("_run", "_nth"), both.select(pl.struct("_run", "_nth").rle_id()).to_series()
 
 
-def _refuse_reused_ids(ids: pl.Series, table: Table) -> None:
+def check_ids(table: Table) -> None:
+    """Refuse a table, already without repeats, in which an id stands twice."""
+    if "id" in table.rows and (ids := table.rows["id"]).n_unique() < len(ids):
+        _refuse_reused(ids.filter(ids.is_duplicated()), table)
+
+
+def _refuse_reused(ids: pl.Series, table: Table) -> None:
     if len(ids):
         raise FraudlabError(
             f"Column '{table.mapping.id}' gives the id {ids[0]!r} to two different payments: a "

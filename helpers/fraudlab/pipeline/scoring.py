@@ -1,69 +1,98 @@
 """From a model and a table to scores."""
 
+import logging
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from fraudlab.audit.continuity import breaks, gaps
+from fraudlab.audit.labels import mature_rows
+from fraudlab.audit.unreported import without_zeros_in
 from fraudlab.datasets import Table
 from fraudlab.errors import FraudlabError
 from fraudlab.models.trees import predict
 from fraudlab.pipeline.model import Model
-from fraudlab.pipeline.repeats import merge
+from fraudlab.pipeline.repeats import Merged, merge
 
+log = logging.getLogger(__name__)
 ROWS_AT_ONCE = 3_000_000  # bounds the feature matrix at about 1.5 GB
 
 
-def score(model: Model, table: Table) -> pl.DataFrame:
+def score(model: Model, table: Table, force: bool = False) -> pl.DataFrame:
     """One row per row of `table`, in input order: `id` if mapped, `score`, `in_training_period`.
 
-    The features continue from the model's history, which is left as it is.
+    The features continue from the model's history, which is left as it is. A table that does not
+    follow on from that history is refused, unless `force` is set.
     """
-    return _scores(model, *merge(model.history, under_model(model, table)))
+    return score_merged(model, with_history(model, table, force))
 
 
-def updated(model: Model, table: Table) -> Model:
+def updated(
+    model: Model, table: Table, force: bool = False, withdraw_frauds: bool = False
+) -> Model:
     """The model with `table`'s payments and labels added to its history. Nothing is refitted."""
-    return replace(model, history=_merge_by_id(model, table)[0])
+    check_updatable(model)
+    return replace(model, history=with_history(model, table, force, withdraw_frauds).table)
 
 
-def score_and_update(model: Model, table: Table) -> tuple[pl.DataFrame, Model]:
-    """What `score` and `updated` give, for the price of one merge with the history."""
-    merged, position = _merge_by_id(model, table)
-    return _scores(model, merged, position), replace(model, history=merged)
-
-
-def _scores(model: Model, merged: Table, position: pl.Series) -> pl.DataFrame:
-    wanted = position.unique().sort()
-    scores = []
-    for start in range(0, len(wanted), ROWS_AT_ONCE):
-        at = wanted.slice(start, ROWS_AT_ONCE)
-        past = merged.with_rows(merged.rows.head(at[-1] + 1))
-        scores.append(predict(model.trees, model.featurizer.matrix(past, at)))
-    columns = {
-        "score": pl.Series(np.concatenate(scores)).gather(wanted.search_sorted(position)),
-        "in_training_period": merged.clock.gather(position) <= model.trained_until,
-    }
-    ids = {"id": merged.rows["id"].gather(position)} if "id" in merged.rows else {}
-    return pl.DataFrame(ids | columns)
-
-
-def _merge_by_id(model: Model, table: Table) -> tuple[Table, pl.Series]:
+def check_updatable(model: Model) -> None:
     if model.history.mapping.id is None:
         raise FraudlabError(
             "Updating needs an id to recognise repeated payments by: train with a mapping that "
             'has a line like id = "TRANSACTION_ID".'
         )
-    return merge(model.history, under_model(model, table))
 
 
-def under_model(model: Model, table: Table) -> Table:
-    """The table, under the model's own label delay."""
-    if table.rows.schema != model.history.rows.schema:
+def with_history(
+    model: Model, table: Table, force: bool = False, withdraw_frauds: bool = False
+) -> Merged:
+    """The model's history and the table, with its repairs and under its label delay."""
+    history = model.history
+    if table.rows.schema != history.rows.schema:
         raise FraudlabError(
-            f"The model was trained on the columns {model.history.rows.columns}, but the table "
+            f"The model was trained on the columns {history.rows.columns}, but the table "
             f"has {table.rows.columns}: read it with the model's mapping."
         )
     if not len(table):
         raise FraudlabError("The table has no rows to score.")
-    return model.history.with_rows(table.rows)
+    table = model.repairs.without_placeholders(history.with_rows(table.rows))
+    merged = merge(history, table, withdraw_frauds)
+    if force or not len(merged.new):
+        return merged
+    day = model.featurizer.schedule.day
+    if cause := next(breaks(history, merged.new, day), None):
+        raise FraudlabError(
+            f"The table does not continue the model's history. {cause}. If the table is right as "
+            "it is, add --force (in Python, force=True)."
+        )
+    for gap in gaps(history, merged.new, day):
+        log.warning("These scores lack the recent past, and may be far off. %s.", gap)
+    return merged
+
+
+def trusted(model: Model, table: Table) -> Table:
+    """The history, or a table that holds it, as features read it: without unreported 0s."""
+    # A label that no score may read yet is no evidence either.
+    at_hand = max(len(model.history), mature_rows(table))
+    lulls = model.repairs.unreported(table.with_rows(table.rows.head(at_hand)))
+    for lull in lulls:
+        if model.repairs.reporting and lull.last > model.trained_until:
+            log.warning("%s", model.repairs.reporting.finding(lull, table).message)
+    return without_zeros_in(lulls, table)
+
+
+def score_merged(model: Model, merged: Merged) -> pl.DataFrame:
+    table, position = trusted(model, merged.table), merged.position
+    wanted = position.unique().sort()
+    scores = []
+    for start in range(0, len(wanted), ROWS_AT_ONCE):
+        at = wanted.slice(start, ROWS_AT_ONCE)
+        past = table.with_rows(table.rows.head(at[-1] + 1))
+        scores.append(predict(model.trees, model.featurizer.matrix(past, at)))
+    columns = {
+        "score": pl.Series(np.concatenate(scores)).gather(wanted.search_sorted(position)),
+        "in_training_period": table.clock.gather(position) <= model.trained_until,
+    }
+    ids = {"id": table.rows["id"].gather(position)} if "id" in table.rows else {}
+    return pl.DataFrame(ids | columns)

@@ -2,7 +2,11 @@
 
 import hashlib
 import json
+import logging
+import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -11,10 +15,13 @@ from typing import Any
 import polars as pl
 import torch
 import xgboost
+from filelock import FileLock, Timeout
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 
-from fraudlab.datasets import Mapping, Table
+from fraudlab.audit.unreported import Reporting
+from fraudlab.datasets import Table
+from fraudlab.datasets.mapping import stored_mapping
 from fraudlab.errors import FraudlabError, first_line
 from fraudlab.evaluation import Estimate
 from fraudlab.files import check_writable, write_table, written_whole
@@ -23,12 +30,15 @@ from fraudlab.hardware import pick_device
 from fraudlab.models.embeddings import Embedder
 from fraudlab.models.rgcn import RGCN
 from fraudlab.pipeline.matrix import Featurizer
-from fraudlab.pipeline.model import Model, Validation
+from fraudlab.pipeline.model import Candidate, Model, Validation
+from fraudlab.pipeline.preparation import Repairs
 
-FORMAT_VERSION = 2  # format 1 has fewer mapping keys and features, so it opens as it is
+log = logging.getLogger(__name__)
+FORMAT_VERSION = 3  # 1 and 2 always hold embeddings, and have no repairs or stand-ins
 MANIFEST, NETWORK, NODES = "manifest.json", "network.safetensors", "nodes.parquet"
 TREES, HISTORY, LOCK = "trees.ubj", "history.parquet", ".update.lock"
-DRAFTS = f".{HISTORY}.*"  # what an update leaves behind if it is killed
+PREVIOUS = "history.previous.parquet"
+DRAFTS = ".history.*parquet.*"  # what an update leaves behind if it is killed
 
 
 def check_model_path(folder: Path) -> None:
@@ -37,66 +47,116 @@ def check_model_path(folder: Path) -> None:
     if not folder.exists():
         return
     paths = set(folder.iterdir()) - set(folder.glob(DRAFTS)) if folder.is_dir() else {folder}
-    inside = {path.name for path in paths}
-    own = {MANIFEST, NETWORK, NODES, TREES, HISTORY, LOCK} if NETWORK in inside else set()
+    inside = {path.name for path in paths} - {LOCK}
+    own = {MANIFEST, NETWORK, NODES, TREES, HISTORY, PREVIOUS} if TREES in inside else set()
     if foreign := sorted(inside - own):
         raise FraudlabError(
             f"Saving the model at {folder} would delete '{foreign[0]}': name a new folder."
         )
 
 
+@contextmanager
+def locked(folder: Path) -> Iterator[FileLock]:
+    """Held by whatever changes a model, so that no change is made to a model that has gone."""
+    lock = FileLock(folder / LOCK)
+    if not (folder / MANIFEST).is_file():
+        yield lock
+        return
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        log.warning("Waiting for another command to finish changing %s", folder)
+        lock.acquire()
+    held = folder.stat()
+    try:
+        yield lock
+    finally:
+        # Leave no trace. A folder that has replaced this one may have a lock of its own by now.
+        if os.name != "nt" and os.path.samestat(held, folder.stat()):
+            (folder / LOCK).unlink()
+        lock.release()
+
+
 def save_model(model: Model, folder: Path | str) -> None:
     folder = Path(folder).resolve()
     check_model_path(folder)
-    featurizer, network = model.featurizer, model.featurizer.embedder.network
-    trees = model.trees.save_raw("ubj")
+    featurizer, trees = model.featurizer, model.trees.save_raw("ubj")
+    network = featurizer.embedder.network if featurizer.embedder else None
     manifest = {
         "format_version": FORMAT_VERSION,
+        "model": featurizer.kind,
         "mapping": asdict(model.history.mapping),
+        "repairs": asdict(model.repairs),
         "schedule": asdict(featurizer.schedule),
-        "network": {"width": network.width, "layers": len(network.layers)},
+        "network": {"width": network.width, "layers": len(network.layers)} if network else None,
         "trained_until": model.trained_until,
         "validation": asdict(model.validation) if model.validation else None,
         "features": model.trees.feature_names,
+        "stand_ins": featurizer.stand_ins,
         "trees_sha256": hashlib.sha256(trees).hexdigest(),
         "libraries": {
             "fraudlab": version("fraudlab"),
             **{library.__name__: library.__version__ for library in (pl, torch, xgboost)},
         },
     }
-    axes = {f"axes.{kind}": value for kind, value in featurizer.embedder.axes.items()}
-    nodes = [
-        names.to_frame("name").with_columns(kind=pl.lit(kind))
-        for kind, names in featurizer.names.items()
-    ]
-    with written_whole(folder) as draft:
+    with locked(folder) as lock, written_whole(folder) as draft:
         draft.mkdir()
         (draft / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
-        (draft / NETWORK).write_bytes(save(network.state_dict() | axes))
         (draft / TREES).write_bytes(trees)
-        pl.concat(nodes).write_parquet(draft / NODES)
-        save_history(model, draft)
+        write_table(model.history.rows.drop("source_row"), draft / HISTORY)
+        if embedder := featurizer.embedder:
+            axes = {f"axes.{kind}": value for kind, value in embedder.axes.items()}
+            (draft / NETWORK).write_bytes(save(embedder.network.state_dict() | axes))
+            nodes = [
+                names.to_frame("name").with_columns(kind=pl.lit(kind))
+                for kind, names in featurizer.names.items()
+            ]
+            write_table(pl.concat(nodes), draft / NODES)
+        if (folder / HISTORY).is_file():  # a file that is new to the folder is as private as that
+            for path in draft.iterdir():
+                shutil.copymode(folder / HISTORY, path)
+        if os.name == "nt":  # there a folder cannot move while anyone has a file in it open
+            lock.release()
 
 
-def save_history(model: Model, folder: Path | str) -> None:
-    """The one file that an update changes, so replacing it is atomic."""
-    for abandoned in Path(folder).glob(DRAFTS):
+def save_history(history: Table, folder: Path) -> None:
+    """Replace the history in one step, and keep the old one for `undo_update`. Hold the lock."""
+    for abandoned in folder.glob(DRAFTS):
         shutil.rmtree(abandoned)
-    write_table(model.history.rows.drop("source_row"), Path(folder) / HISTORY)
+    with written_whole(folder / HISTORY) as draft, written_whole(folder / PREVIOUS) as copy:
+        write_table(history.rows.drop("source_row"), draft)
+        shutil.copy(folder / HISTORY, copy)
+    shutil.copymode(folder / HISTORY, folder / PREVIOUS)
+
+
+def undo_update(folder: Path | str) -> None:
+    """Put the history back as it was before the last update that changed it."""
+    folder = Path(folder)
+    with locked(folder):
+        _read_manifest(folder)
+        if not (folder / PREVIOUS).is_file():
+            raise FraudlabError(f"{folder} has no update to undo: only the last one can be undone.")
+        shutil.copymode(folder / HISTORY, folder / PREVIOUS)
+        (folder / PREVIOUS).replace(folder / HISTORY)
+
+
+def _read_manifest(folder: Path) -> bytes:
+    if not (folder / MANIFEST).is_file():
+        raise FraudlabError(f"{folder} is not a model folder: it has no {MANIFEST}.")
+    return (folder / MANIFEST).read_bytes()
 
 
 def load_model(folder: Path | str, device: str = "auto") -> Model:
     folder, device = Path(folder), pick_device(device)
-    if not (folder / MANIFEST).is_file():
-        raise FraudlabError(f"{folder} is not a model folder: it has no {MANIFEST}.")
+    saved = _read_manifest(folder)
     try:
-        manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+        manifest = json.loads(saved)
         if manifest["format_version"] > FORMAT_VERSION:
             raise FraudlabError(
                 f"{folder} is in model format {manifest['format_version']}, and this fraudlab "
                 f"reads up to {FORMAT_VERSION}: update fraudlab."
             )
-        return _assemble(folder, manifest, device)
+        model = _assemble(folder, manifest, device)
     except (
         FileNotFoundError,
         KeyError,
@@ -106,22 +166,30 @@ def load_model(folder: Path | str, device: str = "auto") -> Model:
         ValueError,
         pl.exceptions.PolarsError,
     ) as error:
-        raise FraudlabError(
-            f"The model in {folder} is damaged ({first_line(error)}): restore it or train again."
-        ) from None
+        if _read_manifest(folder) == saved:
+            raise FraudlabError(
+                f"The model in {folder} is damaged ({first_line(error)}): restore it or train "
+                "again."
+            ) from None
+    # Reading takes no lock, so a retraining may have swapped the folder between two files.
+    return model if _read_manifest(folder) == saved else load_model(folder, device)
 
 
 def _assemble(folder: Path, manifest: dict[str, Any], device: str) -> Model:
-    mapping = Mapping(**manifest["mapping"])
-    nodes = pl.read_parquet(folder / NODES, glob=False)
-    names = {kind: nodes.filter(kind=kind)["name"].alias(kind) for kind in mapping.entities}
-    tensors = load((folder / NETWORK).read_bytes())
-    axes = {kind: tensors.pop(f"axes.{kind}") for kind in names}
-    network = RGCN({kind: len(column) for kind, column in names.items()}, **manifest["network"])
-    network.load_state_dict(tensors)
-    featurizer = Featurizer(
-        Schedule(**manifest["schedule"]), Embedder(network.to(device), axes), names
-    )
+    if manifest["format_version"] < 3:
+        manifest = _from_format_2(manifest)
+    mapping = stored_mapping(manifest["mapping"])
+    embedder, names = None, {}
+    if manifest["network"]:
+        nodes = pl.read_parquet(folder / NODES, glob=False)
+        names = {kind: nodes.filter(kind=kind)["name"].alias(kind) for kind in mapping.entities}
+        tensors = load((folder / NETWORK).read_bytes())
+        axes = {kind: tensors.pop(f"axes.{kind}") for kind in names}
+        network = RGCN({kind: len(ids) for kind, ids in names.items()}, **manifest["network"])
+        network.load_state_dict(tensors)
+        embedder = Embedder(network.to(device), axes)
+    schedule = Schedule(**manifest["schedule"])
+    featurizer = Featurizer(schedule, manifest["model"], embedder, names, manifest["stand_ins"])
     # Given a damaged file, XGBoost can crash the process. Format 1 has no checksum, but a whole
     # file ends with XGBoost's version.
     raw_trees = bytearray((folder / TREES).read_bytes())
@@ -130,9 +198,27 @@ def _assemble(folder: Path, manifest: dict[str, Any], device: str) -> Model:
         raise ValueError(f"{TREES} is not as it was saved")
     rows = pl.read_parquet(folder / HISTORY, glob=False)
     history = Table(rows.with_columns(source_row=pl.lit(None, pl.UInt32)), mapping)
-    validation = None
-    if measured := manifest["validation"]:
-        frauds = measured.pop("frauds")
-        validation = Validation(frauds, **{name: Estimate(**v) for name, v in measured.items()})
+    validation, reporting = manifest["validation"], manifest["repairs"]["reporting"]
+    if validation:
+        candidates = {
+            kind: Candidate(
+                Estimate(**each["average_precision"]),
+                each["against"],
+                each["gain"] and Estimate(**each["gain"]),
+            )
+            for kind, each in validation["candidates"].items()
+        }
+        validation = Validation(**validation | {"candidates": candidates})
+    repairs = Repairs(manifest["repairs"]["placeholders"], reporting and Reporting(**reporting))
     trees = xgboost.Booster(model_file=raw_trees)
-    return Model(featurizer, trees, history, manifest["trained_until"], validation)
+    return Model(featurizer, trees, history, manifest["trained_until"], validation, repairs)
+
+
+def _from_format_2(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 only has fewer mapping keys and features, so this serves for it too."""
+    if old := manifest["validation"]:
+        history = {"average_precision": old["without_graph"], "against": None, "gain": None}
+        graph = {"average_precision": old["with_graph"], "against": "history", "gain": old["gain"]}
+        candidates = {"history": history, "embeddings": graph}
+        manifest["validation"] = {"frauds": old["frauds"], "candidates": candidates}
+    return manifest | {"model": "embeddings", "repairs": asdict(Repairs()), "stand_ins": {}}

@@ -1,106 +1,78 @@
 """From a table to a model."""
 
 import logging
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
-import numpy as np
-import polars as pl
+import xgboost
 
+from fraudlab.audit.labels import mature_rows
 from fraudlab.datasets import Table
 from fraudlab.errors import FraudlabError
 from fraudlab.evaluation import compare
-from fraudlab.graphs import Schedule, plan_schedule
-from fraudlab.graphs.cuts import INITIAL_SHARE
+from fraudlab.features.stand_ins import usual_values
 from fraudlab.hardware import explain_out_of_memory, pick_device
-from fraudlab.models.links import LinkSettings
-from fraudlab.models.trees import fit_trees, predict, sample_legitimate
-from fraudlab.pipeline.ladder import Fitter, Split
-from fraudlab.pipeline.matrix import Featurizer, side_by_side
-from fraudlab.pipeline.model import Model, Validation
-from fraudlab.pipeline.repeats import merge
+from fraudlab.models.trees import fit_trees, predict
+from fraudlab.pipeline.matrix import KINDS, Featurizer
+from fraudlab.pipeline.model import Candidate, Model, Validation
+from fraudlab.pipeline.preparation import Prepared, prepare
+from fraudlab.pipeline.repeats import check_ids
+from fraudlab.pipeline.training_set import Settings, TrainingSet, training_set
 
 log = logging.getLogger(__name__)
-VALIDATION_SHARE = 0.2
-FEWEST_FRAUDS = 10  # on each side of the validation split
-
-
-@dataclass(frozen=True)
-class Settings:
-    """`schedule` and `legitimate_share` are worked out from the table's size unless given."""
-
-    initial_share: float = INITIAL_SHARE
-    schedule: Schedule | None = None
-    legitimate_share: float | None = None
-    links: LinkSettings = field(default_factory=LinkSettings)
-    seed: int = 0
-    device: str = "auto"
-    scheduler: str | None = None  # a Dask scheduler's address, whose workers fit the trees
-
-
-@dataclass(frozen=True)
-class TrainingMatrix:
-    """The rows that the trees fit: their positions in `table`, features, labels and weights."""
-
-    table: Table
-    featurizer: Featurizer
-    at: pl.Series
-    groups: dict[str, pl.DataFrame]
-    labels: np.ndarray
-    weights: np.ndarray
-
-    @property
-    def graph_free(self) -> pl.DataFrame:
-        return side_by_side(self.groups["row only"], self.groups["history"])
-
-    def validation_split(self) -> Split | None:
-        """The latest rows, after a gap of one label delay. None if either side lacks fraud."""
-        table = self.table
-        begins = table.clock[self.at[int(len(self.at) * (1 - VALIDATION_SHARE))]]
-        early = slice(self.at.search_sorted(table.labels_known_at(begins), "left"))
-        late = slice(self.at.search_sorted(table.rows_before(begins), "left"), None)
-        if min(self.labels[early].sum(), self.labels[late].sum()) < FEWEST_FRAUDS:
-            return None
-        return Split(table, self.at, self.weights, early, late, test=slice(0))
-
-
-def training_matrix(table: Table, settings: Settings) -> TrainingMatrix:
-    """Train the R-GCN on the initial window, then describe the labelled rows after it."""
-    check_labels(table)
-    table, _ = merge(None, table)
-    schedule = settings.schedule or plan_schedule(table, settings.initial_share)
-    start = table.rows_before(schedule.first_cut)
-    check_labels(
-        table.since(schedule.first_cut), " after the initial window (lower --initial-share)"
-    )
-
-    labels = table.rows["label"].cast(pl.Float32).to_numpy(writable=True)
-    labels[:start] = np.nan
-    frauds, legitimate = (labels == 1).sum(), (labels == 0).sum()
-    keep = settings.legitimate_share or min(1, np.clip(30 * frauds, 2e5, 2e6) / legitimate)
-    at, weights = sample_legitimate(labels, keep, settings.seed)
-    featurizer = Featurizer.fit(table, schedule, settings.links, settings.seed, settings.device)
-    rows = pl.Series(at, dtype=pl.UInt32)
-    return TrainingMatrix(
-        table, featurizer, rows, featurizer.groups(table, rows), labels[at], weights
-    )
+Fitter = Callable[..., xgboost.Booster]  # `fit_trees`, or the same on a cluster
 
 
 def train(table: Table, settings: Settings | None = None) -> Model:
-    """Fit the pipeline. The number of trees is chosen on the latest rows, then all are fitted."""
+    """Audit and repair the table, choose a model on its latest rows, and then fit all of them."""
     settings = settings or Settings()
     pick_device(settings.device)  # a missing GPU should not cost the wait for features
+    prepared = _fit_to_train_on(table)
     fit = _fitter(settings.scheduler)
-    matrix = training_matrix(table, settings)
-    features = side_by_side(*matrix.groups.values())
+    delay = table.mapping.delay_in_words
+    log.info("Read %s rows, with a label delay of %s", f"{len(table):,}", delay)
+    for finding in prepared.findings:
+        log.log(logging.INFO if finding.severity == "note" else logging.WARNING, finding.message)
+    if settings.model == "auto" and any(f.severity == "blocker" for f in prepared.findings):
+        log.warning("That is too little fraud to choose a model by, so history is kept.")
+        settings = replace(settings, model="history")
+
+    rows = training_set(prepared.table, settings)
+    fit = partial(fit, seed=settings.seed, device=settings.device)
     with explain_out_of_memory("lower --legitimate-share"):
-        validation, rounds = _validate(matrix, features, settings, fit)
-        log.info(
-            "Fitting XGBoost to %s rows of %d features", f"{features.height:,}", features.width
+        kind, validated, validation = _choose(rows, settings.model == "auto", fit)
+        features = rows.features[kind]
+        log.info("Fitting XGBoost to %s rows of %d features", f"{len(features):,}", features.width)
+        labels = rows.labels
+        if rows.mature < len(labels):
+            labels = rows.with_expected_labels(kind, validated or fit(rows.part(kind, rows.mature)))
+        rounds = validated.num_boosted_rounds() if validated else None
+        trees = fit((features, labels, rows.weights), rounds=rounds)
+    rows.calibrate(trees, kind, rows.mature)
+    featurizer = rows.featurizer
+    featurizer = featurizer if kind == "embeddings" else Featurizer(featurizer.schedule, kind)
+    featurizer = replace(featurizer, stand_ins=usual_values(features, rows.table, rows.at))
+    history = prepared.history
+    return Model(featurizer, trees, history, history.clock[-1], validation, prepared.repairs)
+
+
+def _fit_to_train_on(table: Table) -> Prepared:
+    """Prepare the table, and refuse it for any blocker but too little fraud."""
+    check_labels(table)
+    prepared = prepare(table)
+    check_ids(prepared.history)
+    for finding in prepared.findings:
+        if finding.severity == "blocker" and finding.kind != "too_little_fraud":
+            raise FraudlabError(finding.message)
+    mature = prepared.table.rows.head(mature_rows(prepared.table))
+    if not (mature["label"] == 0).any():
+        raise FraudlabError(
+            f"The table has no legitimate row in '{table.mapping.label}' that is older than the "
+            f"label delay ({table.mapping.delay_in_words}), and a younger 0 may be fraud that is "
+            "yet to be reported: export a longer period, or check label_delay."
         )
-        rows = features, matrix.labels, matrix.weights
-        trees = fit(rows, None, rounds, settings.seed, settings.device)
-    return Model(matrix.featurizer, trees, matrix.table, matrix.table.clock[-1], validation)
+    return prepared
 
 
 def _fitter(scheduler: str | None) -> Fitter:
@@ -112,35 +84,43 @@ def _fitter(scheduler: str | None) -> Fitter:
     return partial(cluster.fit_trees_on_cluster, scheduler)
 
 
-def _validate(
-    matrix: TrainingMatrix, features: pl.DataFrame, settings: Settings, fit: Fitter
-) -> tuple[Validation | None, int | None]:
-    """Set the model beside trees without the graph, and find how many trees it wants."""
-    split = matrix.validation_split()
+def _choose(
+    rows: TrainingSet, auto: bool, fit: Fitter
+) -> tuple[str, xgboost.Booster | None, Validation | None]:
+    """The kind of model to keep, and its trees as validated. Any kind stands beside history."""
+    split, asked = rows.split, rows.featurizer.kind
     if split is None:
-        return None, None
-    log.info("Validating on the latest rows, with the graph and without")
-    late, scores = split.validation, {}
-    for name, columns in {"without": matrix.graph_free, "with": features}.items():
-        trees = split.fit(columns, settings.seed, settings.device, fit)
-        scores[name] = predict(trees, columns[late])
-    labels, weights = matrix.labels[late], matrix.weights[late]
-    payers = matrix.table.rows[matrix.table.entities[0]].gather(matrix.at[late])
-    each = compare(labels, scores, payers, weights=weights)
-    gain = compare(labels, scores, payers, against="without", weights=weights)["with"]
-    validation = Validation(int(labels.sum()), each["without"], each["with"], gain)
-    return validation, trees.num_boosted_rounds()
+        return asked, None, None
+    late = split.validation
+    labels, weights = rows.labels[late], rows.weights[late]
+    payers = rows.table.rows[rows.table.entities[0]].gather(rows.at[late])
+    measure = partial(compare, labels, groups=payers, weights=weights)
+    kept, trees, scores, candidates = "history", {}, {}, {}
+    for kind in KINDS if auto else dict.fromkeys([kept, asked]):
+        log.info("Validating %s on the latest rows", kind)
+        features = rows.features[kind]
+        trees[kind] = fit(split.part(features, split.fitting), split.part(features, late))
+        rows.calibrate(trees[kind], kind, split.fitting.stop)
+        scores[kind] = predict(trees[kind], features[late])
+        candidates[kind] = Candidate(measure({kind: scores[kind]})[kind])
+        if kind != kept:
+            gain = measure({name: scores[name] for name in (kept, kind)}, against=kept)[kind]
+            candidates[kind] = replace(candidates[kind], against=kept, gain=gain)
+            if not auto or gain.value > gain.standard_error:
+                kept = kind
+    expected = float(scores[kept] @ weights)
+    return kept, trees[kept], Validation(int(labels.sum()), candidates, expected)
 
 
-def check_labels(table: Table, where: str = "") -> None:
+def check_labels(table: Table) -> None:
     labels, column = table.rows["label"], table.mapping.label
     if labels.is_null().all():
         raise FraudlabError(
-            f"The table has no labels to learn from{where}: column '{column}' is missing or empty."
+            f"The table has no labels to learn from: column '{column}' is missing or empty."
         )
     for value, name in ((1, "fraud"), (0, "legitimate row")):
         if not (labels == value).any():
             raise FraudlabError(
-                f"The table has no {name} in column '{column}'{where}, and training needs both "
+                f"The table has no {name} in column '{column}', and training needs both "
                 "fraud and legitimate rows."
             )

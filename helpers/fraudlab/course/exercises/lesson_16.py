@@ -40,7 +40,7 @@ EXERCISES = {
             "The latest of these labels have not arrived yet. Leave a gap of `delay`.": (
                 lambda clock, first, used, delay: (clock >= first) & (clock < used)
             ),
-            "The network trained on the rows before `first_cut`, so leave them out.": (
+            "Some of these rows are before `start`: leave them out.": (
                 lambda clock, first, used, delay: clock + delay <= used
             ),
             "A label exactly `delay` old has arrived: use `<=`.": (

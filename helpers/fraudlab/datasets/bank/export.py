@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from fraudlab.datasets.bank.market import Market
+from fraudlab.datasets.bank.market import Market, town_names
 from fraudlab.datasets.bank.people import FORTNIGHT, People
 from fraudlab.datasets.bank.scale import DAY
 from fraudlab.datasets.bank.spending import CHANNELS, ERRORS, ONLINE
@@ -64,3 +64,10 @@ def as_tabformer(
         trade=look_up(market.merchants["trade"], merchant),
     )
     return payments.select(**columns), truth
+
+
+def is_simulated(rows: pl.DataFrame) -> bool:
+    """The real TabFormer has the same columns, but not these invented towns."""
+    if rows.width != 15 or rows.columns[-1] != "Is Fraud?" or "Merchant City" not in rows:
+        return False
+    return set(rows["Merchant City"]) <= {*town_names(), "ONLINE"}

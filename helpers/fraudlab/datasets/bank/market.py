@@ -116,15 +116,18 @@ def build_market(scale: Scale, rng: np.random.Generator) -> Market:
     return Market(towns, merchants, np.append(0, appeal[:, order].cumsum()))
 
 
+def town_names() -> list[str]:
+    return ["".join(parts) for parts in product(*(part.split(",") for part in _NAME_PARTS))]
+
+
 def _towns(count: int, rng: np.random.Generator) -> pl.DataFrame:
-    names = ["".join(parts) for parts in product(*(part.split(",") for part in _NAME_PARTS))]
     abroad = np.arange(count) % 10 == 9
     state = np.where(
         abroad, rng.choice(_COUNTRIES.split(","), count), rng.choice(_STATES.split(), count)
     )
     return pl.DataFrame(
         {
-            "city": rng.choice(names, count, replace=False),
+            "city": rng.choice(town_names(), count, replace=False),
             "state": state,
             "zip": 10_000 + 10.0 * rng.choice(8_900, count, replace=False),
             "abroad": abroad,

@@ -157,7 +157,7 @@ class Accounts:
                     total.insert(place, total[place])
                     total.raise_from(place + 1, adds[name])
 
-    def relabel(self, payment: Event, label: int) -> None:
+    def relabel(self, payment: Event, label: int | None) -> None:
         old, new = self.past(payment), self.past(payment | {"label": label})
         for columns, measures in self.needs.items():
             if measures and (account := self.of(payment, columns)):

@@ -1,5 +1,6 @@
 """The core pipeline, live: history features from accounts, and the graph of the latest cut."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Hashable
 from itertools import chain
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fraudlab.audit.unreported import without_zeros_in
 from fraudlab.datasets import Table
 from fraudlab.datasets.table import in_time_order, known_before
 from fraudlab.errors import FraudlabError
@@ -33,16 +35,21 @@ class CorePipeline:
         self.model, self.mapping = model, model.history.mapping
         self.schedule = model.featurizer.schedule
         windows = list(self.schedule.windows.values())
-        self.day, week = windows[1:3] if len(windows) > 2 else windows[-1:] * 2
-        self.slack = week if slack is None else slack
+        self.day, self.slack = self.schedule.day, windows[:3][-1] if slack is None else slack
         facts = model.history.rows.drop("label", "source_row").schema
         self.schema: dict[str, Any] = {**facts, "id": pl.String(), "label": pl.Int8()}
+        # Not of the saved bytes, which name XGBoost's version.
+        self.fingerprint = hashlib.sha256("".join(model.trees.get_dump()).encode()).hexdigest()
         self.trees = model.trees.copy()
         self.trees.set_param({"nthread": 1})  # waking a team of threads takes longer than one row
         self.columns = list(model.trees.feature_names or [])
 
     def read(self, raw: Any) -> Event:
-        return read_payment(raw, self.mapping)
+        event = read_payment(raw, self.mapping)
+        for kind in self.mapping.entities:
+            if event[kind] is not None and self.model.repairs.is_placeholder(kind, event[kind]):
+                event[kind] = None
+        return event
 
     def history(self) -> pl.DataFrame:
         rows = self.model.history.rows
@@ -66,7 +73,8 @@ class CorePipeline:
 
     def build(self, events: pl.DataFrame, now: float) -> CoreState:
         rows = in_time_order(events.with_columns(source_row=pl.lit(None, pl.UInt32)))
-        return CoreState(self, Table(rows, self.mapping), now)
+        table = self.model.repairs.without_placeholders(Table(rows, self.mapping))
+        return CoreState(self, table, now)
 
     def describe(self, past: Past) -> dict[str, Any]:
         """The row and history features, by the definitions that training used."""
@@ -85,15 +93,18 @@ class CoreState:
 
     def __init__(self, engine: CorePipeline, table: Table, now: float) -> None:
         self.engine, self.latest_cut = engine, engine.cut_of(now)
+        self.featurizer = engine.model.featurizer
+        self.unreported = engine.model.repairs.unreported(table)
+        table = without_zeros_in(self.unreported, table)
         self.accounts = Accounts(table, engine.needs(table.rows.row(0, named=True)))
-        self.graph = GraphHistory.of(table, engine.model.featurizer.names)
+        self.graph = GraphHistory.of(table, self.featurizer.names)
         self.numbers = {
             kind: {name: number for number, name in enumerate(names)}
             for kind, names in self.graph.names.items()
         }
         # The earliest payment that the graph lacks, and the earliest whose fraud it has wrong.
         self.added_from = self.relabelled_from = np.inf
-        self.cuts: dict[float, tuple[Aggregates, Embedded]] = {}
+        self.cuts: dict[float, tuple[Aggregates, Embedded | None]] = {}
         for clock in (now, now - engine.day):  # a payment later than that waits for its cut
             self._at_cut(engine.cut_of(clock))
 
@@ -105,9 +116,14 @@ class CoreState:
             kind: np.array([numbers.get(payment[kind], -1)])
             for kind, numbers in self.numbers.items()
         }
-        of_graph = aggregate_columns(aggregates, nodes) | embedded.columns(nodes)
-        own = self.engine.describe(self.accounts.past(payment))
-        return own | {name: column[0] for name, column in of_graph.items()}
+        of_graph = aggregate_columns(aggregates, nodes)
+        of_graph |= embedded.columns(nodes) if embedded else {}
+        features = self.engine.describe(self.accounts.past(payment))
+        features |= {name: column[0] for name, column in of_graph.items()}
+        for column, usual in self.featurizer.stand_ins.items():
+            if payment[column] is None:
+                features |= usual
+        return features
 
     def score(self, event: Event) -> float:
         features = self.features(event)
@@ -115,16 +131,20 @@ class CoreState:
         return float(self.engine.trees.inplace_predict(row, validate_features=False)[0])
 
     def is_stale(self, event: Event) -> bool:
+        if self.featurizer.kind == "history":
+            return False
         cut = self.engine.cut_of(clock_of(event["time"]))
         labelled = known_before(cut, self.engine.mapping.delay)
         return bool(cut > min(self.latest_cut, self.added_from) or labelled > self.relabelled_from)
 
     def add(self, event: Event) -> None:
-        self.accounts.add(event)
+        self.accounts.add(self._trusted(event))
         self.added_from = min(self.added_from, clock_of(event["time"]))
 
     def relabel(self, event: Event, label: int) -> None:
-        self.accounts.relabel(event, label)
+        self.accounts.relabel(
+            self._trusted(event), self._trusted(event | {"label": label})["label"]
+        )
         if 1 in (event["label"], label):  # the graph's aggregates read only fraud
             self.relabelled_from = min(self.relabelled_from, clock_of(event["time"]))
 
@@ -132,9 +152,19 @@ class CoreState:
         while self.accounts.open:
             self.accounts.open.popitem()
 
-    def _at_cut(self, cut: float) -> tuple[Aggregates, Embedded]:
+    def _trusted(self, event: Event) -> Event:
+        if event["label"] == 0:
+            clock = clock_of(event["time"])
+            if any(lull.first <= clock <= lull.last for lull in self.unreported):
+                return event | {"label": None}
+        return event
+
+    def _at_cut(self, cut: float) -> tuple[Aggregates, Embedded | None]:
+        if self.featurizer.kind == "history":
+            return {}, None
         if cut not in self.cuts:
-            embedder = self.engine.model.featurizer.embedder
-            embedded = embedder.project(embedder.network.embed(self.graph.before(cut)))
+            embedded = None
+            if embedder := self.featurizer.embedder:
+                embedded = embedder.project(embedder.network.embed(self.graph.before(cut)))
             self.cuts[cut] = aggregates_at(self.graph, self.engine.schedule, cut), embedded
         return self.cuts[cut]

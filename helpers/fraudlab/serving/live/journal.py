@@ -80,10 +80,14 @@ class Journal:
             )
 
     def write_many(self, events: pl.DataFrame) -> None:
-        """Add events unscored, all or none. A repeat may bring a label, and change nothing else."""
+        """Add events unscored, all or none.
+
+        A repeat may only bring a label, and withdraws no fraud.
+        """
         facts = [_quoted(name) for name in self.schema if name != "label"]
         upsert = (
-            f"{self.insert} ON CONFLICT (id) DO UPDATE SET label = coalesce(excluded.label, label) "
+            f"{self.insert} ON CONFLICT (id) DO UPDATE "
+            "SET label = CASE label WHEN 1 THEN 1 ELSE coalesce(excluded.label, label) END "
             f"WHERE {' AND '.join(f'{name} IS excluded.{name}' for name in facts)}"
         )
         with self._explained(), self.connection:

@@ -129,7 +129,8 @@ class LiveScorer:
             if score is None and self._is_timely(event):
                 score, stale = self.state.score(event), self.state.is_stale(event)
             if known is not None:
-                self._amend(known, event["label"], score)
+                # Only `label` withdraws a fraud: a payment sent again may carry its first label.
+                self._amend(known, None if known["label"] == 1 else event["label"], score)
                 return Scored(score, True, stale)
             self._journal.write(event, score)
             self._change(lambda state: state.add(event))

@@ -25,15 +25,15 @@ FREED_A_TURN = 500
 
 
 class TwoHop:
-    """The `Engine` of a trained `AccountNetwork`. Give it the label delay that it trained with."""
+    """The `Engine` of a trained `AccountNetwork`. `label_delay` is the network's own by default."""
 
     look_back = MEMORY + EDGE_LIFE + 1.0  # the oldest live edge was described by its own past
 
     def __init__(
-        self, network: AccountNetwork, label_delay: int = 7 * DAY, slack: float = 7 * DAY
+        self, network: AccountNetwork, label_delay: int | None = None, slack: float = 7 * DAY
     ) -> None:
         self.network, self.fanouts = TreeNetwork(network), network.settings.fanouts
-        self.label_delay, self.slack = label_delay, slack
+        self.label_delay, self.slack = _delay_of(network, label_delay), slack
         described = f"{list(self.fanouts)} {float(self.label_delay)}".encode()
         self.fingerprint = hashlib.sha256(described + save(network.state_dict())).hexdigest()
         self.schema: dict[str, Any] = {
@@ -88,6 +88,21 @@ class TwoHop:
                 state.graph.tally.move(int(state.newest))  # or the first payment would have to
                 time.sleep(0)
         return state
+
+
+def _delay_of(network: AccountNetwork, given: int | None) -> int:
+    delay = network.label_delay if given is None else given
+    if delay is None:
+        raise FraudlabError(
+            "The network does not know its label delay, which a `state_dict` leaves out: "
+            "give the one that it trained with, in seconds, as `label_delay`."
+        )
+    if network.label_delay not in (None, delay):
+        raise FraudlabError(
+            f"The network trained with a label delay of {network.label_delay:,} seconds, not "
+            f"{delay:,}: leave `label_delay` out, or train again with that delay."
+        )
+    return delay
 
 
 class TwoHopState:

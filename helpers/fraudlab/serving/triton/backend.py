@@ -65,8 +65,12 @@ class Forest(Model):
 class Fraud(Model):
     inputs, output = ("time", "ids", "features"), "score"
 
+    def load(self, folder: Path) -> None:
+        has_embeddings = (folder.parents[1] / "embeddings").is_dir()
+        self.embeddings = partial(call, Embeddings) if has_embeddings else None
+
     def compute(self, *tensors: np.ndarray) -> np.ndarray:
-        return steps.join(steps.Request(*tensors), partial(call, Embeddings), partial(call, Forest))
+        return steps.join(steps.Request(*tensors), self.embeddings, partial(call, Forest))
 
 
 def call(model: type[Model], *tensors: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The model repository: the folder that Triton loads, with a folder for each of three models."""
+"""The model repository: the folder that Triton loads, with a folder for each step."""
 
 import json
 import shutil
@@ -43,24 +43,30 @@ def write_repository(service: Service, folder: Path | str, fil: bool = False) ->
             (draft / name / "config.pbtxt").write_text(config)
             if not (fil and name == "forest"):
                 _write_script(draft / name / "1", name)
-        service.tables.save(draft / "embeddings" / "1")
+        if service.tables:
+            service.tables.save(draft / "embeddings" / "1")
         (draft / "forest" / "1" / "xgboost.ubj").write_bytes(service.trees.save_raw("ubj"))
 
 
 def configurations(service: Service, fil: bool = False) -> dict[str, str]:
     """The text of each model's config.pbtxt."""
-    width, cuts = service.trees.num_features(), service.tables.cuts
+    width = service.trees.num_features()
     keys = {name: service.inputs[name] for name in ("time", "ids")}
     looked_up: Tensors = {"columns": (np.float32, width - len(service.features))}
     # A client reads these from the server, since a tensor's columns carry no names.
     contract = {
         "ids": json.dumps(service.kinds),
         "features": json.dumps(service.features),
-        "from": repr(cuts.time_of(cuts.oldest)),
-        "until": repr(cuts.time_of(cuts.latest + 1)),
+        "from": "-inf",
+        "until": "inf",
     }
-    return {
-        "embeddings": _configuration("python", keys, looked_up, {}),
+    embeddings = {}
+    if service.tables:
+        cuts = service.tables.cuts
+        contract["from"] = repr(cuts.time_of(cuts.oldest))
+        contract["until"] = repr(cuts.time_of(cuts.latest + 1))
+        embeddings = {"embeddings": _configuration("python", keys, looked_up, {})}
+    return embeddings | {
         "forest": _configuration(
             "fil" if fil else "python",
             {"input__0": (np.float32, width)},

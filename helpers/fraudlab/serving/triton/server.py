@@ -162,10 +162,12 @@ def _stop(process: subprocess.Popen, scratch: Path, log: IO[bytes]) -> None:
 
 
 def _probe(service: Service, rows: int = 16) -> Request:
-    cuts, rng = service.tables.cuts, np.random.default_rng(0)
-    pools = [np.array([*numbers, b""][-rows:], object) for numbers in service.tables.numbers]
+    tables, rng = service.tables, np.random.default_rng(0)
+    known = tables.numbers if tables else [{} for _ in service.kinds]
+    pools = [np.array([*numbers, b""][-rows:], object) for numbers in known]
+    time = tables.cuts.time_of(tables.cuts.latest) + tables.cuts.cut_every / 2 if tables else 0.0
     return Request(
-        np.full((rows, 1), cuts.time_of(cuts.latest) + cuts.cut_every / 2),
+        np.full((rows, 1), time),
         np.column_stack([np.resize(pool, rows) for pool in pools]),
         rng.lognormal(0, 3, (rows, len(service.features))).astype(np.float32),
     )

@@ -16,19 +16,21 @@ from fraudlab.graphs import GraphHistory, Schedule
 from fraudlab.hardware import explain_out_of_memory
 from fraudlab.models.embeddings import TOO_LARGE
 from fraudlab.pipeline import Model
-from fraudlab.pipeline.repeats import merge
-from fraudlab.pipeline.scoring import under_model
+from fraudlab.pipeline.scoring import trusted, with_history
 from fraudlab.serving.triton import steps
 from fraudlab.serving.triton.steps import MOST_ROWS, EmbeddingTables, HeldCuts, Request
 
 
 @dataclass(frozen=True)
 class Service:
-    """`kinds` and `features` name the columns of a request's `ids` and `features`."""
+    """`kinds` and `features` name the columns of a request's `ids` and `features`.
+
+    A model with no embeddings has no `tables`, and serves payments of any time.
+    """
 
     kinds: list[str]
     features: list[str]
-    tables: EmbeddingTables
+    tables: EmbeddingTables | None
     trees: xgboost.Booster
 
     def score(self, request: Request) -> np.ndarray:
@@ -44,8 +46,12 @@ class Service:
                 )
         if set(map(type, request.ids.flat)) != {bytes}:  # or every id would be a stranger
             raise FraudlabError("'ids' must hold bytes: use text.encode(), and b'' for no id.")
-        embeddings = partial(steps.look_up, self.tables)
+        embeddings = partial(steps.look_up, self.tables) if self.tables else None
         return steps.join(request, embeddings, partial(steps.run_forest, self.trees))[:, 0]
+
+    @property
+    def period(self) -> str:
+        return str(self.tables.cuts) if self.tables else "of any time"
 
     @property
     def inputs(self) -> dict[str, tuple[type, int]]:
@@ -58,17 +64,24 @@ class Service:
 
 
 def build_service(
-    model: Model, later: Table | None = None, cuts: int = 2, complete_until: Moment | None = None
+    model: Model,
+    later: Table | None = None,
+    cuts: int = 2,
+    complete_until: Moment | None = None,
+    force: bool = False,
 ) -> Service:
     """Embed the graph at the latest `cuts` cuts for which every earlier payment is at hand.
 
     `later` adds payments to the model's history. Together they are taken to be complete up to
     their last payment, or up to `complete_until` if that is given.
     """
-    table = model.history if later is None else merge(model.history, under_model(model, later))[0]
+    table = model.history if later is None else with_history(model, later, force).table
+    trees, sent = steps.load_forest(model.trees.save_raw("ubj")), sent_features(model)
+    if not (embedder := model.featurizer.embedder):
+        return Service(table.entities, sent, None, trees)
     held = _choose_cuts(table, model.featurizer.schedule, cuts, complete_until)
     table = table.before(held.time_of(held.latest))
-    history, embedder = GraphHistory.of(table, model.featurizer.names), model.featurizer.embedder
+    history = GraphHistory.of(table, model.featurizer.names)
     with explain_out_of_memory(TOO_LARGE):
         each_cut = [
             embedder.project(embedder.network.embed(history.before(held.time_of(number))))
@@ -78,38 +91,49 @@ def build_service(
         dict(zip(names.cast(pl.Binary), range(len(each_cut[-1].vectors[kind]) - 1), strict=False))
         for kind, names in history.names.items()
     ]
+    looked_up = list(enumerate((model.trees.feature_names or [])[len(sent) :]))
+    stand_ins = [model.featurizer.stand_ins.get(kind, {}) for kind in table.entities]
     tables = EmbeddingTables(
         held,
         numbers,
         [_stacked([cut.vectors[kind] for cut in each_cut]) for kind in table.entities],
         [_stacked([cut.components[kind] for cut in each_cut]) for kind in table.entities],
+        [
+            [
+                (number, value)
+                for number, name in looked_up
+                if (value := usual.get(name)) is not None
+            ]
+            for usual in stand_ins
+        ],
     )
-    trees = steps.load_forest(model.trees.save_raw("ubj"))
-    return Service(table.entities, sent_features(model), tables, trees)
+    return Service(table.entities, sent, tables, trees)
 
 
-def request_for(model: Model, table: Table) -> Request:
+def request_for(model: Model, table: Table, force: bool = False) -> Request:
     """A row for each row of `table`, in input order, with the features that `score` gives it."""
-    merged, position = merge(model.history, under_model(model, table))
-    at = position.unique().sort()
-    features = model.featurizer.matrix(merged, at).select(sent_features(model))
-    ids = merged.rows[at].select(pl.col(merged.entities).cast(pl.String).fill_null(""))
-    time = merged.clock.gather(at).cast(pl.Float64).to_numpy()
+    merged = with_history(model, table, force)
+    whole, at = trusted(model, merged.table), merged.position.unique().sort()
+    features = model.featurizer.matrix(whole, at).select(sent_features(model))
+    ids = whole.rows[at].select(pl.col(whole.entities).cast(pl.String).fill_null(""))
+    time = whole.clock.gather(at).cast(pl.Float64).to_numpy()
     in_time_order = Request(
         time[:, None], ids.cast(pl.Binary).to_numpy(order="c"), features.to_numpy(order="c")
     )
-    return in_time_order[at.search_sorted(position).to_numpy()]
+    return in_time_order[at.search_sorted(merged.position).to_numpy()]
 
 
 def sent_features(model: Model) -> list[str]:
     """The trees' columns, less the last ones, which the server looks up."""
+    names = list(model.trees.feature_names or [])
+    if not model.featurizer.embedder:
+        return names
     axes = model.featurizer.embedder.axes
     looked_up = [f"{a}.{b}.link_score" for a, b in combinations(model.history.entities, 2)] + [
         f"{kind}.embedding_{number}"
         for kind in model.history.entities
         for number in range(axes[kind].shape[1])
     ]
-    names = list(model.trees.feature_names or [])
     if names[-len(looked_up) :] != looked_up:
         raise FraudlabError("These trees do not end with the embeddings: use `fraudlab train`'s.")
     return names[: -len(looked_up)]

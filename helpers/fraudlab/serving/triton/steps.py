@@ -79,17 +79,20 @@ class HeldCuts:
 class EmbeddingTables:
     """Per entity kind: each id's node number, and arrays [cuts, nodes + 1, width].
 
-    The last row is the stranger's. A node that came after a cut has a copy of it there.
+    The last row is the stranger's. A node that came after a cut has a copy of it there. Where a
+    kind's id is empty, its `stand_ins` replace some of the columns, which they give by number.
     """
 
     cuts: HeldCuts
     numbers: list[dict[bytes, int]]
     vectors: list[np.ndarray]
     components: list[np.ndarray]
+    stand_ins: list[list[tuple[int, float]]]
 
     def save(self, folder: Path) -> None:
         ids = [[name.decode() for name in numbers] for numbers in self.numbers]
-        (folder / "tables.json").write_text(json.dumps({"cuts": asdict(self.cuts), "ids": ids}))
+        saved = {"cuts": asdict(self.cuts), "ids": ids, "stand_ins": self.stand_ins}
+        (folder / "tables.json").write_text(json.dumps(saved))
         for kind, vectors in enumerate(self.vectors):
             np.save(folder / f"vectors_{kind}.npy", vectors)
             np.save(folder / f"components_{kind}.npy", self.components[kind])
@@ -103,6 +106,7 @@ class EmbeddingTables:
             [{name.encode(): node for node, name in enumerate(ids)} for ids in saved["ids"]],
             [np.load(folder / f"vectors_{kind}.npy") for kind in kinds],
             [np.load(folder / f"components_{kind}.npy") for kind in kinds],
+            saved["stand_ins"],
         )
 
 
@@ -115,7 +119,12 @@ def look_up(tables: EmbeddingTables, time: np.ndarray, ids: np.ndarray) -> np.nd
         vectors.append(tables.vectors[kind][cut, node])
         components.append(tables.components[kind][cut, node])
     link_scores = [(a * b).sum(1) for a, b in combinations(vectors, 2)]
-    return np.column_stack([*link_scores, *components])
+    columns = np.column_stack([*link_scores, *components])
+    for kind, stand_ins in enumerate(tables.stand_ins):
+        if (empty := ids[:, kind] == b"").any():
+            for column, value in stand_ins:
+                columns[empty, column] = value
+    return columns
 
 
 def run_forest(trees: Any, matrix: np.ndarray) -> np.ndarray:
@@ -123,13 +132,16 @@ def run_forest(trees: Any, matrix: np.ndarray) -> np.ndarray:
     return trees.inplace_predict(matrix, validate_features=False).reshape(-1, 1)
 
 
-def join(request: Request, embeddings: Callable, forest: Callable) -> np.ndarray:
+def join(request: Request, embeddings: Callable | None, forest: Callable) -> np.ndarray:
     """Step 3: call the other two, wherever they run. Returns [rows, 1]."""
     if np.isinf(request.features).any():
         row, column = np.argwhere(np.isinf(request.features))[0]
         raise FraudlabError(f"Row {row} has infinity in feature {column}: send NaN if not known.")
-    matrix = np.hstack([request.features, embeddings(request.time, request.ids)])
-    return forest(matrix)[:, -1:]  # of a forest that gives both classes, fraud is the last
+    matrix = request.features
+    if embeddings:  # a model may have none
+        matrix = np.hstack([matrix, embeddings(request.time, request.ids)])
+    # FIL drops a dimension of size 1. Of a forest that gives both classes, fraud is the last.
+    return forest(matrix).reshape(len(request), -1)[:, -1:]
 
 
 def load_forest(raw: bytes | bytearray) -> "xgboost.Booster":

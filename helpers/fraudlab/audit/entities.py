@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from fraudlab.assess.findings import Finding, Severity
+from fraudlab.audit.findings import Finding, Severity
 from fraudlab.datasets.table import Table
 
 WORDS = (
@@ -17,24 +17,24 @@ HUB_SHARE = 0.2  # of the partners
 RECENT = 0.25  # share of the rows
 
 
-def without_placeholders(table: Table) -> tuple[Table, list[Finding]]:
-    """An id such as "unknown" would join strangers in the graph, so it becomes no node at all."""
-    findings, rows = [], table.rows
+def placeholders(table: Table) -> tuple[dict[str, list[str]], list[Finding]]:
+    """Per entity, the ids such as "unknown" that would join unrelated payments in the graph."""
+    found, findings = {}, []
     for entity, column in table.mapping.entities.items():
-        ids = _placeholders(rows[entity])
+        ids = _placeholders(table.rows[entity])
+        found[entity] = ids.cast(pl.String).to_list()
         if ids.is_empty():
             continue
-        marked = rows[entity].is_in(ids.implode()).fill_null(False)
-        rows = rows.with_columns(pl.when(~marked).then(entity).alias(entity))
+        rows = table.rows[entity].is_in(ids.implode()).sum()
         examples = [value[:40] for value in ids.head(5)]
         message = (
-            f"In {marked.sum():,} rows ({marked.sum() / len(table):.1%}), '{column}' holds a "
+            f"In {rows:,} rows ({rows / len(table):.1%}), '{column}' holds a "
             f"placeholder such as {examples[0]!r}, which would link payments that have nothing in "
             "common. Those cells are treated as empty. If it is a real id, rename it in the export."
         )
-        figures = {"values": examples, "rows": marked.sum()}
+        figures = {"values": examples, "rows": rows}
         findings.append(Finding("placeholder", "warning", column, message, figures))
-    return table.with_rows(rows), findings
+    return found, findings
 
 
 def _placeholders(cells: pl.Series) -> pl.Series:

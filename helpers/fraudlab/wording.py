@@ -1,4 +1,4 @@
-"""Counts, times and amounts as a case file spells them."""
+"""Counts, times and amounts as messages and case files spell them."""
 
 import re
 from datetime import datetime, timedelta

@@ -1,0 +1,150 @@
+"""The rows that `train` fits: which they are, what their labels say, and what they stand for."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+import xgboost
+
+from fraudlab.audit.labels import mature_rows
+from fraudlab.datasets import Table
+from fraudlab.errors import FraudlabError
+from fraudlab.graphs import Schedule, plan_schedule
+from fraudlab.graphs.cuts import INITIAL_SHARE
+from fraudlab.models.links import LinkSettings
+from fraudlab.models.trees import Labelled, predict, sample_legitimate, shift_to_total
+from fraudlab.pipeline.ladder import Split, rungs
+from fraudlab.pipeline.matrix import KINDS, Featurizer
+
+VALIDATION_SHARE = 0.2
+FEWEST_FRAUDS = 10  # on each side of the validation split
+SPARE_ROWS = 200_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`schedule` and `legitimate_share` are worked out from the table's size unless given."""
+
+    initial_share: float = INITIAL_SHARE
+    schedule: Schedule | None = None
+    legitimate_share: float | None = None
+    links: LinkSettings = field(default_factory=LinkSettings)
+    seed: int = 0
+    device: str = "auto"
+    scheduler: str | None = None  # a Dask scheduler's address, whose workers fit the trees
+    model: str = "auto"
+
+    def __post_init__(self) -> None:
+        if self.model not in ("auto", *KINDS):
+            raise FraudlabError(f"The model is auto, {', '.join(KINDS)}, not {self.model!r}.")
+
+
+@dataclass(frozen=True)
+class Spare:
+    """Legitimate rows that the sample left out. Each stands for `weight` of those."""
+
+    at: pl.Series
+    features: dict[str, pl.DataFrame]
+    weight: float
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Every fraud and a weighted sample of the rest. `at` are their positions in `table`.
+
+    `features` has a matrix for each kind of model. From `mature` on, rows are younger than the
+    label delay, and a 0 says only that no fraud is reported. `split` validates on earlier rows.
+    """
+
+    table: Table
+    featurizer: Featurizer
+    at: pl.Series
+    features: dict[str, pl.DataFrame]
+    labels: np.ndarray
+    weights: np.ndarray
+    mature: int
+    split: Split | None
+    spare: Spare
+
+    def part(self, kind: str, stop: int) -> Labelled:
+        return self.features[kind][:stop], self.labels[:stop], self.weights[:stop]
+
+    def with_expected_labels(self, kind: str, trees: xgboost.Booster) -> np.ndarray:
+        """`trees` have seen only mature rows."""
+        young = slice(self.mature, None)
+        chance = predict(trees, self.features[kind][young])
+        expected = expected_labels(self.labels[young], chance, self.weights[young])
+        return np.append(self.labels[: self.mature], expected)
+
+    def calibrate(self, trees: xgboost.Booster, kind: str, stop: int) -> None:
+        """Make the scores add up to the frauds, over the period of the first `stop` rows.
+
+        The weights do that for the sample. But trees learn to clear the very rows that they saw,
+        and score the legitimate rows that were left out higher.
+        """
+        spare = self.spare.features[kind].filter(self.spare.at < self.at[stop - 1])
+        if len(spare):
+            scores = np.append(predict(trees, self.features[kind][:stop]), predict(trees, spare))
+            weights = np.append(np.ones(stop), np.full(len(spare), self.spare.weight))
+            shift_to_total(trees, scores, weights, self.labels[:stop].sum())
+
+
+def training_set(table: Table, settings: Settings) -> TrainingSet:
+    """Describe a prepared table's labelled rows, for `settings.model` and all simpler kinds."""
+    schedule = settings.schedule or plan_schedule(table, settings.initial_share)
+    labels, first_young = (
+        table.rows["label"].cast(pl.Float32).to_numpy(writable=True),
+        mature_rows(table),
+    )
+    young = labels[first_young:]
+    young[:] = young == 1 if (young == 1).any() else np.nan
+    frauds, legitimate = (labels == 1).sum(), (labels == 0).sum()
+    keep = settings.legitimate_share or min(1, np.clip(30 * frauds, 2e5, 2e6) / legitimate)
+    positions, weights = sample_legitimate(labels, keep, settings.seed)
+    left_out = labels[:first_young] == 0
+    left_out[positions[positions < first_young]] = False
+    every = 1 + int(left_out.sum()) // SPARE_ROWS
+    at, spare_at = (
+        pl.Series(each, dtype=pl.UInt32) for each in (positions, np.flatnonzero(left_out)[::every])
+    )
+    labels, mature = labels[positions], at.search_sorted(first_young, "left")
+    split = _validation_split(table, at[:mature], labels, weights)
+
+    kind = settings.model if settings.model != "auto" else "embeddings" if split else "history"
+    featurizer = Featurizer(schedule, kind)
+    if kind == "embeddings":
+        featurizer = Featurizer.fit(table, schedule, settings.links, settings.seed, settings.device)
+    both = pl.concat([at, spare_at]).sort()
+    groups = featurizer.training_groups(table, both)
+
+    def by_kind(rows: pl.Series) -> dict[str, pl.DataFrame]:
+        ladder = rungs({name: group[both.search_sorted(rows)] for name, group in groups.items()})
+        return {name: ladder[rung] for name, rung in KINDS.items() if rung in ladder}
+
+    spare = Spare(spare_at, by_kind(spare_at), every)
+    return TrainingSet(table, featurizer, at, by_kind(at), labels, weights, mature, split, spare)
+
+
+def expected_labels(reported: np.ndarray, chance: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For young rows: 1 where fraud is `reported`, and elsewhere the chance that it yet will be.
+
+    Fitted alone, young frauds would teach the trees that the latest days are all fraud. `chance`
+    is from trees that saw only mature rows; this is Bayes' rule, given the share reported so far.
+    """
+    share = min(1, reported.sum() / (chance @ weights))
+    unreported = chance * (1 - share)
+    return np.where(reported == 1, 1, unreported / np.maximum(unreported + 1 - chance, 1e-9))
+
+
+def _validation_split(
+    table: Table, at: pl.Series, labels: np.ndarray, weights: np.ndarray
+) -> Split | None:
+    """The latest of `at`, after a gap of one label delay. None if either side lacks a label."""
+    if at.is_empty():
+        return None
+    begins = table.clock[at[int(len(at) * (1 - VALIDATION_SHARE))]]
+    early = slice(at.search_sorted(table.labels_known_at(begins), "left"))
+    late = slice(at.search_sorted(table.rows_before(begins), "left"), len(at))
+    if min(labels[early].sum(), labels[late].sum()) < FEWEST_FRAUDS:
+        return None
+    return Split(table, at, weights, early, late, test=slice(0))
