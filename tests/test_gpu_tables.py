@@ -1,11 +1,14 @@
-"""What learns from a table gives the CPU's results on a GPU. They skip where Polars is missing."""
+"""What learns from a table gives the CPU's results on a GPU. They need the whole package."""
 
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
+if sys.version_info < (3, 14):  # noqa: UP036, as GPU hosts run this file on older Pythons
+    pytest.skip("the pipeline needs Python 3.14", allow_module_level=True)
 pytest.importorskip("polars")
 pytest.importorskip("xgboost")
 

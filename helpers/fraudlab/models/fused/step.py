@@ -16,7 +16,7 @@ from fraudlab.models.fused.sampling import HOPS, Draws, Nodes
 if TYPE_CHECKING:
     from fraudlab.models.links import LinkTrainer
 
-# Nodes or pairs per program, and its warps, tuned on an H100.
+# Nodes or pairs per program, and its warps.
 TILES = {
     sampling.choose_pairs: (64, 2),
     sampling.draw_neighbours: (32, 4),
