@@ -72,7 +72,8 @@ def test_mistakes_are_named(tmp_path, text, message):
 
 
 def test_an_input_or_the_label_may_be_vouched_for_in_any_spelling():
-    assert replace(MAPPING, vouched=["KIND ", "Fraud"]).vouched == ["KIND ", "Fraud"]
+    names = ["KIND ", "Fraud", "ref"]  # the audit searches the id too
+    assert replace(MAPPING, vouched=names).vouched == names
 
 
 @pytest.mark.parametrize(

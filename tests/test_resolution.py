@@ -131,7 +131,7 @@ def test_digits_that_pandas_made_floats_are_read_as_digits():
 
 def test_a_spreadsheets_file_gives_the_clean_records(tmp_path):
     text = "Customers\r\n\r\nFirst Name;Last Name;DOB\r\nZoë;Lee;14.03.85\r\n;;\r\n\r\n"
-    text += "Bo;Li;1.2.90\r\n-;-;-\r\nTotal;2;\r\n"
+    text += "First Name;Last Name;DOB\r\nBo;Li;1.2.90\r\n-;-;-\r\nTotal;2;\r\n"
     (path := tmp_path / "records.csv").write_bytes(text.encode("cp1252"))
     with pytest.raises(FraudlabError, match=r"read_records\(path, encoding="):
         resolve(path)

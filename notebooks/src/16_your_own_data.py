@@ -67,8 +67,8 @@ export.row(0, named=True)
 #
 # A **mapping** says which columns are the time and the label, which are the ids that become nodes
 # (its `entities`), and which others a model may read. It is a short TOML file, described in [the
-# manual](../docs/reading-files.md). `propose_mapping` drafts one from the table's names and values, as
-# `fraudlab assess export.csv --out report` does when it is given none.
+# manual](../docs/reading-files.md). `propose_mapping` drafts one from the table's names and values,
+# as `fraudlab assess export.csv --out report` does when it is given none.
 
 # %%
 proposal = propose_mapping(export)

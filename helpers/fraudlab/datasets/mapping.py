@@ -72,7 +72,7 @@ class Mapping:
                 f"The mapping gives the label column '{self.label}' to the model as an input "
                 "too, which would leak the answer: remove it there."
             )
-        inputs = set(map(folded, [*self.inputs, *self.joined, self.label]))
+        inputs = set(map(folded, [*self.inputs, *self.joined, self.label, self.id or self.label]))
         if strays := [name for name in self.vouched if folded(name) not in inputs]:
             raise FraudlabError(
                 f"The mapping vouches for '{strays[0]}', which is neither its label nor an input "

@@ -73,7 +73,7 @@ def detail_columns(records: pl.DataFrame) -> pl.DataFrame:
 
 
 def _read_file(path: Path, encoding: str, most: int | None) -> pl.DataFrame:
-    """Without the rows that a spreadsheet adds: empty ones, rules of dashes, and totals."""
+    """Without the rows that a spreadsheet adds: empty ones, rules, totals and further headers."""
     wanted = [name for names in NAMES.values() for name in names]
     plain = pl.selectors.all() - pl.selectors.nested() - pl.selectors.by_dtype(OPAQUE)
     cells = plain.cast(pl.String)
@@ -81,7 +81,9 @@ def _read_file(path: Path, encoding: str, most: int | None) -> pl.DataFrame:
     total = pl.coalesce(cells).str.contains(r"(?i)^\s*(grand |sub)?totals?:?\s*$")
     try:
         with opened(path, encoding, wanted + list(map(_bare, wanted))) as (frame, _):
-            rows = frame.filter(filled & ~total)
+            titles = [name.strip() for name in frame.collect_schema()]
+            header = pl.all_horizontal(cells.fill_null("").str.strip_chars().is_in(titles))
+            rows = frame.filter(filled & ~total & ~header)
             return (rows if most is None else rows.head(most + 1)).collect()
     except FraudlabError as error:
         if not isinstance(error.__context__, UnicodeError):
