@@ -17,6 +17,7 @@ from fraudlab.cli import main
 from fraudlab.datasets import from_frame, simulate_bank
 from fraudlab.errors import FraudlabError
 from fraudlab.pipeline import storage
+from fraudlab.pipeline.preparation import Repairs
 from fraudlab.pipeline.scoring import with_history
 from tests.conftest import QUICK
 from tests.worlds import MAPPING, breaches, on_days, relabelled
@@ -68,6 +69,18 @@ BREAKS = {
     "hashed ids": (where(True, "payee", pl.col("payee").hash().cast(pl.String)), "'payee'"),
     "renamed categories": (where(True, "kind", pl.col("kind") + " payment"), "'kind'"),
     "cents": (where(True, "value", VALUE * 100).head(40), "other units"),
+    "cents at first": (where(ROW < 600, "value", VALUE * 100), "other units"),
+    "cents at last": (where(ROW >= 3_700, "value", VALUE * 100), "other units"),
+    "a small file's late month": (
+        where(ROW == 5, "when", WHEN.dt.offset_by("2mo")).head(80),
+        "Row 6 ",
+    ),
+    "an empty column": (where(True, "value", None), "'value' is empty"),
+    "a column of placeholders": (where(True, "payee", pl.lit("NULL")), "'payee' is empty"),
+    "renamed overlap": (
+        FRAME.filter(on_days(50, 70)).with_columns(pl.col("ref").str.to_uppercase()),
+        "another 'ref'",
+    ),
     "thousands midway": (where(ROW > 1_500, "value", VALUE / 1_000), "other units"),
 }
 
@@ -92,7 +105,8 @@ CONTINUATIONS = {
     "one large payment": where(True, "value", pl.lit(1e6)).head(1),
     "card testing": where(ROW % 4 > 0, "value", pl.lit(0.5)).head(400),
     "many newcomers": where(ROW % 3 > 0, "payer", pl.format("new{}", ROW)),
-    "no amounts": where(True, "value", None),
+    "a flood of one small amount": where(ROW.is_between(500, 1_200), "value", pl.lit(0.5)),
+    "many empty amounts": where(ROW % 4 > 0, "value", None),
 }
 
 
@@ -114,11 +128,32 @@ def test_a_pause_like_those_in_the_history_is_no_gap(trained):
         pipeline.score(trained, monday)
 
 
+def test_one_forced_row_sets_no_precedent(trained):
+    wild = where(True, "when", WHEN.dt.offset_by("18y")).head(1)
+    cents = where(True, "value", VALUE * 100)
+    for forced, later, cause in (
+        (wild, NEW.filter(on_days(70, 80)), "a gap of 10 days"),
+        (cents.head(300), cents.slice(300), "other units"),
+    ):
+        model = pipeline.updated(trained, from_frame(forced, MAPPING), force=True)
+        with pytest.raises(FraudlabError, match=cause):
+            pipeline.score(model, from_frame(later, MAPPING))
+
+
+def test_a_new_year_is_no_new_unit():
+    frame = FRAME.with_columns(month=pl.when(on_days(0, 60)).then(12).otherwise(1))
+    mapping = replace(MAPPING, numeric=["month"])
+    past, new = (from_frame(frame.filter(on_days(*days)), mapping) for days in ((0, 60), (60, 80)))
+    assert len(pipeline.score(pipeline.train(past, replace(QUICK, model="history")), new)) == len(
+        new
+    )
+
+
 def test_no_stretch_of_the_bank_is_refused(trained):
     table = simulate_bank(30_000).table
     for start in range(3_000, 30_000, 3_000):
         model = replace(trained, history=table.with_rows(table.rows.head(start)))
-        model = replace(model, repairs=type(model.repairs)())
+        model = replace(model, repairs=Repairs(), trained_until=table.clock[start - 1])
         for rows in (1, 10, 150, 30_000):
             new = table.with_rows(table.rows.slice(start, rows))
             assert len(with_history(model, new).position) == len(new)

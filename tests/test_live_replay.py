@@ -68,8 +68,8 @@ def replay(scorer, arrivals, id, label, rng, checks):
             if rng.random() < checks and answer.score is not None:
                 yield answer, list(received.values())
             continue
-        known = received[row[id]] = known if row[label] is None else row
-        if rng.random() < 0.5:
+        received[row[id]] = known if row[label] is None else row
+        if rng.random() < 0.5 or (known[label], row[label]) == (1, 0):  # no repeat withdraws one
             scorer.label(row[id], row[label])
         else:
             assert scorer.score(row).repeat

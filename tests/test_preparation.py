@@ -98,6 +98,20 @@ def test_unreported_frauds_are_named_and_as_good_as_empty_labels(days, caplog):
     assert np.array_equal(score(zeros, NEW), score(empty, NEW))
 
 
+def test_a_partly_reported_last_week_is_as_good_as_empty_until_its_frauds_arrive(caplog):
+    young = pl.col("when") > PAST["when"].max() - timedelta(7)
+    fresh = relabelled(PAST, young & (FRAUD.cum_sum() % 5 > 0), 0)
+    model, empty = (
+        train(fresh, WEEKLY),
+        train(relabelled(fresh, young & (FRAUD == 0), None), WEEKLY),
+    )
+    assert "evidently unreported" in caplog.text
+    assert np.array_equal(score(model, NEW), score(empty, NEW))
+    informed = pipeline.updated(model, from_frame(PAST.filter(young, fraud=1), MAPPING))
+    assert model.repairs.unreported(model.history)
+    assert not model.repairs.unreported(informed.history)
+
+
 def test_a_table_to_score_whose_labels_all_read_zero_is_as_one_without(clean, caplog, tmp_path):
     zeros, without = relabelled(NEW, True, 0), score(clean, NEW.drop("fraud"))
     assert "unreported" not in caplog.text
@@ -151,9 +165,9 @@ def test_unreported_weeks_do_not_hide_a_leak():
         train(relabelled(leaky, on_days(15, 45), 0))
 
 
-@pytest.mark.parametrize("years", ["18y", "1y", "-1y", "-54y"])
-def test_a_wild_year_stops_train_by_its_row(years):
-    typo = pl.when(ROW == 4_000).then(pl.col("when").dt.offset_by(years)).otherwise("when")
+@pytest.mark.parametrize("offset", ["18y", "1y", "2mo", "-1y", "-54y"])
+def test_a_wild_date_stops_train_by_its_row(offset):
+    typo = pl.when(ROW == 4_000).then(pl.col("when").dt.offset_by(offset)).otherwise("when")
     frame = PAST.with_columns(when=typo)
     with pytest.raises(FraudlabError, match=r"Row 4,001 of the table \(id 't4000'\) is dated"):
         train(frame)

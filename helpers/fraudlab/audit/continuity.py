@@ -5,44 +5,58 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from fraudlab.audit.dates import dated_row
+from fraudlab.audit.dates import STRAYS, dated_row
+from fraudlab.audit.findings import is_vouched
 from fraudlab.datasets.table import Table
 from fraudlab.wording import duration, moment
 
-STRETCH = 2_000  # rows that are judged together, so that a change midway through a file shows
+# Rows are judged in stretches, so that a change midway through a file shows.
+STRETCH_FOR_IDS, STRETCH_FOR_UNITS = 2_000, 250
+FEWEST_FOR_IDS, FEWEST_FOR_UNITS, FEWEST_RESPELT = 100, 15, 5
 RECENT = 200_000  # rows of the history that show what is usual
 WILD_DAYS = 90
-FEWEST_FOR_IDS, FEWEST_FOR_UNITS, FEWEST_RESPELT = 100, 30, 5
 
 
-def breaks(history: Table, new: Table, day: float) -> Iterator[str]:
+def breaks(history: Table, new: Table, day: float, trained_until: float) -> Iterator[str]:
     """Each way in which `new`, none of whose rows is in `history`, does not follow on from it."""
-    # A small file may be a few payments picked out to try, so only a wild date counts against it.
-    yield from gaps(history, new, day * (WILD_DAYS if len(new) < FEWEST_FOR_IDS else 1))
-    mapping, size = history.mapping, min(len(new), STRETCH, len(history) // 4)
-    names = {mapping.name_of(column): column for column in mapping.categorical}
-    for name, column in (mapping.entities | names).items():
-        yield from _respelt(history.rows[name], new.rows[name], column)
-        if size >= FEWEST_FOR_IDS:
-            yield from _unseen(history.rows[name], new.rows[name], column, size)
+    # A small file may be a few payments picked out to try, so less is asked of its dates.
+    lead, within = (day * (WILD_DAYS if len(new) < few else 1) for few in (FEWEST_FOR_IDS, 20))
+    yield from gaps(history, new, lead, within)
+    mapping, size = history.mapping, min(len(new), STRETCH_FOR_IDS, len(history) // 4)
+    if mapping.id:
+        yield from _renamed(history, new)
+    ids = mapping.entities | {mapping.name_of(column): column for column in mapping.categorical}
     numbers = {"amount": mapping.amount} if mapping.amount else {}
-    for name, column in (numbers | {mapping.name_of(c): c for c in mapping.numeric}).items():
-        yield from _other_units(history.rows[name].tail(RECENT), new.rows[name], column)
+    numbers |= {mapping.name_of(column): column for column in mapping.numeric}
+    for name, column in ids.items():
+        yield from _respelt(history.rows[name], new.rows[name], column)
+    if size >= FEWEST_FOR_IDS:
+        for name, column in ids.items():
+            yield from _unseen(history.rows[name], new.rows[name], column, size)
+        for name, column in (ids | numbers).items():
+            yield from _emptied(history.rows[name].tail(RECENT), new.rows[name], column)
+    trained = history.before(trained_until).rows.tail(RECENT)  # the trees know no other units
+    for name, column in numbers.items():
+        if not is_vouched(mapping, column):
+            yield from _other_units(trained[name], new.rows[name], column)
 
 
-def gaps(history: Table, new: Table, shortest: float) -> Iterator[str]:
+def gaps(history: Table, new: Table, lead: float, within: float) -> Iterator[str]:
+    """A pause of up to `lead` before the new rows, or `within` among them, is never a gap."""
     if not len(history):
         return
     old, clock = history.clock.to_numpy(), new.clock.to_numpy()
-    timestamps = new.mapping.has_timestamps
-    pause, spacings = np.diff(old).max(initial=0), np.diff(clock)
+    timestamps, spacings = new.mapping.has_timestamps, np.diff(clock)
+    strays = min(max(STRAYS, len(old) // 1_000), len(old) // 10)  # these set no precedent
+    pause = np.diff(old[strays : len(old) - strays]).max(initial=0)
     # A few rows picked from a month are far apart by their nature.
     spacing = np.quantile(spacings, 0.5, method="lower") if len(spacings) > 1 else 0
-    longest = max(shortest, 2 * pause, 20 * spacing)
+    longest = np.maximum(np.append(lead, np.full(len(spacings), within)), 2 * pause)
     before = np.minimum(np.append(clock[1:], np.inf), old[0]) - clock
-    after = clock - np.maximum(np.append(-np.inf, clock[:-1]), old[-1])
+    latest = old[(old.searchsorted(clock, "right") - 1).clip(0)]
+    after = clock - np.maximum(np.append(-np.inf, clock[:-1]), latest)
     for lengths, side, pick in ((before, "before the next", -1), (after, "after the last", 0)):
-        if len(wide := np.flatnonzero(lengths > longest)):
+        if len(wide := np.flatnonzero(lengths > longest.clip(20 * spacing))):
             row = int(wide[pick])
             yield (
                 f"{dated_row(new, row)}, a gap of {duration(lengths[row], timestamps)} {side} "
@@ -50,6 +64,30 @@ def gaps(history: Table, new: Table, shortest: float) -> Iterator[str]:
                 f"{moment(old[-1], timestamps)}, and its longest pause is "
                 f"{duration(pause, timestamps)}. Correct the date, or give the payments in between"
             )
+
+
+def _renamed(history: Table, new: Table) -> Iterator[str]:
+    """Payments of the history under other ids, which would be counted twice."""
+    old = history.since(new.clock[0]).rows
+    if len(old):
+        overlap = new.rows.filter(new.clock <= history.clock[-1])
+        facts = old.drop("id", "label", "source_row").columns
+        copies = overlap.join(old.unique(facts), facts, nulls_equal=True, maintain_order="left")
+        if len(copies) >= max(FEWEST_RESPELT, len(overlap) / 2):
+            yield (
+                f"{len(copies):,} rows are payments of the history under another "
+                f"'{new.mapping.id}', such as {copies['id'][0][:40]!r} for "
+                f"{copies['id_right'][0][:40]!r}. Spell the ids as before, or leave out the overlap"
+            )
+
+
+def _emptied(old: pl.Series, new: pl.Series, column: str) -> Iterator[str]:
+    usual, found = (each.null_count() / len(each) for each in (old, new))
+    if usual < 0.5 and found > 0.95:
+        yield (
+            f"'{column}' is empty, or a placeholder, in {found:.0%} of the new rows, against "
+            f"{usual:.0%} in the history. Export it again"
+        )
 
 
 def _respelt(old: pl.Series, new: pl.Series, column: str) -> Iterator[str]:
@@ -111,16 +149,21 @@ def _unseen(old: pl.Series, new: pl.Series, column: str, size: int) -> Iterator[
 def _other_units(old: pl.Series, new: pl.Series, column: str) -> Iterator[str]:
     """A new unit moves small and large values alike. An attack or a payday moves only some."""
     sizes = [each.abs().filter(each != 0).to_numpy() for each in (old, new)]
-    size = min(STRETCH, len(sizes[0]) // 4, len(sizes[1]))
-    if size < FEWEST_FOR_UNITS:
+    size = min(STRETCH_FOR_UNITS, len(sizes[0]) // 4, len(sizes[1]))
+    if size < FEWEST_FOR_UNITS or old.n_unique() <= 53:  # a month or a week measures nothing
         return
-    usual, found = (  # [3 quantiles, stretches]
-        np.quantile(each[len(each) % size :].reshape(-1, size), [0.1, 0.5, 0.9], axis=1)
-        for each in sizes
-    )
+
+    def quantiles(values: np.ndarray) -> np.ndarray:
+        """[3, stretches], of which the last may overlap the one before."""
+        starts = np.arange(0, len(values), size).clip(max=len(values) - size)
+        return np.quantile(values[starts[:, None] + np.arange(size)], [0.1, 0.5, 0.9], axis=1)
+
+    usual, found = map(quantiles, sizes)
     low, high = usual.min(1, keepdims=True), usual.max(1, keepdims=True)
-    if (odd := (found < low / 3).all(0) | (found > high * 3).all(0)).any():
+    factors = found / np.median(usual, 1, keepdims=True)
+    beyond = (found < low / 3).all(0) | (found > high * 3).all(0)
+    if (odd := beyond & (factors.max(0) < 3 * factors.min(0))).any():
         yield (
             f"'{column}' seems to be in other units: its median is {found[1, odd.argmax()]:,.5g}, "
-            f"against {np.median(usual[1]):,.5g} in the history. Use the training table's units"
+            f"against {np.median(usual[1]):,.5g} in training. Use the training table's units"
         )

@@ -11,6 +11,7 @@ from fraudlab.wording import duration, moment
 
 # An export may begin with stragglers, but its last row decides which labels are mature.
 TOO_EARLY, TOO_LATE = 300 * DAY, 30 * DAY
+STRAYS, TOO_LATE_FOR_STRAYS = 5, 2 * DAY  # so few rows are no real day's payments
 
 
 def wild_dates(table: Table) -> Iterator[Finding]:
@@ -20,8 +21,10 @@ def wild_dates(table: Table) -> Iterator[Finding]:
         return
     middle = gaps[edge:-edge]
     early, late = (TOO_EARLY, TOO_LATE) if mapping.has_timestamps else (middle.sum(),) * 2
+    lates = np.full(edge, late)
+    lates[-STRAYS:] *= TOO_LATE_FOR_STRAYS / TOO_LATE
     before = np.flatnonzero(gaps[:edge] > max(early, 10 * middle.max()))[-1:]
-    after = len(gaps) - edge + np.flatnonzero(gaps[-edge:] > max(late, 10 * middle.max()))[:1]
+    after = len(gaps) - edge + np.flatnonzero(gaps[-edge:] > lates.clip(10 * middle.max()))[:1]
     for gap in [*before.tolist(), *after.tolist()]:
         row, rows, side = (
             (gap, gap + 1, "before") if gap < edge else (gap + 1, len(gaps) - gap, "after")

@@ -5,6 +5,7 @@ from math import log
 
 import numpy as np
 import polars as pl
+from scipy.special import pdtr
 
 from fraudlab.audit.findings import Finding, how_to_vouch, is_vouched
 from fraudlab.audit.labels import mature_rows
@@ -24,19 +25,21 @@ class Lull:
     last: float
     labels: int
     frauds: int
-    evidence: float
+    evidence: float = 0
 
 
 @dataclass(frozen=True)
 class Reporting:
     """A training table's usual fraud `rate`, and the `evidence` that its honest lulls never reach.
 
-    `exported` is the time of its last row.
+    `exported` is the time of its last row. The 0s that were young then count as unknown until their
+    period shows `awaited` frauds.
     """
 
     rate: float
     evidence: float
     exported: float
+    awaited: int
 
     @classmethod
     def of(cls, table: Table) -> Reporting | None:
@@ -51,7 +54,9 @@ class Reporting:
         ordinary = sorted((lull.evidence for lull in _lulls(table, rate)), reverse=True)[3:4]
         if not ordinary:
             return None
-        return cls(rate, max(LEAST_EVIDENCE, 8 * ordinary[0]), table.clock[-1])
+        return cls(
+            rate, max(LEAST_EVIDENCE, 8 * ordinary[0]), table.clock[-1], _awaited(table, rate)
+        )
 
     def unreported(self, table: Table) -> list[Lull]:
         """An export's last days are suspect from the start, so they need half the evidence."""
@@ -59,19 +64,31 @@ class Reporting:
         def is_suspect(lull: Lull) -> bool:
             return lull.first <= self.exported <= lull.last + table.mapping.delay / 2
 
-        return [
+        lulls = [
             self._trimmed(lull, table)
             for lull in _lulls(table, self.rate)
             if lull.evidence >= self.evidence / (2 if is_suspect(lull) else 1)
         ]
+        young = _lull_of(table, *self._young_rows(table)) if self.awaited else None
+        if young is None or young.frauds >= self.awaited:
+            return lulls
+        if any(lull.first <= young.first and young.last <= lull.last for lull in lulls):
+            return lulls
+        return [
+            *(each for each in lulls if each.first < young.first or each.last > young.last),
+            young,
+        ]
+
+    def _young_rows(self, table: Table) -> tuple[int, int]:
+        young = self.exported - table.mapping.delay
+        return table.clock.search_sorted(young, "right"), table.clock.search_sorted(
+            self.exported, "right"
+        )
 
     def _trimmed(self, lull: Lull, table: Table) -> Lull:
         """A lull runs from fraud to fraud. Reports stop at the label delay, or at a file's end."""
         start, stop = table.rows_before(lull.first), table.clock.search_sorted(lull.last, "right")
-        young, later = (
-            table.clock.search_sorted(self.exported - ago, "right")
-            for ago in (table.mapping.delay, 0)
-        )
+        young, later = self._young_rows(table)
         labels, edge = table.rows["label"], young if start <= young else later
 
         def is_chance(rows: pl.Series) -> bool:
@@ -81,8 +98,7 @@ class Reporting:
             start = edge
         if start < later < stop and is_chance(labels[later:stop]):
             stop = later
-        first, last, kept = table.clock[start], table.clock[stop - 1], labels[start:stop]
-        return Lull(first, last, kept.count(), int(kept.sum()), lull.evidence)
+        return _lull_of(table, start, stop)
 
     def finding(self, lull: Lull, table: Table) -> Finding:
         column, usual = table.mapping.label, self.rate * lull.labels
@@ -103,6 +119,25 @@ def without_zeros_in(lulls: list[Lull], table: Table) -> Table:
     inside = pl.any_horizontal(table.clock.is_between(lull.first, lull.last) for lull in lulls)
     label = pl.when(~inside | (pl.col("label") == 1)).then("label")
     return table.with_rows(table.rows.with_columns(label=label))
+
+
+def _awaited(table: Table, rate: float) -> int:
+    """0 unless the young rows, or their later half, have far less fraud than such stretches do."""
+    labels, mature = table.rows["label"], mature_rows(table)
+    old, young = labels.head(mature).drop_nulls(), labels.slice(mature).drop_nulls()
+    if not (young == 0).any() or len(old) < 3 * len(young):
+        return 0
+    for latest in (young, young.tail(len(young) // 2 + 1)):
+        earlier = old.cast(pl.Int32).rolling_sum(len(latest)).drop_nulls().to_numpy()
+        scarce = np.quantile(earlier, 0.1) / 2
+        if latest.sum() < scarce and pdtr(latest.sum(), rate * len(latest)) < 1e-3:
+            return max(int(young.sum()) + 1, round(0.75 * rate * len(young)))
+    return 0
+
+
+def _lull_of(table: Table, start: int, stop: int) -> Lull:
+    labels = table.rows["label"][start:stop]
+    return Lull(table.clock[start], table.clock[stop - 1], labels.count(), int(labels.sum()))
 
 
 def _evidence(rate: float, labels: int, frauds: int) -> float:

@@ -75,7 +75,9 @@ def score(options: Namespace) -> None:
                 model.history.rows["label"]
             ):
                 save_history(merged.table, options.model)
-            print(f"Added {len(merged.new):,} rows to the model's history.")
+            late = (merged.new.clock < model.history.clock[-1]).sum()
+            among = f", {late:,} of them dated before its last payment" if late else ""
+            print(f"Added {len(merged.new):,} rows to the model's history{among}.")
     for line in _label_changes(merged.labels, options.update, options.withdraw_frauds):
         print(line)
     if seen := scores["in_training_period"].sum():

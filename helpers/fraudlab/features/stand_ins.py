@@ -51,7 +51,8 @@ def with_clean_start(features: pl.DataFrame, table: Table, at: pl.Series) -> pl.
     Or the trees would know an early attack by its missing labels, and miss it when it comes again.
     """
     delay = table.mapping.delay
-    early = table.clock.gather(at) < table.clock[0] + delay
+    start = table.clock.head(20)[-1]  # an export may begin with a few stragglers
+    early = table.clock.gather(at) < start + delay
     clean = {"fraud_rate": 0, "since_good": delay}
     return features.with_columns(
         column.set(early & column.is_nan(), value)

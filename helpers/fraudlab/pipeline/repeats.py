@@ -109,5 +109,6 @@ def _refuse_reused(ids: pl.Series, table: Table) -> None:
     if len(ids):
         raise FraudlabError(
             f"Column '{table.mapping.id}' gives the id {ids[0]!r} to two different payments: a "
-            "repeated id may change only its label, so map a column that is unique, or none."
+            "repeated id may change only its label, so map a column that is unique, or none. "
+            "To correct rows that the last update stored, run `fraudlab undo` first."
         )

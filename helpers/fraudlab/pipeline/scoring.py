@@ -61,12 +61,12 @@ def with_history(
     if force or not len(merged.new):
         return merged
     day = model.featurizer.schedule.day
-    if cause := next(breaks(history, merged.new, day), None):
+    if cause := next(breaks(history, merged.new, day, model.trained_until), None):
         raise FraudlabError(
             f"The table does not continue the model's history. {cause}. If the table is right as "
             "it is, add --force (in Python, force=True)."
         )
-    for gap in gaps(history, merged.new, day):
+    for gap in gaps(history, merged.new, day, day):
         log.warning("These scores lack the recent past, and may be far off. %s.", gap)
     return merged
 
@@ -85,6 +85,11 @@ def trusted(model: Model, table: Table) -> Table:
 def score_merged(model: Model, merged: Merged) -> pl.DataFrame:
     table, position = trusted(model, merged.table), merged.position
     wanted = position.unique().sort()
+    for name in model.featurizer.stand_ins:
+        if empty := merged.new.rows[name].null_count():
+            log.warning(
+                "'%s' is empty in %s new rows, which get its usual values.", name, f"{empty:,}"
+            )
     scores = []
     for start in range(0, len(wanted), ROWS_AT_ONCE):
         at = wanted.slice(start, ROWS_AT_ONCE)
