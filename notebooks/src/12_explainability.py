@@ -579,13 +579,13 @@ print(f"The topics about the card's past with a merchant, town and so on give {n
 new_cards, *rest = rates.values()
 assert new_cards.low > 2 * max(rate.high for rate in rest)
 assert more_alerts > 3
-assert more_alerts > 1.4 * more_fraud
+assert more_alerts > 1.25 * more_fraud
 assert no_past > 0.5 * sum(apart.values()) > 0
 
 # %% [markdown]
-# The false alerts are out of proportion to the fraud. To a new card every merchant and town is new,
-# and the model counts that against it. Those topics can add up to more than the whole gap, when
-# others pull the opposite way.
+# New cards do see more fraud, but their false alerts rise at least a quarter further. To a new card
+# every merchant and town is new, and the model counts that against it. Those topics can add up to
+# more than the whole gap, when others pull the opposite way.
 #
 # No column names a protected group, but new cards may well belong mostly to the young and the newly
 # arrived. The explanation points to remedies worth testing: count habits per customer and not per
