@@ -12,6 +12,7 @@ from scipy.special import expit, logit
 
 from fraudlab.hardware import tree_device
 
+BINS = 128
 PARAMETERS = {
     "objective": "binary:logistic",
     "learning_rate": 0.1,
@@ -20,7 +21,7 @@ PARAMETERS = {
     "reg_lambda": 3,
     "max_delta_step": 2,  # with fraud so rare, unchecked first steps overshoot
     "colsample_bytree": 0.5,
-    "max_bin": 128,
+    "max_bin": BINS,
     "eval_metric": "logloss",  # average precision is too jumpy on few frauds to stop by
 }
 DEFAULT_ROUNDS, MOST_ROUNDS, PATIENCE = 150, 600, 25
@@ -74,9 +75,7 @@ def _binned(rows: Labelled) -> xgboost.DMatrix:
     # Bins are cut as if half the rows were fraud, which lies in tails that would get one bin.
     fraud = np.asarray(labels) == 1
     even = np.where(fraud, max(1, int((~fraud).sum()) / max(1, int(fraud.sum()))), 1)
-    bins = partial(
-        xgboost.QuantileDMatrix, label=labels, weight=even, max_bin=PARAMETERS["max_bin"]
-    )
+    bins = partial(xgboost.QuantileDMatrix, label=labels, weight=even, max_bin=BINS)
     edges = None
     if signatures := list(_signatures(features, fraud)):
         # A bin would run on from such a value into ordinary ones. This puts an edge just above it.
@@ -96,7 +95,7 @@ def _signatures(features: pl.DataFrame, fraud: np.ndarray) -> Iterator[tuple[int
     An attack's one odd amount is such a value.
     """
     frauds, some_others = np.flatnonzero(fraud), np.flatnonzero(~fraud)[::50]
-    fewest = max(20, 4 * len(frauds) / PARAMETERS["max_bin"])
+    fewest = max(20, 4 * len(frauds) / BINS)
     for number, column in enumerate(features):
         values = column.to_numpy()
         shared, counts = np.unique(values[frauds], return_counts=True)
