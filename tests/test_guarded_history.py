@@ -100,6 +100,9 @@ CONTINUATIONS = {
     "rescoring": PAST,
     "rescoring the dearest": PAST.top_k(200, by="value"),
     "one row": NEW.head(1),
+    "a small file with a quiet weekend": pl.concat(
+        [NEW.head(20), NEW.filter(on_days(63, 64))[:20]]
+    ),
     "a few rows of a month": NEW.gather_every(500),
     "a few newcomers": where(True, "payer", "new" + pl.col("payer")).head(30),
     "one large payment": where(True, "value", pl.lit(1e6)).head(1),

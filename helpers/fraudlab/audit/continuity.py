@@ -14,14 +14,14 @@ from fraudlab.wording import duration, moment
 STRETCH_FOR_IDS, STRETCH_FOR_UNITS = 2_000, 250
 FEWEST_FOR_IDS, FEWEST_FOR_UNITS, FEWEST_RESPELT = 100, 15, 5
 RECENT = 200_000  # rows of the history that show what is usual
-WILD_DAYS = 90
+DAYS_ALLOWED = {20: (90, 90), 100: (90, 7), np.inf: (1, 1)}  # before and among so few rows
 
 
 def breaks(history: Table, new: Table, day: float, trained_until: float) -> Iterator[str]:
     """Each way in which `new`, none of whose rows is in `history`, does not follow on from it."""
     # A small file may be a few payments picked out to try, so less is asked of its dates.
-    lead, within = (day * (WILD_DAYS if len(new) < few else 1) for few in (FEWEST_FOR_IDS, 20))
-    yield from gaps(history, new, lead, within)
+    lead, within = next(days for rows, days in DAYS_ALLOWED.items() if len(new) < rows)
+    yield from gaps(history, new, lead * day, within * day)
     mapping, size = history.mapping, min(len(new), STRETCH_FOR_IDS, len(history) // 4)
     if mapping.id:
         yield from _renamed(history, new)
