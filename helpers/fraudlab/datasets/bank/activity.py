@@ -24,6 +24,7 @@ TRADECRAFT = {
     "account_takeover": (0.75, 0.3),
     "mule_ring": (0.5, 0.1),
     "synthetic_identity": (0.8, 0.1),
+    "slow_ring": (0.3, 0.3),
 }
 
 

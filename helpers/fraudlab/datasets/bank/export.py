@@ -58,6 +58,7 @@ def as_tabformer(
         "fraud_type",
         "episode",
         "crew",
+        pl.selectors.by_name("club", require_all=False),
         cause=look_up(market.merchants["name"], pl.col("cause")),
         home_city=look_up(market.towns["city"], home),
         lifestyle=people.lifestyle.astype(np.int8)[household],
