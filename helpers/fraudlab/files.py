@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _ROOT = Path(__file__).resolve().parents[2]
 CHECKOUT = _ROOT if (_ROOT / "notebooks" / "src").is_dir() else None  # None in an installed wheel
+MAPPINGS = Path(__file__).parent / "datasets" / "mappings"
 
 
 @contextmanager
