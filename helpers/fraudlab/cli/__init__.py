@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fraudlab.cli import assess, data, lessons, models, serving, workspace
 from fraudlab.errors import FraudlabError
+from fraudlab.files import MAPPINGS
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -79,12 +80,24 @@ def build_parser() -> argparse.ArgumentParser:
     command(commands, lessons.doctor)
     command(commands, lessons.install_dgl)
 
-    sets = commands.add_parser("data", help="Public data sets and the simulated bank.")
+    sets = commands.add_parser("data", help="Public data sets and the simulated worlds.")
     actions = sets.add_subparsers(required=True, metavar="ACTION")
     command(actions, data.list_sets)
     command(actions, data.get).add_argument("name", metavar="NAME")
     simulate = command(actions, data.simulate)
-    simulate.add_argument("--rows", type=int, default=300_000, metavar="N", help="default: 300000")
+    simulate.add_argument(
+        "--world", choices=["bank", "laundering"], default="bank", help="default: bank"
+    )
+    simulate.add_argument(
+        "--rows", type=int, metavar="N", help="default: 300000, or 60000 for laundering"
+    )
+    simulate.add_argument(
+        "--slow-rings",
+        type=float,
+        default=0,
+        metavar="SHARE",
+        help="of the bank's fraud, from 0 (the default: all bursts) to 1",
+    )
     simulate.add_argument("--seed", type=_seed, default=0, metavar="S")
     simulate.add_argument(
         "--null-world", action="store_true", help="remove every relational signal"
@@ -122,7 +135,7 @@ def build_parser() -> argparse.ArgumentParser:
     score.add_argument("--out", type=Path, required=True, metavar="FILE", help=".csv or .parquet")
     score.add_argument(
         "--columns",
-        type=Path,
+        type=_mapping,
         metavar="FILE",
         help="a mapping, if this file is spelt differently from the training table",
     )
@@ -154,7 +167,10 @@ def build_parser() -> argparse.ArgumentParser:
 def _add_table_options(parser: argparse.ArgumentParser, out: str) -> None:
     parser.add_argument("table", type=Path, metavar="TABLE")
     parser.add_argument(
-        "--columns", type=Path, metavar="FILE", help="the mapping; TabFormer needs none"
+        "--columns",
+        type=_mapping,
+        metavar="FILE",
+        help="the mapping, or ibm_laundering for that layout; TabFormer needs none",
     )
     parser.add_argument("--out", type=Path, required=True, metavar=out)
     parser.add_argument("--seed", type=_seed, default=0, metavar="S")
@@ -173,7 +189,7 @@ def _add_serve_options(serve: argparse.ArgumentParser) -> None:
         ("--port", int, 8000, "N", "of HTTP; gRPC and metrics take the next two; 0 picks any"),
         ("--timeout", _count, 30, "SECONDS", "for the server to become ready"),
         ("--payments", Path, None, "TABLE", "those since the model's history, for later cuts"),
-        ("--columns", Path, None, "FILE", "their mapping, if it is not the training table's"),
+        ("--columns", _mapping, None, "FILE", "their mapping, if it is not the training table's"),
         ("--complete-until", str, None, "TIME", "no payment before this time is missing"),
         ("--cuts", _count, 2, "N", "how many of the latest cuts to hold"),
     ):
@@ -187,6 +203,12 @@ def _add_serve_options(serve: argparse.ArgumentParser) -> None:
     serve.add_argument(
         "--if-supported", action="store_true", help="with --set-up: succeed where Triton cannot run"
     )
+
+
+def _mapping(text: str) -> Path:
+    """The user's file, or failing that the package's mapping of that name."""
+    shipped = {path.stem: path for path in MAPPINGS.glob("*.toml")}
+    return Path(text) if Path(text).is_file() else shipped.get(text, Path(text))
 
 
 def _share(text: str) -> float:

@@ -89,6 +89,13 @@ SETS = {
         "Xiang et al.'s S-FFSD: 77,881 simulated payments, most of them unlabelled (1 MB)",
         "GPL-3.0 repository",
     ),
+    "bitcoin_otc": PublicSet(
+        "bitcoin_otc/otc_network.csv",
+        f"{GITHUB}/fpour/TGBase/ec3e4c8757d657fff5a8b2d20455a02a71ed993d/data/otc/otc_network.csv",
+        "76bd9d8f1d3ff9a1813d9fc8e6902a0ee4d0a2f8c1003842dbc9ec79149ab60c",
+        "Kumar et al.'s Bitcoin OTC, through SNAP: 35,592 real ratings among traders (1 MB)",
+        "none stated by the publisher",
+    ),
 }
 HANDBOOK_DAYS = [date(2018, 5, 1) + timedelta(days) for days in range(106)]
 # The SHA-256 of the daily files' own SHA-256s, in hex, joined in date order.
