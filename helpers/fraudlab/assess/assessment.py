@@ -10,7 +10,7 @@ import polars as pl
 
 from fraudlab import explain
 from fraudlab.assess.audit import audit
-from fraudlab.assess.climbing import Climb, climb
+from fraudlab.assess.climbing import TEMPORAL, Climb, climb
 from fraudlab.assess.folds import FOLDS, plan_folds
 from fraudlab.assess.inputs import Settings, as_table
 from fraudlab.assess.measures import Ladder, measure
@@ -21,6 +21,7 @@ from fraudlab.graphs import Schedule, plan_schedule
 from fraudlab.hardware import explain_out_of_memory, pick_device
 from fraudlab.pipeline import Model
 from fraudlab.pipeline.ladder import Split
+from fraudlab.pipeline.matrix import Featurizer
 from fraudlab.pipeline.training import check_labels
 from fraudlab.pipeline.training_set import FEWEST_FRAUDS
 
@@ -78,7 +79,7 @@ def assess(
         log.info("Blocker: %s", blocker.message)
     table = audited.table
     schedule, folds = _plan(table, settings)
-    findings = gravest_first([*audited.findings, *_shortages(table, folds)])
+    findings = gravest_first([*audited.findings, *_shortages(table, folds), *_review(table)])
     climbed = ladder = None
     if schedule and folds:
         with explain_out_of_memory("use fewer months"):
@@ -129,6 +130,11 @@ def _shortages(table: Table, folds: list[Split]) -> list[Finding]:
     return found
 
 
+def _review(table: Table) -> list[Finding]:
+    notice = table.mapping.review_notice
+    return [Finding("review", "warning", table.mapping.time, notice, {})] if notice else []
+
+
 def _period(table: Table, at: pl.Series) -> Period:
     labels = table.rows["label"][at[0] : at[-1] + 1]
     return Period(table.clock[at[0]], table.clock[at[-1]], labels.count(), int(labels.sum()))
@@ -139,6 +145,9 @@ def _top_alerts(climbed: Climb, rung: str, count: int) -> list[Alert]:
     table, fold = climbed.table, climbed.folds[-1]
     trained_until = table.clock[fold.at[fold.validation][-1]]
     model = Model(climbed.featurizer, climbed.latest_trees[rung], table, trained_until, None)
+    if rung == TEMPORAL:
+        featurizer = Featurizer(climbed.featurizer.schedule, "temporal")
+        model = replace(model, featurizer=featurizer, temporal=climbed.latest_network)
     scores = climbed.fits[rung][0, climbed.fold == len(climbed.folds) - 1]
     ranked = fold.at[fold.test].gather(np.argsort(-scores, kind="stable"))
     payers = table.rows[table.entities[0]].gather(ranked)

@@ -5,7 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from fraudlab.assess.climbing import AGGREGATES, CONTROL, EMBEDDINGS, GRAPH, GRAPH_FREE, Climb
+from fraudlab.assess.climbing import (
+    AGGREGATES,
+    CONTROLS,
+    EMBEDDINGS,
+    GRAPH,
+    GRAPH_FREE,
+    TEMPORAL,
+    Climb,
+)
 from fraudlab.assess.inputs import Settings
 from fraudlab.assess.verdict import Evidence, widened
 from fraudlab.audit.entities import is_unseen
@@ -98,9 +106,11 @@ def _evidence(climb: Climb, rungs: dict[str, Rung]) -> Evidence:
     def better(*names: str) -> str:
         return max(names, key=lambda name: rungs[name].average_precision.value)
 
-    baseline, challengers = better(*GRAPH_FREE), (*GRAPH, CONTROL)
+    baseline, challengers = better(*GRAPH_FREE), [name for name in rungs if name not in GRAPH_FREE]
     # Three fits say little about one rung's luck, so the rungs that are compared pool theirs.
-    variances = [np.var(rungs[name].by_seed, ddof=1) for name in (baseline, *challengers)]
+    # The temporal network is trained once a fold, so its three blends would understate it.
+    pooled = baseline, AGGREGATES, EMBEDDINGS, CONTROLS[EMBEDDINGS]
+    variances = [np.var(rungs[name].by_seed, ddof=1) for name in pooled]
     luck = float(np.sqrt(np.mean(variances)))
 
     def gains(rival: str, *names: str) -> dict[str, Estimate]:
@@ -112,8 +122,8 @@ def _evidence(climb: Climb, rungs: dict[str, Rung]) -> Evidence:
         name: np.subtract(rungs[name].by_fold, rungs[baseline].by_fold).tolist()
         for name in challengers
     }
-    lead = gains(better(AGGREGATES, CONTROL), EMBEDDINGS)[EMBEDDINGS]
-    return Evidence(baseline, luck, gains(baseline, *challengers), by_fold, lead)
+    leads = (gains(better(AGGREGATES, CONTROLS[n]), n)[n] for n in (EMBEDDINGS, TEMPORAL))
+    return Evidence(baseline, luck, gains(baseline, *challengers), by_fold, *leads)
 
 
 def _has_unseen_entity(climb: Climb) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from fraudlab.assess.climbing import AGGREGATES, EMBEDDINGS, FITS, GRAPH
+from fraudlab.assess.climbing import AGGREGATES, EMBEDDINGS, FITS, GRAPH, TEMPORAL
 from fraudlab.audit.findings import Finding
 from fraudlab.evaluation import Estimate
 
@@ -23,8 +23,8 @@ RULE = (
     f"A gain's interval allows for which payers were tested, for the luck of fitting as {FITS} "
     f"seeds show it, and for there being {len(GRAPH)} graph rungs to choose from.",
     f"Yes: a graph rung gains at least {WORTHWHILE}, its interval lies above 0, and it gains in "
-    "most folds. Embeddings must also clearly beat both graph aggregates and shuffled edges.",
-    f"No: the intervals of both graph rungs end below {WORTHWHILE}.",
+    "most folds. A network must also clearly beat graph aggregates, and itself on shuffled edges.",
+    f"No: the intervals of all graph rungs end below {WORTHWHILE}.",
     "Cannot tell: anything else, and always with a blocker in the audit, fewer than "
     f"{FEWEST_FOLDS} folds, or fewer than {FEWEST_TESTED_FRAUDS} frauds to test on.",
 )
@@ -44,7 +44,7 @@ class Verdict:
 class Evidence:
     """All that the rule reads. Intervals are `widened`.
 
-    `embeddings_lead` is over the better of graph aggregates and shuffled edges.
+    A network's lead is over the better of graph aggregates and itself on shuffled edges.
     """
 
     baseline: str
@@ -52,6 +52,7 @@ class Evidence:
     gains: dict[str, Estimate]
     gains_by_fold: dict[str, list[float]]
     embeddings_lead: Estimate
+    temporal_lead: Estimate
 
 
 def widened(gain: Estimate, luck: float) -> Estimate:
@@ -77,16 +78,18 @@ def decide(evidence: Evidence | None, findings: list[Finding]) -> Verdict:
         gain, by_fold = evidence.gains[rung], np.array(evidence.gains_by_fold[rung])
         return bool(gain.value >= WORTHWHILE and gain.low > 0 and np.mean(by_fold > 0) > 0.5)
 
-    if clear(EMBEDDINGS) and evidence.embeddings_lead.low > 0:
+    leads = {EMBEDDINGS: evidence.embeddings_lead, TEMPORAL: evidence.temporal_lead}
+    if networks := [rung for rung, lead in leads.items() if clear(rung) and lead.low > 0]:
+        network = max(networks, key=lambda rung: evidence.gains[rung].value)
         return Verdict(
             "yes",
-            EMBEDDINGS,
+            network,
             "A graph neural network ranks fraud clearly better than the best model without a "
             "graph. Simpler graph features do not match it, and nor does the same network on a "
             "graph whose links are shuffled.",
             "Run it beside the present system for a trial period, and weigh the extra fraud "
             "caught against the cost of keeping a network in production. `fraudlab train --model "
-            "embeddings` makes it.",
+            f"{network.split()[0]}` makes it.",
         )
     if clear(AGGREGATES):
         return Verdict(

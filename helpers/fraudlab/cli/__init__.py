@@ -110,7 +110,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_table_options(train, "MODEL")
     train.add_argument(
         "--model",
-        choices=["auto", "history", "aggregates", "embeddings"],
+        choices=["auto", "history", "aggregates", "embeddings", "temporal"],
         default="auto",
         help="auto, the default, keeps a graph model only for a clear gain on validation",
     )

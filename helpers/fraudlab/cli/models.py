@@ -43,6 +43,8 @@ def train(options: Namespace) -> None:
     model = pipeline.train(table, settings)
     pipeline.save_model(model, options.out)
     print(_describe(model, options.model))
+    if notice := table.mapping.review_notice:
+        print(notice)
     print(
         f"Saved the model to {options.out} after {time.perf_counter() - started:.0f} s. {hardware}"
     )
@@ -84,6 +86,8 @@ def score(options: Namespace) -> None:
         print(f"{seen:,} rows are from the training period: their scores flatter the model.")
     if table.rows["label"].is_null().all():
         print(f"The table has no labels in '{table.mapping.label}', so only saved ones were used.")
+    if notice := model.history.mapping.review_notice:
+        print(notice)
     print(f"Wrote {scores.height:,} scores to {options.out}.")
 
 
@@ -119,6 +123,8 @@ def _describe(model: Model, asked: str) -> str:
         why = "as no graph model gains more than one standard error over it"
     else:
         why = f"as it gains more than one standard error over {validation.candidates[kind].against}"
+    if model.temporal:
+        why += f". The network has {model.temporal.share:.0%} of the blend, and XGBoost the rest"
     calibration = (
         f"Its scores on those rows add up to {validation.expected_frauds:,.0f} frauds, against "
         f"{validation.frauds:,} in fact."

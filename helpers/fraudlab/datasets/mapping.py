@@ -41,6 +41,7 @@ class Mapping:
     same_accounts: list[str] = field(default_factory=list)  # two entities with one set of ids
     unlabelled: list[str | float] = field(default_factory=list)
     vouched: list[str] = field(default_factory=list)  # columns that only look like a leak
+    review_every: str | float | None = None  # payments are scored together at each period's end
     time_format: str | None = None
     decimal: str | None = None
     encoding: str = "utf-8"
@@ -82,6 +83,12 @@ class Mapping:
             raise FraudlabError('A time in several columns needs a label_delay like "7d".')
         if not 0 <= self.delay < float("inf"):
             raise FraudlabError(f"label_delay must be 0 or more, not {self.label_delay}.")
+        if self.review_every is not None and not (
+            isinstance(self.review_every, str) == self.has_timestamps
+            and 0 < self._length("review_every") < float("inf")
+        ):
+            example = 'a duration like "1d"' if self.has_timestamps else "a number, as time is"
+            raise FraudlabError(f"review_every must be above 0, and {example}.")
 
     @property
     def has_timestamps(self) -> bool:
@@ -91,34 +98,55 @@ class Mapping:
     @property
     def delay(self) -> float:
         """The label delay in seconds, or in the table's own unit where time is a number."""
-        if not isinstance(self.label_delay, str):
-            return self.label_delay
-        count, unit = self._duration
-        return count * SECONDS[unit]
+        return self._length("label_delay")
 
     @property
     def delay_in_words(self) -> str:
         """Such as "7 days", or "500 units of time" where time is a number."""
-        if not self.has_timestamps:
-            return f"{self.delay:,.15g} unit{'s' * (self.delay != 1)} of time"
-        count, unit = self._duration
-        return f"{count:,.15g} {UNITS[unit]}{'s' * (count != 1)}"
+        return self._in_words("label_delay")
 
     @property
-    def _duration(self) -> tuple[float, str]:
-        if count := _minutes_or_months(self.label_delay):
+    def review_notice(self) -> str | None:
+        """What must stand beside any figure from a review, which a live scorer cannot match."""
+        if self.review_every is None:
+            return None
+        return (
+            f"This is a review at the end of each period of {self._in_words('review_every')}: a "
+            "score also sees the later payments of its own period."
+        )
+
+    def review_after(self, time: Any) -> Any:
+        """The end of the period that `time` is in. Periods are counted from 1970, or from 0."""
+        period = self._length("review_every")
+        return (time // period + 1) * period
+
+    def _length(self, key: str) -> float:
+        if not self.has_timestamps:
+            return getattr(self, key)
+        count, unit = self._duration(key)
+        return count * SECONDS[unit]
+
+    def _in_words(self, key: str) -> str:
+        if not self.has_timestamps:
+            return f"{self._length(key):,.15g} unit{'s' * (self._length(key) != 1)} of time"
+        count, unit = self._duration(key)
+        return f"{count:,.15g} {UNITS[unit]}{'s' * (count != 1)}"
+
+    def _duration(self, key: str) -> tuple[float, str]:
+        written = getattr(self, key)
+        if count := _minutes_or_months(written):
             raise FraudlabError(
-                f'label_delay = "{self.label_delay}" is ambiguous, as it could be minutes or '
+                f'{key} = "{written}" is ambiguous, as it could be minutes or '
                 f'months: write "{count}min" for minutes, or "{float(count) * 30:g}d" for months.'
             )
         spelt = re.fullmatch(
             r"(\d+(?:\.\d+)?) ?(s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:ours?)?|d(?:ays?)?"
             r"|w(?:eeks?)?)",
-            str(self.label_delay).strip().lower(),
+            str(written).strip().lower(),
         )
         if not spelt:
             raise FraudlabError(
-                f'label_delay = "{self.label_delay}" is not a duration: write it like "7d", '
+                f'{key} = "{written}" is not a duration: write it like "7d", '
                 '"12h" or "30min" (months as days), or as a number without quotes if time is a '
                 "number."
             )
@@ -175,6 +203,10 @@ class Mapping:
             "amount": (isinstance(self.amount, str | None), quoted),
             "id": (isinstance(self.id, str | None), quoted),
             "label_delay": (type(self.label_delay) in (str, int, float), 'like "7d", or a number'),
+            "review_every": (
+                type(self.review_every) in (str, int, float, type(None)),
+                'like "1d", or a number',
+            ),
             "numeric": (texts(self.numeric), 'a list like ["a", "b"]'),
             "categorical": (texts(self.categorical), 'a list like ["a", "b"]'),
             "same_accounts": (texts(self.same_accounts), 'a list like ["payer", "payee"]'),

@@ -72,6 +72,12 @@ class Table:
         """How many rows are old enough at `moment` for their labels to be known."""
         return self.rows_before(known_before(self.clock_at(moment), self.mapping.delay))
 
+    def rows_seen_by(self, position: int) -> int:
+        """How many of the first rows hold that row and all that its score can depend on."""
+        if self.mapping.review_every is None:
+            return position + 1
+        return self.rows_before(self.mapping.review_after(self.clock[position]))
+
     def before(self, moment: Moment) -> "Table":
         return self.with_rows(self.rows.head(self.rows_before(moment)))
 

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 import polars as pl
 
 from fraudlab.explain.index import CaseIndex
+from fraudlab.explain.influence import Influence, influences
 from fraudlab.explain.neighbourhood import Neighbourhood, neighbourhood
 from fraudlab.explain.reasons import by_topic, topics, tree_shap
 from fraudlab.explain.records import Record, record
 from fraudlab.features.aggregates import LOOK_BACK
 from fraudlab.models.trees import predict
+
+NETWORK = "temporal network"
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,7 @@ class Reason:
 
     topic: str
     log_odds: float
-    column: str
+    column: str | None  # None for the temporal network
     value: float | None
 
 
@@ -56,6 +59,8 @@ class CaseFile:
     spans: Spans
     records: tuple[Record, ...]
     neighbourhood: Neighbourhood
+    influences: tuple[Influence, ...] = ()  # of a temporal model
+    notice: str | None = None  # that the score saw later payments, as a review does
 
 
 def case_file(index: CaseIndex, row: int | None = None, *, id: str | int | None = None) -> CaseFile:
@@ -73,29 +78,41 @@ def case_file(index: CaseIndex, row: int | None = None, *, id: str | int | None 
     stand_ins = model.featurizer.stand_ins
     unknown = {name for cell, names in stand_ins.items() if payment[cell] is None for name in names}
     facts = features.fill_nan(None).row(0, named=True) | dict.fromkeys(unknown)
+    score = predict(model.trees, features)
+    weight = 1 - model.temporal.share if model.temporal else 1
+    reasons = _reasons(contributions * weight, facts, table.entities)
+    moved: tuple[Influence, ...] = ()
+    if network := model.temporal:
+        log_odds = index.messages(position).log_odds(pl.Series([position]), features)
+        score = network.blend(log_odds, score)
+        own = network.share * (float(log_odds[0]) - baseline) + network.shift
+        reasons.append(Reason(NETWORK, own, None, None))
+        moved = influences(index, position, features.select(network.columns).to_numpy())
     return CaseFile(
         name=f"id {payment['id']}" if "id" in payment else f"row {row:,}",
         time=time,
         payer=table.entities[0],
         amount=payment.get("amount"),
         details={column: payment[mapping.name_of(column)] for column in columns},
-        score=float(predict(model.trees, features)[0]),
+        score=float(score[0]),
         in_training_period=time <= model.trained_until,
         baseline=baseline,
-        reasons=_reasons(contributions, facts, table.entities),
+        reasons=tuple(sorted(reasons, key=lambda reason: -abs(reason.log_odds))),
         spans=spans,
         records=tuple(record(index.history, position, kind, windows) for kind in named),
         neighbourhood=neighbourhood(index.history, position, spans.recent, spans.links),
+        influences=moved,
+        notice=mapping.review_notice,
     )
 
 
 def _reasons(
     contributions: pl.DataFrame, values: dict[str, float | None], entities: list[str]
-) -> tuple[Reason, ...]:
+) -> list[Reason]:
     shares = contributions.row(0, named=True)
     totals = by_topic(contributions, entities).row(0, named=True)
     reasons = []
     for topic, columns in topics(contributions.columns, entities).items():
         column = (max if totals[topic] > 0 else min)(columns, key=shares.__getitem__)
         reasons.append(Reason(topic, totals[topic], column, values[column]))
-    return tuple(sorted(reasons, key=lambda reason: -abs(reason.log_odds)))
+    return reasons

@@ -1,6 +1,7 @@
 """A model and its payments, prepared once so that any one payment is quick to explain."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -9,9 +10,12 @@ from fraudlab.datasets import Table
 from fraudlab.errors import FraudlabError
 from fraudlab.features import row_features
 from fraudlab.graphs import GraphHistory
+from fraudlab.models.temporal.messages import Messages
 from fraudlab.pipeline import Model
 from fraudlab.pipeline.matrix import side_by_side
-from fraudlab.pipeline.scoring import trusted, with_history
+from fraudlab.pipeline.scoring import features_and_messages, trusted, with_history
+
+BLOCK = 500_000  # rows
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,7 @@ class CaseIndex:
     history: GraphHistory
     positions: pl.Series
     own_features: pl.DataFrame
+    latest_messages: dict[int, Messages] = field(default_factory=dict, repr=False)
 
     @property
     def table(self) -> Table:
@@ -48,6 +53,22 @@ class CaseIndex:
                 f"look like {ids[-1]!r}: for a new payment, give its table to index_cases."
             )
         return position
+
+    def name_of(self, position: int) -> str:
+        """An earlier payment by its id or, with none, by its place in time order."""
+        rows = self.table.rows
+        return f"id {rows['id'][position]}" if "id" in rows else f"no. {position + 1:,}"
+
+    def messages(self, position: int) -> Messages:
+        """A temporal model's. They are kept for the last block of rows that was asked about."""
+        block = (len(self.table) - 1 - position) // BLOCK
+        if block not in self.latest_messages:
+            self.latest_messages.clear()
+            last = len(self.table) - 1 - block * BLOCK
+            ends = pl.Series([max(0, last - BLOCK + 1), last], dtype=pl.UInt32)
+            messages = features_and_messages(self.model, self.table, ends)[1]
+            self.latest_messages[block] = cast(Messages, messages)
+        return self.latest_messages[block]
 
     def features(self, position: int) -> pl.DataFrame:
         """The one row of features that `pipeline.score` computes for this payment."""

@@ -10,6 +10,7 @@ from fraudlab.plots.viewer import Dot, Drawing, Line
 from fraudlab.wording import count, duration, moment, money, the_last
 
 MOST_REASONS = 6
+NETWORK_NOTE = "From the payment's features and the messages of earlier payments"
 
 
 def headline(case: CaseFile) -> str:
@@ -22,7 +23,8 @@ def main_reasons(case: CaseFile) -> list[tuple[str, float, str]]:
     rows = []
     for reason in case.reasons[:MOST_REASONS]:
         value = "unknown" if reason.value is None else f"{reason.value:,.4g}"
-        rows.append((reason.topic, reason.log_odds, f"Led by {reason.column} = {value}"))
+        note = f"Led by {reason.column} = {value}" if reason.column else NETWORK_NOTE
+        rows.append((reason.topic, reason.log_odds, note))
     if rest := case.reasons[MOST_REASONS:]:
         note = ", ".join(reason.topic for reason in rest)
         rows.append((count(len(rest), "other topic"), sum(r.log_odds for r in rest), note))

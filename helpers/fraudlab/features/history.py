@@ -69,7 +69,16 @@ def history_groups(past: Past, windows: dict[str, float]) -> list[Iterator[Colum
     others += map(mapping.name_of, mapping.categorical)
     groups = [history.of_entity(kind) for kind in mapping.entities]
     groups += [history.of_entity(*roles) for roles in permutations(mapping.same_accounts, 2)]
-    return groups + [history.of_pair(payer, other) for other in others]
+    groups += [history.of_pair(payer, other) for other in others]
+    return groups + ([history.of_return(*mapping.same_accounts)] if mapping.same_accounts else [])
+
+
+def review_horizon(past: Past) -> Values:
+    """The end of the payments that a review sees. None if each is scored when it is made."""
+    if past.mapping.review_every is None:
+        return None
+    time = past.own("clock")
+    return past.horizon(time - past.mapping.review_after(time))
 
 
 class _History:
@@ -81,16 +90,18 @@ class _History:
         self.since = {name: past.horizon(ago) for name, ago in windows.items()}
         longer = list(windows.items())[1:]  # the shortest window holds too few labels
         self.known_since = {name: past.horizon(ago, labels=True) for name, ago in longer}
+        self.review = review_horizon(past)
 
     def of_entity(self, kind: str, role: str | None = None) -> Iterator[Column]:
         """With a `role`, what the same account has done there, such as a payee as a payer."""
-        ledger = self.past.other_role(kind, role) if role else self.past.ledger(kind)
+        ledger = self.past.ledger(role, of=(kind,)) if role else self.past.ledger(kind)
         kind = f"{kind}.as_{role}" if role else kind
         first, now = ledger.entries(), ledger.entries(self.now)
         starts = {name: ledger.entries(since) for name, since in self.since.items()}
         yield f"{kind}.payments", _coarse(now - first)
         for name, start in starts.items():
             yield f"{kind}.payments_{name}", now - start
+        yield from self._until_review(kind, ledger, now)
         yield from self._ages(kind, ledger, first, now)
         if self.past.mapping.amount:
             yield from self._amounts(kind, ledger, first, starts, now)
@@ -101,7 +112,22 @@ class _History:
         ledger = self.past.ledger(payer, other)
         first, now = ledger.entries(), ledger.entries(self.now)
         yield f"{payer}.{other}.payments", now - first
+        yield from self._until_review(f"{payer}.{other}", ledger, now)
         yield from self._ages(f"{payer}.{other}", ledger, first, now)
+
+    def of_return(self, payer: str, payee: str) -> Iterator[Column]:
+        """Has money gone the other way between these two accounts, and was that fraud?"""
+        ledger, name = self.past.ledger(payer, payee, of=(payee, payer)), f"{payee}.{payer}"
+        first, now = ledger.entries(), ledger.entries(self.now)
+        yield f"{name}.payments", now - first
+        yield from self._until_review(name, ledger, now)
+        yield from self._ages(name, ledger, first, now)
+        known = ledger.entries(self.known)
+        yield f"{name}.frauds", between(ledger.running_total("fraud"), first, known)
+
+    def _until_review(self, name: str, ledger: Entries, now: Values) -> Iterator[Column]:
+        if self.review is not None:
+            yield f"{name}.payments_until_review", ledger.entries(self.review) - now
 
     def _ages(self, name: str, ledger: Entries, first: Values, now: Values) -> Iterator[Column]:
         yield f"{name}.since_last", self.time - ledger.time_of(now - 1, now > first)

@@ -16,6 +16,7 @@ from fraudlab.datasets import Mapping, Table
 from fraudlab.features.ledger import Ledger, horizon
 
 Values = Any  # a Series, or one NumPy number
+Columns = tuple[str, ...]
 FIXED_POINT = 1000  # ledgers add whole numbers, so log amounts are kept in thousandths
 DEAREST = 1e8  # so that the largest table's cents add up within 64 bits
 
@@ -63,11 +64,12 @@ class Past(Protocol):
     def horizon(self, ago: float = 0, labels: bool = False) -> Values:
         """The end of the payments, or of the matured labels, that were known `ago` before."""
 
-    def ledger(self, *columns: str) -> Entries:
-        """The payments that have the same values in `columns`; with none, all payments."""
+    def ledger(self, *columns: str, of: Columns = ()) -> Entries:
+        """The payments that have the same values in `columns`; with none, all payments.
 
-    def other_role(self, kind: str, role: str) -> Entries:
-        """The payments whose `role` is the account that is their `kind`: the payee's, as payer."""
+        With `of`, the values are taken from those columns: `ledger("payer", of=("payee",))` is
+        what the payee has sent.
+        """
 
 
 class TablePast:
@@ -89,13 +91,15 @@ class TablePast:
     def horizon(self, ago: float = 0, labels: bool = False) -> pl.Series:
         return horizon(self.table, self.at, ago, labels)
 
-    def ledger(self, *columns: str) -> Entries:
-        key = self.key(*columns) if columns else pl.zeros(len(self.table), pl.UInt8, eager=True)
-        return _SameKey(self, Ledger.of(key.rank("dense") if columns[1:] else key, self.at))
-
-    def other_role(self, kind: str, role: str) -> Entries:
-        # Polars gives a text one number in every categorical column.
-        return _SameKey(self, Ledger.of(self.key(role), self.at, self.key(kind)))
+    def ledger(self, *columns: str, of: Columns = ()) -> "SameKey":
+        if not columns:
+            keys = [pl.zeros(len(self.table), pl.UInt8, eager=True)]
+        else:  # Polars gives a text one number in every categorical column
+            keys = [self.key(*each) for each in (columns, of) if each]
+        if columns[1:]:
+            ranks = pl.concat(keys).rank("dense")
+            keys = [ranks.head(len(self.table)), ranks.tail(len(self.table))][: len(keys)]
+        return SameKey(self, Ledger.of(keys[0], self.at, *keys[1:]))
 
     def key(self, column: str, *more: str) -> pl.Series:
         """One whole number per row for its values in one column or two."""
@@ -115,7 +119,7 @@ class TablePast:
             return size_of(self.table.rows["amount"]).cast(pl.Int32)
 
 
-class _SameKey:
+class SameKey:
     def __init__(self, past: TablePast, ledger: Ledger) -> None:
         self.past, self.ledger = past, ledger
 

@@ -1,7 +1,7 @@
 """The feature matrix, built the same way for training and for scoring."""
 
 import logging
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import permutations
 
 import numpy as np
@@ -17,14 +17,19 @@ from fraudlab.models.links import LinkSettings, train_rgcn
 
 log = logging.getLogger(__name__)
 # The kinds of model, simplest first, and the last group of features that each reads.
-KINDS = {"history": "history", "aggregates": "graph aggregates", "embeddings": "embeddings"}
+KINDS = {
+    "history": "history",
+    "aggregates": "graph aggregates",
+    "embeddings": "embeddings",
+    "temporal": "history",
+}
 
 
 @dataclass(frozen=True)
 class Featurizer:
-    """What is fixed in training. `kind` is one of `KINDS`, and only "embeddings" has a network.
+    """What is fixed in training. `kind` is one of `KINDS`, and only "embeddings" has an R-GCN.
 
-    `names` are the ids of the network's nodes.
+    `names` are the ids of its nodes.
     """
 
     schedule: Schedule
@@ -32,6 +37,10 @@ class Featurizer:
     embedder: Embedder | None = None
     names: dict[str, pl.Series] = field(default_factory=dict)
     stand_ins: StandIns = field(default_factory=dict)
+
+    @property
+    def reads_snapshots(self) -> bool:
+        return KINDS[self.kind] != "history"
 
     @classmethod
     def fit(
@@ -60,19 +69,38 @@ class Featurizer:
         groups = self.groups(table, at)
         return groups | {"history": with_clean_start(groups["history"], table, at)}
 
+    def training_groups_and_span(
+        self, table: Table, at: pl.Series, span: range
+    ) -> tuple[dict[str, pl.DataFrame], pl.DataFrame]:
+        """The same, and the row and history features of all rows in `span`, from one pass."""
+        every = pl.concat([at, pl.Series(np.arange(span.start, span.stop, dtype=np.uint32))])
+        every = every.unique().sort()
+        plain = replace(self, kind="history", embedder=None).training_groups(table, every)
+        groups = {name: group[every.search_sorted(at)] for name, group in plain.items()}
+        spanned = side_by_side(*plain.values()).slice(every.search_sorted(span.start), len(span))
+        spanned = spanned[np.arange(len(span))]  # a slice would keep the whole alive
+        del plain
+        if self.reads_snapshots:
+            groups |= self._graph_groups(GraphHistory.of(table, self.names), at)
+        return groups, spanned
+
     def groups_with(
         self, own: pl.DataFrame, history: GraphHistory, at: pl.Series
     ) -> dict[str, pl.DataFrame]:
         """The same, for a caller that has the rows' `own` features and the graph at hand."""
         groups = {"row only": own, "history": self.history_columns(history, at)}
-        if self.kind != "history":
-            groups["graph aggregates"] = neighbour_features(history, self.schedule, at)
-        if self.embedder:
-            groups["embeddings"] = self.embedder.features(history, self.schedule, at)
+        if self.reads_snapshots:
+            groups |= self._graph_groups(history, at)
         return {
             name: with_stand_ins(group, history.table, at, self.stand_ins)
             for name, group in groups.items()
         }
+
+    def _graph_groups(self, history: GraphHistory, at: pl.Series) -> dict[str, pl.DataFrame]:
+        groups = {"graph aggregates": neighbour_features(history, self.schedule, at)}
+        if self.embedder:
+            groups["embeddings"] = self.embedder.features(history, self.schedule, at)
+        return groups
 
     def matrix(self, table: Table, at: pl.Series | None = None) -> pl.DataFrame:
         return side_by_side(*self.groups(table, at).values())
@@ -84,7 +112,7 @@ class Featurizer:
         """
         table, nodes = history.table, history.nodes
         if 0 < len(at) < len(table) / 2:
-            rows, related = at.to_numpy(), np.zeros(at[-1] + 1, bool)
+            rows, related = at.to_numpy(), np.zeros(table.rows_seen_by(at[-1]), bool)
             related[rows] = True
             roles = [*zip(nodes, nodes, strict=True), *permutations(table.mapping.same_accounts, 2)]
             for kind, role in roles:

@@ -11,9 +11,11 @@ from fraudlab.audit.labels import mature_rows
 from fraudlab.audit.unreported import without_zeros_in
 from fraudlab.datasets import Table
 from fraudlab.errors import FraudlabError
+from fraudlab.models.temporal.messages import Messages
 from fraudlab.models.trees import predict
 from fraudlab.pipeline.model import Model
 from fraudlab.pipeline.repeats import Merged, merge
+from fraudlab.pipeline.temporal import messages_of, rows_read
 
 log = logging.getLogger(__name__)
 ROWS_AT_ONCE = 3_000_000  # bounds the feature matrix at about 1.5 GB
@@ -82,6 +84,24 @@ def trusted(model: Model, table: Table) -> Table:
     return without_zeros_in(lulls, table)
 
 
+def pieces(at: pl.Series) -> list[pl.Series]:
+    """Sorted positions, in runs that each lie within `ROWS_AT_ONCE` rows."""
+    numbered = at.to_frame("at").with_columns(piece=(at - at[0]) // ROWS_AT_ONCE)
+    return [piece["at"] for piece in numbered.partition_by("piece", maintain_order=True)]
+
+
+def features_and_messages(
+    model: Model, table: Table, at: pl.Series
+) -> tuple[pl.DataFrame, Messages | None]:
+    """The features of the rows `at` and, for a temporal model, the messages that they read."""
+    past = table.with_rows(table.rows.head(table.rows_seen_by(at[-1])))
+    if not model.temporal:
+        return model.featurizer.matrix(past, at), None
+    read = rows_read(past, model.temporal.reach, at[0], at[-1])
+    features = model.featurizer.matrix(past, read)
+    return features[at - read[0]], messages_of(model.temporal, past, read[0], features)
+
+
 def score_merged(model: Model, merged: Merged) -> pl.DataFrame:
     table, position = trusted(model, merged.table), merged.position
     wanted = position.unique().sort()
@@ -91,10 +111,11 @@ def score_merged(model: Model, merged: Merged) -> pl.DataFrame:
                 "'%s' is empty in %s new rows, which get its usual values.", name, f"{empty:,}"
             )
     scores = []
-    for start in range(0, len(wanted), ROWS_AT_ONCE):
-        at = wanted.slice(start, ROWS_AT_ONCE)
-        past = table.with_rows(table.rows.head(at[-1] + 1))
-        scores.append(predict(model.trees, model.featurizer.matrix(past, at)))
+    for at in pieces(wanted):
+        features, messages = features_and_messages(model, table, at)
+        scores.append(predict(model.trees, features))
+        if messages:
+            scores[-1] = messages.network.blend(messages.log_odds(at, features), scores[-1])
     columns = {
         "score": pl.Series(np.concatenate(scores)).gather(wanted.search_sorted(position)),
         "in_training_period": table.clock.gather(position) <= model.trained_until,

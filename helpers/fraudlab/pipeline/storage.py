@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+import safetensors.numpy
 import torch
 import xgboost
 from filelock import FileLock, Timeout
@@ -29,6 +30,7 @@ from fraudlab.graphs import Schedule
 from fraudlab.hardware import pick_device
 from fraudlab.models.embeddings import Embedder
 from fraudlab.models.rgcn import RGCN
+from fraudlab.models.temporal.network import TemporalNetwork
 from fraudlab.pipeline.matrix import Featurizer
 from fraudlab.pipeline.model import Candidate, Model, Validation
 from fraudlab.pipeline.preparation import Repairs
@@ -37,7 +39,7 @@ log = logging.getLogger(__name__)
 FORMAT_VERSION = 3  # 1 and 2 always hold embeddings, and have no repairs or stand-ins
 MANIFEST, NETWORK, NODES = "manifest.json", "network.safetensors", "nodes.parquet"
 TREES, HISTORY, LOCK = "trees.ubj", "history.parquet", ".update.lock"
-PREVIOUS = "history.previous.parquet"
+PREVIOUS, TEMPORAL = "history.previous.parquet", "temporal.safetensors"
 DRAFTS = ".history.*parquet.*"  # what an update leaves behind if it is killed
 
 
@@ -48,7 +50,9 @@ def check_model_path(folder: Path) -> None:
         return
     paths = set(folder.iterdir()) - set(folder.glob(DRAFTS)) if folder.is_dir() else {folder}
     inside = {path.name for path in paths} - {LOCK}
-    own = {MANIFEST, NETWORK, NODES, TREES, HISTORY, PREVIOUS} if TREES in inside else set()
+    own = (
+        {MANIFEST, NETWORK, NODES, TEMPORAL, TREES, HISTORY, PREVIOUS} if TREES in inside else set()
+    )
     if foreign := sorted(inside - own):
         raise FraudlabError(
             f"Saving the model at {folder} would delete '{foreign[0]}': name a new folder."
@@ -89,6 +93,7 @@ def save_model(model: Model, folder: Path | str) -> None:
         "repairs": asdict(model.repairs),
         "schedule": asdict(featurizer.schedule),
         "network": {"width": network.width, "layers": len(network.layers)} if network else None,
+        "temporal": None,
         "trained_until": model.trained_until,
         "validation": asdict(model.validation) if model.validation else None,
         "features": model.trees.feature_names,
@@ -99,8 +104,14 @@ def save_model(model: Model, folder: Path | str) -> None:
             **{library.__name__: library.__version__ for library in (pl, torch, xgboost)},
         },
     }
+    if model.temporal:
+        weights = safetensors.numpy.save(model.temporal.weights)
+        manifest["temporal"] = model.temporal.settings
+        manifest["temporal_sha256"] = hashlib.sha256(weights).hexdigest()
     with locked(folder) as lock, written_whole(folder) as draft:
         draft.mkdir()
+        if model.temporal:
+            (draft / TEMPORAL).write_bytes(weights)
         (draft / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
         (draft / TREES).write_bytes(trees)
         write_table(model.history.rows.drop("source_row"), draft / HISTORY)
@@ -210,8 +221,15 @@ def _assemble(folder: Path, manifest: dict[str, Any], device: str) -> Model:
         }
         validation = Validation(**validation | {"candidates": candidates})
     repairs = Repairs(manifest["repairs"]["placeholders"], reporting and Reporting(**reporting))
-    trees = xgboost.Booster(model_file=raw_trees)
-    return Model(featurizer, trees, history, manifest["trained_until"], validation, repairs)
+    trees, temporal = xgboost.Booster(model_file=raw_trees), None
+    if manifest["temporal"]:
+        weights = (folder / TEMPORAL).read_bytes()
+        if hashlib.sha256(weights).hexdigest() != manifest["temporal_sha256"]:
+            raise ValueError(f"{TEMPORAL} is not as it was saved")
+        temporal = TemporalNetwork(weights=safetensors.numpy.load(weights), **manifest["temporal"])
+    return Model(
+        featurizer, trees, history, manifest["trained_until"], validation, repairs, temporal
+    )
 
 
 def _from_format_2(manifest: dict[str, Any]) -> dict[str, Any]:
@@ -221,4 +239,5 @@ def _from_format_2(manifest: dict[str, Any]) -> dict[str, Any]:
         graph = {"average_precision": old["with_graph"], "against": "history", "gain": old["gain"]}
         candidates = {"history": history, "embeddings": graph}
         manifest["validation"] = {"frauds": old["frauds"], "candidates": candidates}
-    return manifest | {"model": "embeddings", "repairs": asdict(Repairs()), "stand_ins": {}}
+    added = {"model": "embeddings", "repairs": asdict(Repairs()), "stand_ins": {}, "temporal": None}
+    return manifest | added

@@ -18,6 +18,7 @@ from fraudlab.pipeline.matrix import KINDS, Featurizer
 from fraudlab.pipeline.model import Candidate, Model, Validation
 from fraudlab.pipeline.preparation import Prepared, prepare
 from fraudlab.pipeline.repeats import check_ids
+from fraudlab.pipeline.temporal import Trained
 from fraudlab.pipeline.training_set import Settings, TrainingSet, training_set
 
 log = logging.getLogger(__name__)
@@ -41,20 +42,27 @@ def train(table: Table, settings: Settings | None = None) -> Model:
     rows = training_set(prepared.table, settings)
     fit = partial(fit, seed=settings.seed, device=settings.device)
     with explain_out_of_memory("lower --legitimate-share"):
-        kind, validated, validation = _choose(rows, settings.model == "auto", fit)
+        kind, validated, network, validation = _choose(rows, settings.model == "auto", fit)
         features = rows.features[kind]
         log.info("Fitting XGBoost to %s rows of %d features", f"{len(features):,}", features.width)
-        labels = rows.labels
+        labels, seen_mature = rows.labels, None
         if rows.mature < len(labels):
-            labels = rows.with_expected_labels(kind, validated or fit(rows.part(kind, rows.mature)))
+            seen_mature = validated or fit(rows.part(kind, rows.mature))
+            labels = rows.with_expected_labels(kind, seen_mature)
         rounds = validated.num_boosted_rounds() if validated else None
         trees = fit((features, labels, rows.weights), rounds=rounds)
-    rows.calibrate(trees, kind, rows.mature)
+        rows.calibrate(trees, kind, rows.mature)
+        temporal = None
+        if rows.span and kind == "temporal":
+            labels = rows.span_labels(rows.span, seen_mature)
+            temporal = rows.span.refitted(network, trees, labels, mature_rows(rows.table))
     featurizer = rows.featurizer
     featurizer = featurizer if kind == "embeddings" else Featurizer(featurizer.schedule, kind)
     featurizer = replace(featurizer, stand_ins=usual_values(features, rows.table, rows.at))
     history = prepared.history
-    return Model(featurizer, trees, history, history.clock[-1], validation, prepared.repairs)
+    return Model(
+        featurizer, trees, history, history.clock[-1], validation, prepared.repairs, temporal
+    )
 
 
 def _fit_to_train_on(table: Table) -> Prepared:
@@ -86,22 +94,30 @@ def _fitter(scheduler: str | None) -> Fitter:
 
 def _choose(
     rows: TrainingSet, auto: bool, fit: Fitter
-) -> tuple[str, xgboost.Booster | None, Validation | None]:
-    """The kind of model to keep, and its trees as validated. Any kind stands beside history."""
+) -> tuple[str, xgboost.Booster | None, Trained | None, Validation | None]:
+    """The kind of model to keep, and its parts as validated. Any kind stands beside history."""
     split, asked = rows.split, rows.featurizer.kind
     if split is None:
-        return asked, None, None
+        return asked, None, None, None
     late = split.validation
     labels, weights = rows.labels[late], rows.weights[late]
     payers = rows.table.rows[rows.table.entities[0]].gather(rows.at[late])
     measure = partial(compare, labels, groups=payers, weights=weights)
-    kept, trees, scores, candidates = "history", {}, {}, {}
+    kept, network, scores, candidates = "history", None, {}, {}
+    trees: dict[str, xgboost.Booster] = {}
     for kind in KINDS if auto else dict.fromkeys([kept, asked]):
         log.info("Validating %s on the latest rows", kind)
-        features = rows.features[kind]
-        trees[kind] = fit(split.part(features, split.fitting), split.part(features, late))
-        rows.calibrate(trees[kind], kind, split.fitting.stop)
-        scores[kind] = predict(trees[kind], features[late])
+        if kind != "temporal":
+            features = rows.features[kind]
+            trees[kind] = fit(split.part(features, split.fitting), split.part(features, late))
+            rows.calibrate(trees[kind], kind, split.fitting.stop)
+            scores[kind] = predict(trees[kind], features[late])
+        elif rows.span:
+            trees[kind] = trees["history"]
+            network = rows.span.validated(split, trees[kind])
+            scores[kind] = rows.span.scores(network.messages, trees[kind], rows.at[late])
+        else:
+            continue
         candidates[kind] = Candidate(measure({kind: scores[kind]})[kind])
         if kind != kept:
             gain = measure({name: scores[name] for name in (kept, kind)}, against=kept)[kind]
@@ -109,7 +125,7 @@ def _choose(
             if not auto or gain.value > gain.standard_error:
                 kept = kind
     expected = float(scores[kept] @ weights)
-    return kept, trees[kept], Validation(int(labels.sum()), candidates, expected)
+    return kept, trees[kept], network, Validation(int(labels.sum()), candidates, expected)
 
 
 def check_labels(table: Table) -> None:

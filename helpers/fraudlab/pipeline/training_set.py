@@ -12,13 +12,16 @@ from fraudlab.errors import FraudlabError
 from fraudlab.graphs import Schedule, plan_schedule
 from fraudlab.graphs.cuts import INITIAL_SHARE
 from fraudlab.models.links import LinkSettings
+from fraudlab.models.temporal.training import TemporalSettings
 from fraudlab.models.trees import Labelled, predict, sample_legitimate, shift_to_total
 from fraudlab.pipeline.ladder import Split, rungs
 from fraudlab.pipeline.matrix import KINDS, Featurizer
+from fraudlab.pipeline.temporal import MOST_ROWS, WANTED_FRAUDS, Span, first_row
 
 VALIDATION_SHARE = 0.2
 FEWEST_FRAUDS = 10  # on each side of the validation split
 SPARE_ROWS = 200_000
+MOST_VALIDATED = 500_000  # rows of the table, unless they hold under `WANTED_FRAUDS`
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Settings:
     device: str = "auto"
     scheduler: str | None = None  # a Dask scheduler's address, whose workers fit the trees
     model: str = "auto"
+    temporal: TemporalSettings = field(default_factory=TemporalSettings)
 
     def __post_init__(self) -> None:
         if self.model not in ("auto", *KINDS):
@@ -54,6 +58,7 @@ class TrainingSet:
 
     `features` has a matrix for each kind of model. From `mature` on, rows are younger than the
     label delay, and a 0 says only that no fraud is reported. `split` validates on earlier rows.
+    `span` is there if the temporal network is to be trained.
     """
 
     table: Table
@@ -65,6 +70,7 @@ class TrainingSet:
     mature: int
     split: Split | None
     spare: Spare
+    span: Span | None
 
     def part(self, kind: str, stop: int) -> Labelled:
         return self.features[kind][:stop], self.labels[:stop], self.weights[:stop]
@@ -75,6 +81,16 @@ class TrainingSet:
         chance = predict(trees, self.features[kind][young])
         expected = expected_labels(self.labels[young], chance, self.weights[young])
         return np.append(self.labels[: self.mature], expected)
+
+    def span_labels(self, span: Span, trees: xgboost.Booster | None) -> np.ndarray:
+        """The same for every row of `span`. With no `trees`, it has no young label to use."""
+        first_young = mature_rows(self.table)
+        young = np.full(len(self.table) - first_young, np.nan)
+        if trees:
+            reported = self.table.rows["label"][first_young:].eq_missing(1).to_numpy()
+            chance = predict(trees, span.features[first_young - span.first :])
+            young = expected_labels(reported, chance, np.ones(len(chance)))
+        return np.append(span.labels(first_young), young)
 
     def calibrate(self, trees: xgboost.Booster, kind: str, stop: int) -> None:
         """Make the scores add up to the frauds, over the period of the first `stop` rows.
@@ -115,14 +131,32 @@ def training_set(table: Table, settings: Settings) -> TrainingSet:
     if kind == "embeddings":
         featurizer = Featurizer.fit(table, schedule, settings.links, settings.seed, settings.device)
     both = pl.concat([at, spare_at]).sort()
-    groups = featurizer.training_groups(table, both)
+    spanned = _rows_for_network(table, split, settings.model)
+    groups, features = featurizer.training_groups_and_span(table, both, spanned)
+    training = settings.temporal, settings.seed, settings.device
+    span = Span(table, spanned.start, features, schedule.windows, *training) if spanned else None
 
     def by_kind(rows: pl.Series) -> dict[str, pl.DataFrame]:
         ladder = rungs({name: group[both.search_sorted(rows)] for name, group in groups.items()})
         return {name: ladder[rung] for name, rung in KINDS.items() if rung in ladder}
 
     spare = Spare(spare_at, by_kind(spare_at), every)
-    return TrainingSet(table, featurizer, at, by_kind(at), labels, weights, mature, split, spare)
+    return TrainingSet(
+        table, featurizer, at, by_kind(at), labels, weights, mature, split, spare, span
+    )
+
+
+def _rows_for_network(table: Table, split: Split | None, model: str) -> range:
+    if model != "temporal" and not (model == "auto" and split):
+        return range(0)
+    stop = split.at[split.fitting][-1] + 1 if split else mature_rows(table)
+    first = first_row(table, stop)
+    if first is None and model == "temporal":
+        raise FraudlabError(
+            f"The temporal network learns from at most {MOST_ROWS:,} recent rows with mature "
+            "labels, and these hold no fraud, or nothing else: use --model history."
+        )
+    return range(0) if first is None else range(first, len(table))
 
 
 def expected_labels(reported: np.ndarray, chance: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -142,7 +176,9 @@ def _validation_split(
     """The latest of `at`, after a gap of one label delay. None if either side lacks a label."""
     if at.is_empty():
         return None
-    begins = table.clock[at[int(len(at) * (1 - VALIDATION_SHARE))]]
+    frauds = at.filter(labels[: len(at)] == 1).tail(WANTED_FRAUDS)
+    recent = min([at[-1] - MOST_VALIDATED, *frauds.head(1)])
+    begins = table.clock[max(at[int(len(at) * (1 - VALIDATION_SHARE))], recent)]
     early = slice(at.search_sorted(table.labels_known_at(begins), "left"))
     late = slice(at.search_sorted(table.rows_before(begins), "left"), len(at))
     if min(labels[early].sum(), labels[late].sum()) < FEWEST_FRAUDS:

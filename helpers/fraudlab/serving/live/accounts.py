@@ -15,10 +15,9 @@ import polars as pl
 
 from fraudlab.datasets import Mapping, Table
 from fraudlab.datasets.table import known_before
-from fraudlab.features.past import MEASURES, TablePast, Values, size_of
+from fraudlab.features.past import MEASURES, Columns, TablePast, Values, size_of
 from fraudlab.serving.live.events import Event, clock_of, microseconds
 
-Columns = tuple[str, ...]
 NAN = np.float64("nan")
 LARGE_ACCOUNT = 10_000  # these are opened in the rebuild, so that no payment waits for one
 
@@ -44,11 +43,9 @@ class PaymentPast:
         then = self.own("clock") - ago
         return float(known_before(then, self.mapping.delay)) if labels else then
 
-    def ledger(self, *columns: str) -> Any:
-        return self.account(self.payment, columns)
-
-    def other_role(self, kind: str, role: str) -> Any:
-        return self.account({role: self.payment[kind]}, (role,))
+    def ledger(self, *columns: str, of: Columns = ()) -> Any:
+        values = dict(zip(columns, map(self.payment.get, of), strict=True)) if of else self.payment
+        return self.account(values, columns)
 
     def adds(self, measure: str) -> int:
         column, added = MEASURES[measure]
@@ -136,26 +133,27 @@ class Accounts:
         if key not in self.open:
             if any(payment[c] is None for c in columns if c in self.table.mapping.entities):
                 return None
-            rows, totals = self._rows_in_table(*key), {}
+            rows, totals = self.rows_in_table(*key), {}
             for name in self.needs[columns]:
                 total = Total("i" if MEASURES[name][0] == "label" else "q", [0])
                 totals[name] = _filled(total, self.measures[name][rows].cumsum(dtype=np.int64))
             self.open[key] = Account(_filled(array("I"), rows), totals, self.clock)
         return self.open[key]
 
-    def add(self, payment: Event) -> None:
-        """A late payment goes in its place, at a cost that grows with the entries after it."""
-        past, facts = self.past(payment), self._facts_of(payment)
+    def add(self, payment: Event) -> dict[Columns, int]:
+        """Returns its place in each account. A late one costs more for each entry after it."""
+        past, facts, places = self.past(payment), self._facts_of(payment), {}
         adds = {name: past.adds(name) for name in self.measures}
         self.clock.append(past.own("clock"))
         self.added.append(facts)
         for columns in self.needs:
             if account := self.of(payment, columns):
-                place = self._place(account, self.clock[-1], facts)
+                place = places[columns] = self._place(account, self.clock[-1], facts)
                 account.rows.insert(place, len(self.clock) - 1)
                 for name, total in account.totals.items():
                     total.insert(place, total[place])
                     total.raise_from(place + 1, adds[name])
+        return places
 
     def relabel(self, payment: Event, label: int | None) -> None:
         old, new = self.past(payment), self.past(payment | {"label": label})
@@ -187,7 +185,7 @@ class Accounts:
             else start
         )
 
-    def _rows_in_table(self, columns: Columns, names: tuple) -> np.ndarray:
+    def rows_in_table(self, columns: Columns, names: tuple) -> np.ndarray:
         keys, starts, rows = self.index[columns]
         key = 0
         for column, name in zip(columns, names, strict=True):

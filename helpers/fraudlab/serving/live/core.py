@@ -15,12 +15,14 @@ from fraudlab.datasets.table import in_time_order, known_before
 from fraudlab.errors import FraudlabError
 from fraudlab.features.aggregates import Aggregates, aggregate_columns, aggregates_at
 from fraudlab.features.history import history_groups, row_columns
-from fraudlab.features.past import Past
+from fraudlab.features.past import Columns, Past
 from fraudlab.graphs import GraphHistory
 from fraudlab.models.embeddings import Embedded
 from fraudlab.pipeline.model import Model
-from fraudlab.serving.live.accounts import Accounts, Columns, NoAccount, PaymentPast
+from fraudlab.pipeline.temporal import messages_of
+from fraudlab.serving.live.accounts import Accounts, NoAccount, PaymentPast
 from fraudlab.serving.live.events import Event, clock_of, read_payment
+from fraudlab.serving.live.inboxes import Inboxes
 
 
 class CorePipeline:
@@ -33,13 +35,21 @@ class CorePipeline:
 
     def __init__(self, model: Model, slack: float | None = None) -> None:
         self.model, self.mapping = model, model.history.mapping
+        if self.mapping.review_every is not None:
+            raise FraudlabError(
+                "This model is for a review at the end of each period, and reads payments that a "
+                "live scorer has not yet seen: train without review_every in the mapping."
+            )
         self.schedule = model.featurizer.schedule
         windows = list(self.schedule.windows.values())
         self.day, self.slack = self.schedule.day, windows[:3][-1] if slack is None else slack
         facts = model.history.rows.drop("label", "source_row").schema
         self.schema: dict[str, Any] = {**facts, "id": pl.String(), "label": pl.Int8()}
         # Not of the saved bytes, which name XGBoost's version.
-        self.fingerprint = hashlib.sha256("".join(model.trees.get_dump()).encode()).hexdigest()
+        digest = hashlib.sha256("".join(model.trees.get_dump()).encode())
+        for _, weights in sorted(model.temporal.weights.items() if model.temporal else []):
+            digest.update(weights.tobytes())
+        self.fingerprint = digest.hexdigest()
         self.trees = model.trees.copy()
         self.trees.set_param({"nthread": 1})  # waking a team of threads takes longer than one row
         self.columns = list(model.trees.feature_names or [])
@@ -97,6 +107,13 @@ class CoreState:
         self.unreported = engine.model.repairs.unreported(table)
         table = without_zeros_in(self.unreported, table)
         self.accounts = Accounts(table, engine.needs(table.rows.row(0, named=True)))
+        self.inboxes: Inboxes | None = None
+        self.just_scored: tuple[Event, np.ndarray] | None = None  # with the message that it leaves
+        if network := engine.model.temporal:
+            first = min(table.rows_before(now - engine.slack - network.reach), len(table) - 1)
+            at = pl.int_range(first, len(table), dtype=pl.UInt32, eager=True)
+            messages = messages_of(network, table, first, self.featurizer.matrix(table, at))
+            self.inboxes = Inboxes(messages, self.accounts)
         self.graph = GraphHistory.of(table, self.featurizer.names)
         self.numbers = {
             kind: {name: number for number, name in enumerate(names)}
@@ -128,29 +145,44 @@ class CoreState:
     def score(self, event: Event) -> float:
         features = self.features(event)
         row = np.array([[features[name] for name in self.engine.columns]], np.float32)
-        return float(self.engine.trees.inplace_predict(row, validate_features=False)[0])
+        score = self.engine.trees.inplace_predict(row, validate_features=False)
+        if self.inboxes:
+            log_odds, messages = self.inboxes.run(event, row)
+            score, self.just_scored = (
+                self.inboxes.network.blend(log_odds, score),
+                (event, messages[0]),
+            )
+        return float(score[0])
 
     def is_stale(self, event: Event) -> bool:
-        if self.featurizer.kind == "history":
-            return False
+        if not self.featurizer.reads_snapshots:
+            return bool(self.inboxes and clock_of(event["time"]) > self.inboxes.stale_from)
         cut = self.engine.cut_of(clock_of(event["time"]))
         labelled = known_before(cut, self.engine.mapping.delay)
         return bool(cut > min(self.latest_cut, self.added_from) or labelled > self.relabelled_from)
 
     def add(self, event: Event) -> None:
-        self.accounts.add(self._trusted(event))
+        if self.inboxes and not (self.just_scored and self.just_scored[0] is event):
+            self.score(event)  # it came during a rebuild, and the old state scored it
+        places = self.accounts.add(self._trusted(event))
+        if self.inboxes and self.just_scored:
+            self.inboxes.add(event, self.just_scored[1], places)
         self.added_from = min(self.added_from, clock_of(event["time"]))
 
     def relabel(self, event: Event, label: int) -> None:
         self.accounts.relabel(
             self._trusted(event), self._trusted(event | {"label": label})["label"]
         )
+        if self.inboxes:
+            self.inboxes.relabel(event)
         if 1 in (event["label"], label):  # the graph's aggregates read only fraud
             self.relabelled_from = min(self.relabelled_from, clock_of(event["time"]))
 
     def release(self) -> None:
         while self.accounts.open:
             self.accounts.open.popitem()
+        while self.inboxes and self.inboxes.open:
+            self.inboxes.open.popitem()
 
     def _trusted(self, event: Event) -> Event:
         if event["label"] == 0:
@@ -160,7 +192,7 @@ class CoreState:
         return event
 
     def _at_cut(self, cut: float) -> tuple[Aggregates, Embedded | None]:
-        if self.featurizer.kind == "history":
+        if not self.featurizer.reads_snapshots:
             return {}, None
         if cut not in self.cuts:
             embedded = None

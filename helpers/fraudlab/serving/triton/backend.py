@@ -1,6 +1,7 @@
 """The steps as models of Triton's Python backend. Only Triton can import this file."""
 
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -26,20 +27,28 @@ class Model:
     def compute(self, *tensors: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
+    def outputs(self, *tensors: np.ndarray) -> dict[str, np.ndarray]:
+        return {self.output: self.compute(*tensors)}
+
     def execute(self, requests: list[Any]) -> list[Any]:
         tensors = [
             [triton.get_input_tensor_by_name(request, name).as_numpy() for request in requests]
             for name in self.inputs
         ]
         try:
-            result = self.compute(*map(np.concatenate, tensors))
+            results = self.outputs(*map(np.concatenate, tensors))
         except FraudlabError as error:
             if len(requests) > 1:  # one client's mistake must not cost the others their answers
                 return [self.execute([request])[0] for request in requests]
             refusal = triton.TritonError(str(error), triton.TritonError.INVALID_ARG)
             return [triton.InferenceResponse(error=refusal)]
-        parts = np.split(result, np.cumsum([len(tensor) for tensor in tensors[0]])[:-1])
-        return [triton.InferenceResponse([triton.Tensor(self.output, part)]) for part in parts]
+        ends = np.cumsum([0, *map(len, tensors[0])])
+        return [
+            triton.InferenceResponse(
+                [triton.Tensor(name, result[start:stop]) for name, result in results.items()]
+            )
+            for start, stop in pairwise(ends)
+        ]
 
 
 class Embeddings(Model):
@@ -63,14 +72,23 @@ class Forest(Model):
 
 
 class Fraud(Model):
-    inputs, output = ("time", "ids", "features"), "score"
+    inputs: tuple[str, ...] = ("time", "ids", "features")
+    output = "score"
 
     def load(self, folder: Path) -> None:
         has_embeddings = (folder.parents[1] / "embeddings").is_dir()
         self.embeddings = partial(call, Embeddings) if has_embeddings else None
+        self.network = steps.load_network(folder) if (folder / "network.npz").is_file() else None
+        if self.network:
+            self.inputs = (*self.inputs, "neighbours")
 
     def compute(self, *tensors: np.ndarray) -> np.ndarray:
         return steps.join(steps.Request(*tensors), self.embeddings, partial(call, Forest))
+
+    def outputs(self, *tensors: np.ndarray) -> dict[str, np.ndarray]:
+        if not self.network:
+            return super().outputs(*tensors)
+        return steps.run_network(self.network, steps.Request(*tensors), self.compute(*tensors))
 
 
 def call(model: type[Model], *tensors: np.ndarray) -> np.ndarray:

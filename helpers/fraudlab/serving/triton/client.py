@@ -27,6 +27,10 @@ class Client:
 
     def score(self, request: Request) -> np.ndarray:
         """The probability of fraud, one per row."""
+        return self.infer(request).as_numpy("score").ravel()
+
+    def infer(self, request: Request) -> Any:
+        """tritonclient's result, which for a temporal model also holds `messages`."""
         from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
         try:
@@ -34,15 +38,14 @@ class Client:
                 self.library.InferInput(
                     name, tensor.shape, np_to_triton_dtype(tensor.dtype)
                 ).set_data_from_numpy(tensor)
-                for name, tensor in vars(request).items()
+                for name, tensor in request.tensors.items()
             ]
-            answer = self.connection.infer("fraud", inputs, **self.per_call)
+            return self.connection.infer("fraud", inputs, **self.per_call)
         except InferenceServerException as error:
             cause = re.sub(r"^\[request id: .*?\] | NOTE: .*", "", error.message())
             raise FraudlabError(f"{cause.rstrip('.')}.") from None
         except OSError as error:
             raise FraudlabError(f"No answer from {self.address} ({first_line(error)}).") from None
-        return answer.as_numpy("score").ravel()
 
     def close(self) -> None:
         self.connection.close()

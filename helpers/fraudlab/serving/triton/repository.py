@@ -9,8 +9,9 @@ import numpy as np
 import fraudlab
 from fraudlab.errors import FraudlabError
 from fraudlab.files import check_writable, written_whole
+from fraudlab.models.temporal.layers import LAYERS, MESSAGE
 from fraudlab.serving.triton.service import Service
-from fraudlab.serving.triton.steps import MOST_ROWS
+from fraudlab.serving.triton.steps import MOST_ROWS, save_network
 
 Tensors = dict[str, tuple[type, int]]  # each one's type and number of columns
 TYPES: dict[type, str] = {
@@ -18,7 +19,13 @@ TYPES: dict[type, str] = {
     np.float32: "TYPE_FP32",
     np.object_: "TYPE_STRING",
 }
-SHARED_CODE = ("errors.py", "serving/triton/steps.py", "serving/triton/backend.py")
+SHARED_CODE = (
+    "errors.py",
+    "models/temporal/layers.py",
+    "models/temporal/network.py",
+    "serving/triton/steps.py",
+    "serving/triton/backend.py",
+)
 FIL_PARAMETERS = {
     "model_type": "xgboost_ubj",
     "is_classifier": "true",
@@ -45,6 +52,8 @@ def write_repository(service: Service, folder: Path | str, fil: bool = False) ->
                 _write_script(draft / name / "1", name)
         if service.tables:
             service.tables.save(draft / "embeddings" / "1")
+        if service.network:
+            save_network(service.network, draft / "fraud" / "1")
         (draft / "forest" / "1" / "xgboost.ubj").write_bytes(service.trees.save_raw("ubj"))
 
 
@@ -60,6 +69,9 @@ def configurations(service: Service, fil: bool = False) -> dict[str, str]:
         "from": "-inf",
         "until": "inf",
     }
+    outputs: Tensors = {"score": (np.float32, 1)}
+    if service.network:
+        outputs["messages"] = np.float32, LAYERS * MESSAGE
     embeddings = {}
     if service.tables:
         cuts = service.tables.cuts
@@ -73,7 +85,7 @@ def configurations(service: Service, fil: bool = False) -> dict[str, str]:
             {"output__0": (np.float32, 1)},
             FIL_PARAMETERS if fil else {},
         ),
-        "fraud": _configuration("python", service.inputs, {"score": (np.float32, 1)}, contract),
+        "fraud": _configuration("python", service.inputs, outputs, contract),
     }
 
 

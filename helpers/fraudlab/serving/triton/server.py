@@ -170,6 +170,9 @@ def _probe(service: Service, rows: int = 16) -> Request:
         np.full((rows, 1), time),
         np.column_stack([np.resize(pool, rows) for pool in pools]),
         rng.lognormal(0, 3, (rows, len(service.features))).astype(np.float32),
+        rng.random((rows, service.network.neighbours_width), np.float32)
+        if service.network
+        else None,
     )
 
 

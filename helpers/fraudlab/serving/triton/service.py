@@ -15,8 +15,9 @@ from fraudlab.errors import FraudlabError
 from fraudlab.graphs import GraphHistory, Schedule
 from fraudlab.hardware import explain_out_of_memory
 from fraudlab.models.embeddings import TOO_LARGE
+from fraudlab.models.temporal.network import TemporalNetwork
 from fraudlab.pipeline import Model
-from fraudlab.pipeline.scoring import trusted, with_history
+from fraudlab.pipeline.scoring import features_and_messages, trusted, with_history
 from fraudlab.serving.triton import steps
 from fraudlab.serving.triton.steps import MOST_ROWS, EmbeddingTables, HeldCuts, Request
 
@@ -32,6 +33,7 @@ class Service:
     features: list[str]
     tables: EmbeddingTables | None
     trees: xgboost.Booster
+    network: TemporalNetwork | None = None
 
     def score(self, request: Request) -> np.ndarray:
         """The server's three steps in this process, after the checks that Triton would make."""
@@ -39,6 +41,8 @@ class Service:
             raise FraudlabError(f"A request holds 1 to {MOST_ROWS} rows, not {len(request)}.")
         for name, (dtype, width) in self.inputs.items():
             tensor, shape = getattr(request, name), (len(request), width)
+            if tensor is None:
+                raise FraudlabError(f"This model needs '{name}': use `request_for`.")
             if tensor.dtype != dtype or tensor.shape != shape:
                 raise FraudlabError(
                     f"'{name}' must be {np.dtype(dtype)} of shape {shape}, not {tensor.dtype} of "
@@ -47,7 +51,10 @@ class Service:
         if set(map(type, request.ids.flat)) != {bytes}:  # or every id would be a stranger
             raise FraudlabError("'ids' must hold bytes: use text.encode(), and b'' for no id.")
         embeddings = partial(steps.look_up, self.tables) if self.tables else None
-        return steps.join(request, embeddings, partial(steps.run_forest, self.trees))[:, 0]
+        scores = steps.join(request, embeddings, partial(steps.run_forest, self.trees))
+        if self.network:
+            scores = steps.run_network(self.network, request, scores)["score"]
+        return scores[:, 0]
 
     @property
     def period(self) -> str:
@@ -56,11 +63,14 @@ class Service:
     @property
     def inputs(self) -> dict[str, tuple[type, int]]:
         """Each input tensor's type and number of columns."""
-        return {
+        inputs: dict[str, tuple[type, int]] = {
             "time": (np.float64, 1),
             "ids": (np.object_, len(self.kinds)),
             "features": (np.float32, len(self.features)),
         }
+        if self.network:
+            inputs["neighbours"] = np.float32, self.network.neighbours_width
+        return inputs
 
 
 def build_service(
@@ -78,7 +88,7 @@ def build_service(
     table = model.history if later is None else with_history(model, later, force).table
     trees, sent = steps.load_forest(model.trees.save_raw("ubj")), sent_features(model)
     if not (embedder := model.featurizer.embedder):
-        return Service(table.entities, sent, None, trees)
+        return Service(table.entities, sent, None, trees, model.temporal)
     held = _choose_cuts(table, model.featurizer.schedule, cuts, complete_until)
     table = table.before(held.time_of(held.latest))
     history = GraphHistory.of(table, model.featurizer.names)
@@ -114,11 +124,13 @@ def request_for(model: Model, table: Table, force: bool = False) -> Request:
     """A row for each row of `table`, in input order, with the features that `score` gives it."""
     merged = with_history(model, table, force)
     whole, at = trusted(model, merged.table), merged.position.unique().sort()
-    features = model.featurizer.matrix(whole, at).select(sent_features(model))
+    features, messages = features_and_messages(model, whole, at)
+    neighbours = messages.neighbours(at, np.float32) if messages else None
+    sent = features.select(sent_features(model)).to_numpy(order="c")
     ids = whole.rows[at].select(pl.col(whole.entities).cast(pl.String).fill_null(""))
     time = whole.clock.gather(at).cast(pl.Float64).to_numpy()
     in_time_order = Request(
-        time[:, None], ids.cast(pl.Binary).to_numpy(order="c"), features.to_numpy(order="c")
+        time[:, None], ids.cast(pl.Binary).to_numpy(order="c"), sent, neighbours
     )
     return in_time_order[at.search_sorted(merged.position).to_numpy()]
 

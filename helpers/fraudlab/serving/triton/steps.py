@@ -1,7 +1,7 @@
 """The three steps from a request to its scores, for Triton's models and for use in process.
 
 This file is copied into the model repository, where it has NumPy and nothing else of fraudlab
-but its exception.
+but its exception and the temporal network.
 """
 
 import json
@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fraudlab.errors import FraudlabError
+from fraudlab.models.temporal.network import TemporalNetwork
 
 if TYPE_CHECKING:
     import xgboost
@@ -30,12 +31,17 @@ class Request:
     time: np.ndarray  # [rows, 1] float64, on the table's clock
     ids: np.ndarray  # [rows, entity kinds] UTF-8 bytes, empty where there is no id
     features: np.ndarray  # [rows, features] float32, NaN where not known
+    neighbours: np.ndarray | None = None  # [rows, width] float32, for a temporal model only
+
+    @property
+    def tensors(self) -> dict[str, np.ndarray]:
+        return {name: tensor for name, tensor in vars(self).items() if tensor is not None}
 
     def __len__(self) -> int:
         return len(self.time)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Request":
-        return Request(self.time[rows], self.ids[rows], self.features[rows])
+        return Request(*(tensor[rows] for tensor in self.tensors.values()))
 
 
 @dataclass(frozen=True)
@@ -142,6 +148,34 @@ def join(request: Request, embeddings: Callable | None, forest: Callable) -> np.
         matrix = np.hstack([matrix, embeddings(request.time, request.ids)])
     # FIL drops a dimension of size 1. Of a forest that gives both classes, fraud is the last.
     return forest(matrix).reshape(len(request), -1)[:, -1:]
+
+
+def run_network(
+    network: TemporalNetwork, request: Request, forest_scores: np.ndarray
+) -> dict[str, np.ndarray]:
+    """A temporal model's last step: the blended `score`, and the `messages` for later payments."""
+    with np.errstate(all="ignore"):
+        log_odds, messages = network.run(request.features, request.tensors["neighbours"])
+    if not np.isfinite(log_odds).all():
+        raise FraudlabError(
+            f"Row {np.isfinite(log_odds).argmin()} has a negative or infinite number in "
+            "'neighbours', or NaN that is not an age."
+        )
+    return {
+        "score": network.blend(log_odds, forest_scores[:, 0])[:, None],
+        "messages": messages.reshape(len(request), -1).astype(np.float32),
+    }
+
+
+def save_network(network: TemporalNetwork, folder: Path) -> None:
+    (folder / "network.json").write_text(json.dumps(network.settings))
+    np.savez(folder / "network.npz", allow_pickle=False, **network.weights)
+
+
+def load_network(folder: Path) -> TemporalNetwork:
+    with np.load(folder / "network.npz") as weights:
+        settings = json.loads((folder / "network.json").read_text())
+        return TemporalNetwork(weights=dict(weights), **settings)
 
 
 def load_forest(raw: bytes | bytearray) -> "xgboost.Booster":

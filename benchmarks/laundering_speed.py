@@ -1,0 +1,124 @@
+"""How long a PyG GINe takes to reach its best validation score, over our time to reach the same.
+
+On AMLGentex's unseen banks, earlier days only, with the same inputs and threads. Each side tries
+three settings for `tuning` seconds each, and keeps the one that validates best. The clock covers
+features, graph and training, and stops for validation, which costs the GINe far more.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from functools import cache, partial
+from statistics import mean
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from benchmarks.amlgentex import Banks, read_transfers, unseen_banks, windows_of
+from benchmarks.gine_rival import Gine, GineSettings, Snapshots, train_gine
+from benchmarks.measure import hardware
+from fraudlab.evaluation import average_precision
+from fraudlab.models.temporal.graph import TemporalGraph
+from fraudlab.models.temporal.messages import Messages
+from fraudlab.models.temporal.network import TemporalNetwork
+from fraudlab.models.temporal.training import Examples, TemporalSettings, checkpoints
+from fraudlab.models.temporal.untrained import untrained_network
+
+Scorer = Callable[[int], np.ndarray]  # a network's log-odds for validation (1) or test (2)
+Steps = Iterator[Callable[[], Scorer]]
+GROWTH, PATIENCE = 1.25, 4  # a check whenever the time has grown by this; checks since the best
+GINE = [GineSettings(1, 15, 6), GineSettings(2, 30, 3), GineSettings(4, 60, 2)]
+OURS = [
+    TemporalSettings(check_every=5, rows=rows, legitimate=rows // 4)
+    for rows in (7_000, 14_000, 28_000)
+]
+
+
+class Check(NamedTuple):
+    seconds: float
+    level: float
+    score: Scorer
+
+
+def run(
+    transfers: str = "", seeds: int = 3, tuning: int = 20, longest: int = 200
+) -> dict[str, Any]:
+    banks = unseen_banks(read_transfers(transfers))
+    follow, chosen = partial(_follow, banks[1].labels), []
+    for side, choices in (_gine, GINE), (_ours, OURS):
+        levels = [follow(side(banks, each, 0), tuning, tuning).level for each in choices]
+        chosen.append(choices[np.argmax(levels)])
+        print(chosen[-1], np.round(levels, 3), flush=True)
+    runs = []
+    for seed in range(seeds):
+        theirs = follow(_gine(banks, chosen[0], seed), tuning, longest)
+        ours = follow(_ours(banks, chosen[1], seed), 0, longest, theirs.level)
+        runs.append(
+            {
+                "times_faster": theirs.seconds / ours.seconds * (ours.level >= theirs.level),
+                "gine_seconds": theirs.seconds,
+                "our_seconds": ours.seconds,
+                "validation": theirs.level,
+                "gine_test": average_precision(banks[2].labels, theirs.score(2)),
+                "our_test_then": average_precision(banks[2].labels, ours.score(2)),
+            }
+        )
+        print(runs[-1], flush=True)
+    means = {name: round(mean(run[name] for run in runs), 3) for name in runs[0]}
+    return {"value": means["times_faster"], "unit": "times faster", **means, "hardware": hardware()}
+
+
+def _follow(
+    labels: np.ndarray, steps: Steps, first: float, last: float, enough: float = 2
+) -> Check:
+    """The best check, from `first` seconds until `last`, or until one reaches `enough`."""
+    checks, spent, started = [], 0.0, time.perf_counter()
+    for freeze in steps:
+        spent += time.perf_counter() - started
+        if spent >= first:
+            score, first = freeze(), spent * GROWTH
+            checks.append(Check(spent, average_precision(labels, score(1)), score))
+            best = max(checks, key=lambda check: check.level)
+            print(f"  {spent:.0f} s: {checks[-1].level:.3f}", flush=True)
+            if spent >= last or best.level >= enough or best not in checks[-PATIENCE:]:
+                break
+        started = time.perf_counter()
+    return best
+
+
+def _start(banks: list[Banks], seed: int) -> tuple[dict[str, float], pl.DataFrame, TemporalNetwork]:
+    """Both sides compute these features, and scale them alike."""
+    history, windows = windows_of(banks[0])
+    features, mapping = banks[0].features(history), banks[0].table.mapping
+    return history, features, untrained_network(features, banks[0].labels, mapping, windows, seed)
+
+
+def _gine(banks: list[Banks], settings: GineSettings, seed: int) -> Steps:
+    history, features, scaling = _start(banks, seed)
+
+    @cache
+    def snapshots(part: int) -> Snapshots:
+        rows = banks[part].features(history) if part else features
+        return Snapshots(banks[part], rows.to_numpy(order="c"), scaling, settings)
+
+    def freeze(network: Gine) -> Scorer:
+        kept = deepcopy(network)
+        return lambda part: snapshots(part).log_odds(kept)
+
+    for network in train_gine(snapshots(0), seed):
+        yield partial(freeze, network)
+
+
+def _ours(banks: list[Banks], settings: TemporalSettings, seed: int) -> Steps:
+    history, features, start = _start(banks, seed)
+    fitting = Examples(TemporalGraph.of(banks[0].table, start.windows), features, banks[0].labels)
+    examples = cache(lambda part: banks[part].examples(history, start.windows))
+
+    def score(network: TemporalNetwork, part: int) -> np.ndarray:
+        rows = examples(part).features
+        messages = Messages.of(network, examples(part).graph, rows)
+        return messages.log_odds(pl.int_range(len(rows), eager=True), rows)
+
+    for _, network, _ in checkpoints(start, fitting, None, settings, seed, "cpu"):
+        yield partial(partial, score, network)

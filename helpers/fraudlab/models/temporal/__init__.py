@@ -1,0 +1,1 @@
+"""The temporal graph network. See docs/temporal-network.md."""

@@ -1,0 +1,97 @@
+"""Which earlier payments each payment reads. There is no sampling and no snapshot."""
+
+from dataclasses import dataclass
+from itertools import permutations
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from fraudlab.datasets import Mapping, Table
+from fraudlab.features.history import all_rows, review_horizon
+from fraudlab.features.past import Past, TablePast, Values
+
+MOST_IN_WINDOW = 400_000  # rows of the training table, which bounds the past that scoring reads
+
+
+def relations(mapping: Mapping) -> list[tuple[str, str]]:
+    """(kind, role): a payment reads those whose `role` is its own `kind`."""
+    own = [(kind, kind) for kind in mapping.entities]
+    return [*own, *permutations(mapping.same_accounts, 2)]
+
+
+def plan_windows(table: Table, history_windows: dict[str, float]) -> list[float]:
+    """A year, where the table allows, and the history features' month, week and day.
+
+    Each window ends where the next begins. A review adds one that begins at the payment itself.
+    """
+    windows = list(history_windows.values())[::-1][:3]
+    span = table.clock[-1] - table.clock.tail(MOST_IN_WINDOW)[0]
+    longest = [min(12 * windows[0], span)] if span > 1.5 * windows[0] else []
+    return longest + windows + [0.0] * (table.mapping.review_every is not None)
+
+
+def horizons(past: Past, windows: list[float]) -> list[Values]:
+    end = review_horizon(past)
+    return [*map(past.horizon, windows), past.horizon() if end is None else end]
+
+
+@dataclass(frozen=True)
+class TemporalGraph:
+    """An *entry* is a payment in one of its roles. Entries are sorted by entity, then by time.
+
+    So any window of any entity is a run of entries: a row's lie between its `bounds`.
+    """
+
+    clock: np.ndarray  # [rows]
+    period: np.ndarray  # [rows]: rows that read each other, as in a review, have the same
+    row: np.ndarray  # [entries]
+    opens: np.ndarray  # [entries]: whether it is its entity's first
+    bounds: np.ndarray  # [rows, relations, windows + 1]
+
+    @classmethod
+    def of(cls, table: Table, windows: list[float]) -> "TemporalGraph":
+        past, mapping = TablePast(table, all_rows(table, None)), table.mapping
+        ends, pairs = horizons(past, windows), relations(mapping)
+        bounds = np.empty((len(table), len(pairs), len(ends)), np.int32)
+        rows, opens, offsets = [], [], {}
+        for number, (kind, role) in enumerate(pairs):
+            ledger = past.ledger(role, of=(kind,)).ledger
+            if role not in offsets:
+                offsets[role] = sum(map(len, rows))
+                rows.append(ledger.row.to_numpy())
+                opens.append(np.diff(ledger.stamp >> 32, prepend=-1) != 0)
+            for place, end in enumerate(ends):
+                bounds[:, number, place] = (ledger.entries(end) + offsets[role]).fill_null(0)
+        clock = table.clock.to_numpy()
+        period = mapping.review_after(clock) if mapping.review_every else np.arange(len(clock))
+        return cls(clock, period, np.concatenate(rows), np.concatenate(opens), bounds)
+
+    def stretches(self, size: int) -> list[np.ndarray]:
+        """Batches of about `size` rows, each of which reads only itself and those before it.
+
+        A gradient is late once it leaves its batch, so parts of the graph that never meet are
+        kept together, and only then is it cut in time.
+        """
+        count, later = len(self.clock), np.flatnonzero(~self.opens)
+        reader, relation = np.nonzero(self.bounds[:, :, -1] > self.bounds[:, :, 0])
+        source = np.append(self.row[later], reader)
+        target = self.row[np.append(later, self.bounds[reader, relation, -1]) - 1]
+        links = sparse.coo_array((np.ones(len(source), bool), (source, target)), (count, count))
+        part = sparse.csgraph.connected_components(links, directed=False)[1]
+        order = np.argsort(part, kind="stable")
+        allowed = np.flatnonzero((np.diff(part[order]) != 0) | (np.diff(self.period[order]) != 0))
+        wanted = np.linspace(0, count, max(1, round(count / size)) + 1)[1:-1]
+        cuts = np.append(allowed + 1, count)[np.searchsorted(allowed + 1, wanted)]
+        return [rows for rows in np.split(order, cuts) if len(rows)]
+
+
+def with_shuffled_edges(table: Table, cuts: list[float], seed: int) -> Table:
+    """A control: between cuts, each entity keeps its number of payments, but is dealt any."""
+    stretch = np.searchsorted(cuts, table.clock.to_numpy(), "right")
+    rng = np.random.default_rng(seed)
+    dealt = [
+        pl.col(kind).gather(np.lexsort((rng.random(len(table)), stretch)))
+        for kind in table.entities
+    ]
+    return table.with_rows(table.rows.with_columns(dealt))

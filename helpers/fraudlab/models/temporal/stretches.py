@@ -1,0 +1,133 @@
+"""A batch for training, and window totals with a gradient, at a cost that no hub can raise.
+
+A long table is trained a stretch at a time, in time order. A stretch reads earlier stretches'
+messages as they were last computed, and what it wanted of them is handed back on the next round.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from fraudlab.models.temporal.graph import TemporalGraph
+from fraudlab.models.temporal.layers import MESSAGE
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Some `rows` of a graph, and their entries. In it, an entity's entries form one *run*."""
+
+    rows: np.ndarray
+    bounds: Tensor
+    opens: Tensor  # of the whole graph
+    entries: Tensor  # their numbers in the graph
+    sender: Tensor  # each entry's place in `rows`
+    run: Tensor  # each entry's run
+    starts: Tensor  # each run's first entry
+    carried: Tensor  # where each run's total from earlier stretches stands
+
+
+def cut_into_stretches(graph: TemporalGraph, size: int, device: str) -> list[Stretch]:
+    batches, tensor = graph.stretches(size), partial(torch.as_tensor, device=device)
+    batch, place = np.empty((2, len(graph.clock)), int)
+    for number, rows in enumerate(batches):
+        batch[rows], place[rows] = number, np.arange(len(rows))
+    ends = np.bincount(batch[graph.row], minlength=len(batches)).cumsum()[:-1]
+    by_batch = np.split(np.argsort(batch[graph.row], kind="stable"), ends)
+    stretches, opens = [], tensor(np.append(graph.opens, True))
+    for rows, entries in zip(batches, by_batch, strict=True):
+        begins = graph.opens[entries] | (np.diff(entries, prepend=-2) != 1)
+        carried = np.where(graph.opens[entries], 0, entries)[begins]
+        runs = entries, place[graph.row[entries]], begins.cumsum() - 1, np.flatnonzero(begins)
+        bounds = tensor(graph.bounds[rows])
+        stretches.append(Stretch(rows, bounds, opens, *map(tensor, (*runs, carried))))
+    return stretches
+
+
+class Windows:
+    """Some of a stretch's windows as a sparse matrix: each is one running total less another."""
+
+    def __init__(self, stretch: Stretch, bounds: Tensor) -> None:
+        self.entries, self.exists = stretch.entries, bounds[..., 1:] > bounds[..., :-1]
+        filled = self.exists.flatten().nonzero().squeeze(1)
+        first = filled + filled // (bounds.shape[-1] - 1)
+        ends = bounds.flatten().index_select(0, torch.stack([first, first + 1], 1).flatten())
+        counts = 2 * self.exists.flatten().int()
+        self.offsets = counts.cumsum(0, dtype=torch.int32) - counts
+        self.signs = torch.tensor([-1.0, 1.0], device=bounds.device).repeat(len(filled))
+        # Totals start afresh with each entity, and so stay small enough for 32 bits.
+        self.ends = ends * ~(stretch.opens.index_select(0, ends) & (self.signs < 0))
+        if torch.is_grad_enabled():
+            ends, order = ends.sort(stable=True)
+            distinct, counts = ends.unique_consecutive(return_counts=True)
+            window, signs = filled.index_select(0, order // 2), -self.signs.index_select(0, order)
+            self.distinct = distinct.long()
+            self.transposed = window.int(), (counts.cumsum(0) - counts).int(), signs
+            self.passed = torch.searchsorted(self.distinct, self.entries, right=True)
+
+
+class RunningTotals:
+    """One layer's messages, added up by entity."""
+
+    def __init__(self, entries: int, device: str) -> None:
+        self.running = torch.zeros(entries + 1, MESSAGE, device=device)
+        # This round's gradients: of all entries, as differences, and the part already applied.
+        self.switches, self.applied, self.owed = (self.running.clone() for _ in range(3))
+
+    def post(self, stretch: Stretch, messages: Tensor) -> Tensor:
+        """Add a stretch's messages to the totals. Returns them by entry, for `totals`."""
+        sent = messages.index_select(0, stretch.sender)
+        with torch.no_grad():
+            total = _running_sum(sent.double())
+            before = total.index_select(0, stretch.starts) - sent.index_select(0, stretch.starts)
+            total += (self.running.index_select(0, stretch.carried) - before).index_select(
+                0, stretch.run
+            )
+            self.running.index_copy_(0, stretch.entries + 1, total.float())
+        if sent.requires_grad:
+            sent.register_hook(lambda now: now + self.owed.index_select(0, stretch.entries))
+        return sent
+
+    def totals(self, windows: Windows, sent: Tensor) -> Tensor:
+        """[rows, relations, windows, MESSAGE]."""
+        return _Totals.apply(sent, self, windows).view(*windows.exists.shape, MESSAGE)
+
+    def end_round(self) -> None:
+        self.owed = _running_sum(self.switches) - self.applied
+        self.switches.zero_()
+        self.applied.zero_()
+
+
+class _Totals(torch.autograd.Function):
+    """`embedding_bag` is torch's fastest sparse product, and adds in a fixed order on a GPU."""
+
+    @staticmethod
+    def forward(context: Any, sent: Tensor, layer: RunningTotals, windows: Windows) -> Tensor:
+        context.layer, context.windows = layer, windows
+        return _bags(layer.running, windows.ends, windows.offsets, windows.signs)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        # A window's gradient switches on at its first entry, and off after its last.
+        layer, windows = context.layer, context.windows
+        switches = _bags(gradients[0].contiguous(), *windows.transposed)
+        own = F.pad(_running_sum(switches), (0, 0, 1, 0)).index_select(0, windows.passed)
+        for total, at, more in (
+            (layer.switches, windows.distinct, switches),
+            (layer.applied, windows.entries, own),
+        ):
+            total.index_copy_(0, at, total.index_select(0, at) + more)  # `index_add_` is slower
+        return own, None, None
+
+
+def _bags(values: Tensor, at: Tensor, offsets: Tensor, signs: Tensor) -> Tensor:
+    return F.embedding_bag(at, values, offsets, mode="sum", per_sample_weights=signs)
+
+
+def _running_sum(values: Tensor) -> Tensor:
+    """Down the rows. A GPU scans only the last dimension in parallel."""
+    return values.T.contiguous().cumsum(1).T if values.is_cuda else values.cumsum(0)

@@ -1,0 +1,233 @@
+"""Supervised training of the temporal network, with weight averaging and early stopping."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import cycle
+
+import numpy as np
+import polars as pl
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from fraudlab.evaluation import average_precision
+from fraudlab.hardware import pick_device
+from fraudlab.models.temporal.graph import TemporalGraph
+from fraudlab.models.temporal.layers import LAYERS, Layers
+from fraudlab.models.temporal.network import (
+    TemporalNetwork,
+    ages,
+    latest_bounds,
+    scaled_age,
+)
+from fraudlab.models.temporal.stretches import RunningTotals, Windows, cut_into_stretches
+from fraudlab.progress import track
+
+WARM_UP = 15  # steps
+
+
+@dataclass(frozen=True)
+class TemporalSettings:
+    """A step reads a stretch of `rows`, and is scored on its frauds and `legitimate` others."""
+
+    most_steps: int = 400
+    check_every: int = 20
+    patience: int = 4  # checks
+    rows: int = 28_000
+    legitimate: int = 5_000
+    learning_rate: float = 0.012
+    weight_decay: float = 0.05
+    averaging: float = 0.98
+    dropout: float = 0.3
+    message_dropout: float = 0.15
+    side_task: float = 1.0
+
+
+@dataclass(frozen=True)
+class Examples:
+    """A graph's rows. One whose label is NaN is only read. Validation rows may have `weights`."""
+
+    graph: TemporalGraph
+    features: pl.DataFrame
+    labels: np.ndarray
+    weights: np.ndarray | None = None
+
+
+def train_temporal(
+    network: TemporalNetwork,
+    fitting: Examples,
+    validation: Examples | None = None,
+    settings: TemporalSettings | None = None,
+    seed: int = 0,
+    device: str = "auto",
+) -> tuple[TemporalNetwork, int]:
+    """Go on training `network`. Returns the one that validates best, and its number of steps."""
+    settings = settings or TemporalSettings()
+    best, kept = -np.inf, (network, 0)
+    for step, trained, score in checkpoints(network, fitting, validation, settings, seed, device):
+        if validation is None or score > best:
+            best, kept = score, (trained, step)
+        elif step >= kept[1] + settings.patience * settings.check_every:
+            break
+    return kept
+
+
+def checkpoints(
+    network: TemporalNetwork,
+    fitting: Examples,
+    validation: Examples | None,
+    settings: TemporalSettings,
+    seed: int = 0,
+    device: str = "auto",
+) -> Iterator[tuple[int, TemporalNetwork, float]]:
+    """Every few steps: the step, the averaged network, and its validation average precision."""
+    device, rng = pick_device(device), np.random.default_rng(seed)
+    fitted = _Batches(network, fitting, settings.rows, device)
+    held_out = validation and _Batches(network, validation, settings.rows, device)
+    weights = {
+        name: torch.tensor(each, device=device, requires_grad=True)
+        for name, each in network.weights.items()
+        if name.endswith(("weight", "bias"))
+    }
+    averaged = {name: each.detach().clone() for name, each in weights.items()}
+    groups = [
+        {"params": [each for each in weights.values() if each.dim() == rank], "weight_decay": decay}
+        for rank, decay in ((1, 0), (2, settings.weight_decay))
+    ]
+    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
+    losses = fitted.losses(Layers(weights, F), settings, rng)
+    for step in track(range(1, settings.most_steps + 1), "Temporal network"):
+        for group in optimiser.param_groups:
+            group["lr"] = settings.learning_rate * min(
+                1, step / WARM_UP, 0.02 + 2 * (1 - step / settings.most_steps)
+            )
+        optimiser.zero_grad()
+        next(losses).backward()
+        torch.nn.utils.clip_grad_norm_(weights.values(), 1)
+        optimiser.step()
+        for name, each in weights.items():
+            averaged[name].lerp_(each.detach(), max(1 - settings.averaging, 5 / (step + 5)))
+        if step % settings.check_every == 0 or step == settings.most_steps:
+            arrays = {name: each.cpu().numpy().copy() for name, each in averaged.items()}
+            score = held_out.average_precision(Layers(averaged, F)) if held_out else np.nan
+            yield step, replace(network, weights=network.weights | arrays), score
+
+
+class _Dropout:
+    """Masks cut from one long random draw. Drawing each afresh would take a fifth of a step."""
+
+    def __init__(self, share: float, rng: np.random.Generator, device: str) -> None:
+        self.share, self.rng, self.draw = share, rng, torch.empty(0, device=device)
+
+    def __call__(self, *shape: int) -> Tensor:
+        count = int(np.prod(shape))
+        if len(self.draw) < count + 2**16:
+            kept = self.rng.random(2 * count + 2**16, np.float32) >= self.share
+            self.draw = torch.as_tensor(kept, device=self.draw.device) / (1 - self.share)
+        start = self.rng.integers(len(self.draw) - count)
+        return self.draw[start : start + count].view(shape)
+
+
+class _Batches:
+    """Examples as stretches on a device."""
+
+    def __init__(
+        self, network: TemporalNetwork, examples: Examples, size: int, device: str
+    ) -> None:
+        self.network, self.examples, self.device = network, examples, device
+        self.stretches = cut_into_stretches(examples.graph, size, device)
+        self.layers = [RunningTotals(len(examples.graph.row), device) for _ in range(LAYERS)]
+        self.times = examples.graph.clock[examples.graph.row]
+        self.labelled, self.inputs, self.message_inputs, self.windows = [], [], [], []
+        for stretch in self.stretches:
+            features = examples.features[stretch.rows].select(network.columns).to_numpy(order="c")
+            labelled = np.flatnonzero(~np.isnan(examples.labels[stretch.rows]))
+            spoken = network.message_inputs(features[:, network.message_columns])
+            self.labelled.append(labelled)
+            self.inputs.append(self._tensor(network.inputs(features[labelled])).half())
+            self.message_inputs.append(self._tensor(spoken).float())
+            self.windows.append(Windows(stretch, stretch.bounds))
+
+    def losses(
+        self, layers: Layers, settings: TemporalSettings, rng: np.random.Generator
+    ) -> Iterator[Tensor]:
+        """One for each stretch that has labels, round after round."""
+        graph, labels = self.examples.graph, self.examples.labels
+        keep = min(1, settings.legitimate * len(self.stretches) / (labels < 1).sum())
+        frauds = np.cumulative_sum(labels[graph.row] == 1, include_initial=True)
+        dropout = _Dropout(settings.dropout, rng, self.device)
+        silence = _Dropout(settings.message_dropout, rng, self.device)
+        for number, stretch in cycle(enumerate(self.stretches)):
+            if not number:
+                for layer in self.layers:
+                    layer.end_round()
+            rows = stretch.rows[self.labelled[number]]
+            chosen = np.flatnonzero((labels[rows] == 1) | (rng.random(len(rows)) < keep))
+            with torch.set_grad_enabled(bool(len(chosen))):
+                sent = self._send(layers, number, silence(len(stretch.rows), 1))
+            if len(chosen):
+                hidden = self._read(layers, number, chosen, *sent, dropout)
+                outputs = layers.outputs(hidden * dropout(*hidden.shape))
+                # The side task: is there fraud, reported yet or not, in each relation's oldest
+                # window, and in its others? Then every row near a scheme has something to teach.
+                near = np.diff(frauds[graph.bounds[rows[chosen]][..., [0, 1, -1]]]) > 0
+                main = self._loss(outputs[:, 0] - np.log(keep), labels[rows[chosen]])
+                yield main + settings.side_task * self._loss(outputs[:, 1:], near)
+
+    @torch.no_grad()
+    def average_precision(self, layers: Layers) -> float:
+        rows, scores = [], []
+        for number, stretch in enumerate(self.stretches):
+            sent = self._send(layers, number)
+            if count := len(self.labelled[number]):
+                hidden = self._read(layers, number, np.arange(count), *sent)
+                scores.append(layers.outputs(hidden)[:, 0].cpu().numpy())
+                rows.append(stretch.rows[self.labelled[number]])
+        at, examples = np.concatenate(rows), self.examples
+        weights = None if examples.weights is None else examples.weights[at]
+        return average_precision(examples.labels[at], np.concatenate(scores), weights)
+
+    def _send(self, layers: Layers, number: int, heard: Tensor | int = 1) -> tuple[Tensor, Tensor]:
+        """Every row of a stretch leaves its messages. Returns the last states and messages."""
+        stretch, state = self.stretches[number], layers.embed(self.message_inputs[number])
+        for layer, running in enumerate(self.layers):
+            sent = running.post(stretch, layers.message(layer, state) * heard)
+            if layer < LAYERS - 1:
+                totals = running.totals(self.windows[number], sent)
+                state = layers.update(layer, state, (1 + totals.flatten(1)).log())
+        return state, sent
+
+    def _read(
+        self,
+        layers: Layers,
+        number: int,
+        chosen: np.ndarray,
+        state: Tensor,
+        sent: Tensor,
+        dropout: _Dropout | None = None,
+    ) -> Tensor:
+        """The last layer, for the `chosen` ones of a stretch's labelled rows."""
+        stretch, graph, last = self.stretches[number], self.examples.graph, self.layers[-1]
+        places = self.labelled[number][chosen]
+        bounds, now = graph.bounds[stretch.rows[places]], graph.clock[stretch.rows[places]]
+        totals = last.totals(Windows(stretch, self._tensor(bounds)), sent)
+        edges = latest_bounds(bounds)
+        latest = Windows(stretch, self._tensor(edges))
+        age = scaled_age(ages(self.times, edges, now[:, None, None]), self.network.windows)
+        inputs = self.inputs[number].index_select(0, self._tensor(chosen)).float()
+        return layers.readout(
+            state.index_select(0, self._tensor(places)),
+            inputs * dropout(*inputs.shape) if dropout else inputs,
+            (1 + totals.flatten(1)).log(),
+            torch.cat(
+                [last.totals(latest, sent), self._tensor(age[..., None]).float().nan_to_num()], -1
+            ),
+            latest.exists,
+        )
+
+    def _loss(self, log_odds: Tensor, targets: np.ndarray) -> Tensor:
+        wanted = self._tensor(targets).float().reshape(log_odds.shape)
+        return F.binary_cross_entropy_with_logits(log_odds, wanted)
+
+    def _tensor(self, values: np.ndarray) -> Tensor:
+        return torch.as_tensor(values, device=self.device)

@@ -1,0 +1,176 @@
+"""The temporal network by itself. A GPU host with Polars can run this file on Python 3.12."""
+
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import polars as pl
+import pytest
+import torch
+import torch.nn.functional as F
+
+from fraudlab.evaluation import average_precision
+from fraudlab.features import history_features, row_features
+from fraudlab.graphs import plan_schedule
+from fraudlab.models.temporal import training
+from fraudlab.models.temporal.graph import (
+    TemporalGraph,
+    plan_windows,
+    relations,
+    with_shuffled_edges,
+)
+from fraudlab.models.temporal.layers import LATEST, Layers
+from fraudlab.models.temporal.messages import Messages
+from fraudlab.models.temporal.stretches import RunningTotals, Windows, cut_into_stretches
+from fraudlab.models.temporal.training import Examples, checkpoints, train_temporal
+from fraudlab.models.temporal.untrained import untrained_network
+from tests.temporal_worlds import BRIEF, MAPPINGS, table_of
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
+DEVICES = ["cpu", pytest.param("cuda", marks=needs_cuda)]
+
+
+def start(table):
+    history = plan_schedule(table).windows
+    windows = plan_windows(table, history)
+    features = row_features(table).hstack(history_features(table, history))
+    labels = table.rows["label"].cast(pl.Float32).to_numpy()
+    examples = Examples(TemporalGraph.of(table, windows), features, labels)
+    return untrained_network(features, labels, table.mapping, windows), examples
+
+
+def log_odds(network, examples):
+    messages = Messages.of(network, examples.graph, examples.features)
+    return messages.log_odds(pl.int_range(len(examples.labels), eager=True), examples.features)
+
+
+@pytest.mark.parametrize("shape", MAPPINGS)
+def test_a_payment_reads_what_a_plain_search_finds(shape):
+    table = table_of(shape, rows=200, days=70)
+    network, examples = start(table)
+    messages, clock = (
+        Messages.of(network, examples.graph, examples.features),
+        table.clock.to_numpy(),
+    )
+    totals, latest = network.parts(messages.neighbours(np.arange(len(table))))
+    for row in range(0, len(table), 7):
+        until = (clock[row] // 86_400 + 1) * 86_400 if shape == "review" else clock[row]
+        ends = [*(clock[row] - np.array(network.windows)), until]
+        for number, (kind, role) in enumerate(relations(table.mapping)):
+            shares = (
+                (table.rows[role] == table.rows[kind][row : row + 1]).fill_null(False).to_numpy()
+            )
+            for window in range(len(network.windows)):
+                inside = shares & (ends[window] <= clock) & (clock < ends[window + 1])
+                expected = messages.each[inside].sum(0, dtype=float)
+                assert np.array_equal(totals[row, number, window], expected)
+            last = np.flatnonzero(shares & (ends[0] <= clock) & (clock < until))[-LATEST:]
+            present = latest[row, number][~np.isnan(latest[row, number, :, -1])]
+            assert np.array_equal(present[:, :-1], messages.each[last, -1])
+            assert np.array_equal(present[:, -1], abs(clock[row] - clock[last]))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("shape", MAPPINGS)
+def test_training_in_stretches_computes_what_scoring_does(shape, device):
+    network, examples = start(table_of(shape))
+    *_, (step, trained, level) = checkpoints(network, examples, examples, BRIEF, device=device)
+    known = ~np.isnan(examples.labels)
+    before, after = (
+        average_precision(examples.labels[known], log_odds(each, examples)[known])
+        for each in (network, trained)
+    )
+    assert step == BRIEF.most_steps
+    assert after == pytest.approx(level, abs=2e-3)
+    assert after > before
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("shape", ["transfers", "devices", "review"])
+def test_window_totals_have_the_gradient_of_a_plain_cumulative_sum(shape, device):
+    """In stretches it is whole from the second round on."""
+    graph = start(table_of(shape))[1].graph
+    rng = torch.Generator().manual_seed(0)
+    messages = torch.rand(len(graph.clock), 8, generator=rng).to(device).requires_grad_()
+    running = F.pad(messages.double()[graph.row.astype(int)].cumsum(0), (0, 0, 1, 0))
+    plain = running[graph.bounds].diff(dim=2)
+    wanted = torch.randn(plain.shape, generator=rng).to(device)
+    (expected,) = torch.autograd.grad((plain * wanted).sum(), messages)
+
+    layer, stretches = RunningTotals(len(graph.row), device), cut_into_stretches(graph, 150, device)
+    for round_ in range(3):
+        messages.grad = None
+        for stretch in stretches:
+            sent = layer.post(stretch, messages[stretch.rows])
+            totals = layer.totals(Windows(stretch, stretch.bounds), sent)
+            assert torch.allclose(totals, plain[stretch.rows].float(), atol=1e-4)
+            (totals * wanted[stretch.rows]).sum().backward()
+        layer.end_round()
+        assert torch.allclose(messages.grad, expected, atol=1e-3) == (round_ > 0)
+
+
+def test_the_layers_give_the_same_in_numpy_and_torch():
+    network, examples = start(table_of("devices"))
+    weights = {name: torch.tensor(each).double() for name, each in network.weights.items()}
+    rng = np.random.default_rng(0)
+    shapes = (5, 32), (5, 2 * examples.features.width), (5, 24 * len(network.windows))
+    given = [
+        *map(rng.random, shapes),
+        rng.random((5, 3, LATEST, 9)),
+        rng.random((5, 3, LATEST)) < 0.7,
+    ]
+    results = []
+    for layers, convert in (network.layers, np.asarray), (Layers(weights, F), torch.tensor):
+        state, inputs, totals, *latest = map(convert, given)
+        state = layers.update(0, state, totals)
+        outputs = layers.outputs(layers.readout(state, inputs, totals, *latest))
+        results.append(np.hstack([np.asarray(outputs), np.asarray(layers.message(1, state))]))
+    assert np.allclose(*results, atol=1e-12)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_seed_repeats_and_another_differs(device):
+    network, examples = start(table_of("cards"))
+    a, b, c = (
+        log_odds(train_temporal(network, examples, None, BRIEF, seed, device)[0], examples)
+        for seed in (0, 0, 1)
+    )
+    assert np.allclose(a, b, atol=0 if device == "cpu" else 1e-3, rtol=0)
+    assert not np.allclose(a, c, atol=1e-3)
+
+
+def test_training_stops_early_and_keeps_its_best(monkeypatch):
+    levels, asked = [0.1, 0.3, 0.2, 0.29, 0.1, 0.9], []
+
+    def scripted(*_):
+        for number, level in enumerate(levels, 1):
+            asked.append(level)
+            yield 10 * number, f"network {number}", level
+
+    monkeypatch.setattr(training, "checkpoints", scripted)
+    settings = replace(BRIEF, check_every=10, patience=3)
+    assert train_temporal(None, None, "validation", settings) == ("network 2", 20)
+    assert asked == levels[:5]
+
+
+def test_a_hub_costs_no_more_than_any_other_entity():
+    table = table_of("cards", rows=3_000)
+    hub = table.with_rows(table.rows.with_columns(merchant=pl.first("merchant")))
+    sizes = []
+    for each in table, hub:
+        network, examples = start(each)
+        (stretch,) = cut_into_stretches(examples.graph, 10_000, "cpu")
+        sizes.append(len(Windows(stretch, stretch.bounds).ends))
+        assert sizes[-1] <= 2 * 2 * len(network.windows) * len(table)
+    assert next(islice(checkpoints(network, examples, examples, BRIEF), 1))[2] > 0
+
+
+def test_the_control_keeps_each_entitys_payments_between_cuts_and_nothing_else():
+    table = table_of("devices")
+    cut = table.clock[300]
+    shuffled = with_shuffled_edges(table, [cut], 0)
+    assert shuffled.rows.drop(table.entities).equals(table.rows.drop(table.entities))
+    for kind in table.entities:
+        real, dealt = (each.before(cut).rows[kind] for each in (table, shuffled))
+        assert dealt.sort().equals(real.sort())
+        assert (dealt == real).mean() < 0.2
