@@ -15,7 +15,9 @@ def run(
     null_world: int = 0,
     shuffled: int = 0,
 ) -> dict[str, Any]:
-    banks = (simulate_bank(rows, seed, bool(null_world), slow_rings) for seed in range(seeds))
+    banks = (
+        simulate_bank(rows, seed, bool(null_world), slow_rings=slow_rings) for seed in range(seeds)
+    )
     tables = (simulate_activity(bank).table for bank in banks)
     result = against_history(tables, "2018-12-25", "2019-01-01", model, shuffled)
     return {"value": result["gain"], "unit": "gain in test average precision", **result}

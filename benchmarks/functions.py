@@ -52,6 +52,7 @@ TIMED: Recipes = {
     "simulate_bank": lambda size: datasets.simulate_bank(300_000 * size),
     "from_frame": lambda payments: datasets.from_frame(payments),
     "read_table": lambda csv: datasets.read_table(csv),
+    "simulate_laundering": lambda size: datasets.simulate_laundering(300_000 * size),
     "load_bank": lambda csv: datasets.load_bank(str(csv)),
     "simulate_activity": lambda bank: activity.simulate_activity(bank),
     "with_cramming": lambda bank: drift.with_cramming(bank, "2019-03-01"),

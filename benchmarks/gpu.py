@@ -28,6 +28,7 @@ from fraudlab.models.links import LinkSettings, start_training
 
 ROOT = Path(__file__).parents[1]
 TESTS = ["tests/test_gpu.py", "tests/test_gpu_tables.py"]
+TESTS += ["tests/test_temporal.py"] if find_spec("polars") else []
 WARM_UP, ROUNDS, STEPS_A_ROUND = 10, 5, 78  # 400 steps in all, as the default takes on the bank
 FUSED = "fraudlab, fused"
 

@@ -36,7 +36,7 @@ HUB_PAYMENTS, BLOCK = 100_000, 100
 
 
 def run(
-    part: str = "two_hop,service,memory", payments: int = 1_000, seed: int = 0
+    part: str = "two_hop,service,temporal,memory", payments: int = 1_000, seed: int = 0
 ) -> dict[str, Any]:
     torch.set_num_threads(1)
     bank = simulate_bank(seed=seed)
@@ -55,7 +55,9 @@ def run(
     if "service" in part:
         stream = events.filter(~IS_PAST).to_dicts()
         result["two_hop_service"] = _service(engine, events.filter(IS_PAST), stream, payments)
-        result |= _core(bank, payments, seed)
+        result |= _core(bank, "embeddings", payments, seed)
+    if "temporal" in part:
+        result |= _core(bank, "temporal", payments, seed)
     if "memory" in part:
         result["memory_by_day"] = _memory(engine, events)
     return result | {"hardware": hardware()}
@@ -160,16 +162,16 @@ def _service(engine: Engine, missed: Any, stream: list[dict], payments: int) -> 
     }
 
 
-def _core(bank: Bank, payments: int, seed: int) -> dict[str, Any]:
+def _core(bank: Bank, model: str, payments: int, seed: int) -> dict[str, Any]:
     """With ten times the history, there are ten times the cards, at the same merchants."""
-    settings = pipeline.Settings(model="embeddings", legitimate_share=0.1, seed=seed, device="cpu")
+    settings = pipeline.Settings(model=model, legitimate_share=0.1, seed=seed, device="cpu")
     engine = CorePipeline(pipeline.train(bank.table.before("2019-12-20"), settings))
     later = bank.table.since("2019-12-20").rows["source_row"]
     stream = bank.transactions.with_row_index("id")[later].to_dicts()
     past = engine.history().select(list(engine.schema))
-    result = {"core_service": _service(engine, None, stream, payments)}
+    result = {f"{model}_service": _service(engine, None, stream, payments)}
     larger = pl.concat([past, _copies(past, ["id", "card"]).head(9 * len(past))])
-    for name, rows in {"core": past, "core_ten_times": larger}.items():
+    for name, rows in {model: past, f"{model}_ten_times": larger}.items():
         state = engine.build(rows, engine.model.trained_until)
         answers = _timed(_score_and_add(state), [engine.read(raw) for raw in stream[:payments]])
         result[name] = {"live": _latency(answers), "rows": len(rows)}

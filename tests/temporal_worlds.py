@@ -11,7 +11,7 @@ from fraudlab.models.temporal.training import TemporalSettings
 from tests.worlds import MAPPING, payments, random_frame
 
 BRIEF = TemporalSettings(most_steps=12, check_every=6, rows=200)
-TRANSFERS = replace(MAPPING, same_accounts=["card", "merchant"])
+TRANSFERS = replace(MAPPING, same_accounts=["merchant", "card"])
 MAPPINGS = {
     "cards": MAPPING,
     "transfers": TRANSFERS,

@@ -88,25 +88,24 @@ def test_training_in_stretches_computes_what_scoring_does(shape, device):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("shape", ["transfers", "devices", "review"])
 def test_window_totals_have_the_gradient_of_a_plain_cumulative_sum(shape, device):
-    """In stretches it is whole from the second round on."""
+    """But for the rows of earlier stretches, which get none."""
     graph = start(table_of(shape))[1].graph
     rng = torch.Generator().manual_seed(0)
     messages = torch.rand(len(graph.clock), 8, generator=rng).to(device).requires_grad_()
     running = F.pad(messages.double()[graph.row.astype(int)].cumsum(0), (0, 0, 1, 0))
     plain = running[graph.bounds].diff(dim=2)
     wanted = torch.randn(plain.shape, generator=rng).to(device)
-    (expected,) = torch.autograd.grad((plain * wanted).sum(), messages)
-
     layer, stretches = RunningTotals(len(graph.row), device), cut_into_stretches(graph, 150, device)
-    for round_ in range(3):
-        messages.grad = None
-        for stretch in stretches:
-            sent = layer.post(stretch, messages[stretch.rows])
-            totals = layer.totals(Windows(stretch, stretch.bounds), sent)
-            assert torch.allclose(totals, plain[stretch.rows].float(), atol=1e-4)
-            (totals * wanted[stretch.rows]).sum().backward()
-        layer.end_round()
-        assert torch.allclose(messages.grad, expected, atol=1e-3) == (round_ > 0)
+    assert len(stretches) == 4
+    for stretch in stretches:
+        rows = stretch.rows
+        totals = layer.totals(Windows(stretch, stretch.bounds), layer.post(stretch, messages[rows]))
+        assert torch.allclose(totals, plain[rows].float(), atol=1e-4)
+        found, expected = (
+            torch.autograd.grad((each * wanted[rows]).sum(), messages, retain_graph=True)[0]
+            for each in (totals, plain[rows])
+        )
+        assert torch.allclose(found[rows], expected[rows], atol=1e-3)
 
 
 def test_the_layers_give_the_same_in_numpy_and_torch():

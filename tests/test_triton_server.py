@@ -19,6 +19,7 @@ import pytest
 
 from fraudlab import pipeline
 from fraudlab.cli import main
+from fraudlab.datasets import from_frame
 from fraudlab.errors import FraudlabError
 from fraudlab.serving.triton import environment, repository
 from fraudlab.serving.triton.client import Client
@@ -26,6 +27,7 @@ from fraudlab.serving.triton.server import Server
 from fraudlab.serving.triton.service import build_service, request_for
 from tests.conftest import QUICK
 from tests.test_serving_steps import HANDOVER, LATER, offline, three_kinds
+from tests.test_temporal_road import trained
 from tests.worlds import random_frame, random_table
 
 if reason := environment.why_unavailable():
@@ -141,6 +143,23 @@ def test_a_model_with_no_embeddings_is_served_at_any_time():
     model = pipeline.train(random_table().before(HANDOVER), replace(QUICK, model="history"))
     with Server(build_service(model), timeout=PATIENCE) as plain, plain.client() as client:
         close(client.score(request_for(model, LATER)), offline(model, LATER))
+
+
+def test_a_temporal_model_is_served_with_its_messages():
+    model, frame = trained("devices")
+    later = from_frame(frame, model.history.mapping)
+    request, service = request_for(model, later), build_service(model)
+    expected = pipeline.score(model, later)["score"].to_numpy()
+    with Server(service, timeout=PATIENCE) as temporal:
+        for protocol in "http", "grpc":
+            with temporal.client(protocol) as client:
+                close(client.score(request), expected)
+                close(client.score(request[np.arange(4096) % 7]), expected[np.arange(4096) % 7])
+                messages = model.temporal.run(request.features, request.neighbours)[1]
+                sent = client.infer(request).as_numpy("messages")
+                close(sent, messages.reshape(len(request), -1).astype(np.float32))
+                with pytest.raises(FraudlabError, match="Row 0 has a negative"):
+                    client.score(replace(request, neighbours=request.neighbours - 9))
 
 
 def test_every_listening_socket_is_on_loopback(server):

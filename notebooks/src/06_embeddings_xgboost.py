@@ -602,8 +602,8 @@ assert packaged > level["embeddings"].value
 # fraudlab score model new.csv --out scores.csv
 # ```
 #
-# `train` validates history, aggregates and embeddings in turn, and says which it keeps, so it asks
-# this lesson's question of every table. To run this whole notebook on TabFormer's 24 million rows:
+# `train` validates history, aggregates, embeddings and a supervised temporal network in turn, and
+# says which it keeps, so it asks this lesson's question of every table. To run this whole notebook on TabFormer's 24 million rows:
 #
 # ```
 # fraudlab data get tabformer && fraudlab run 06 -p data tabformer

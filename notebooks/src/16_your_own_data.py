@@ -254,15 +254,15 @@ assert sound == [True] * 3
 # %% [markdown]
 # ## Fix the rule, then look
 #
-# With five rungs, three folds and several metrics, some comparison will favour the graph by chance.
+# With seven rungs, three folds and several metrics, some comparison will favour the graph by chance.
 # So we say now what would convince us. A gain can be luck in three ways:
 #
 # - **Which cards were tested.** The bootstrap covers this. It takes cards to be independent, which
 #   one crew's victims are not, so a gain must also show in most folds.
 # - **Which seed the trees had.** Lesson 06 found that this alone moves a model. Each rung is fitted
 #   three times, its scores are averaged, and the spread between fits widens the interval.
-# - **Which rung we chose.** Graph aggregates and embeddings are two tickets in the lottery, so each
-#   interval is made wider again.
+# - **Which rung we chose.** Graph aggregates, embeddings and the temporal network are three tickets
+#   in the lottery, so each interval is made wider again.
 #
 # "No" needs evidence too. An interval that includes zero may also include a gain worth having. So
 # the **verdict** has three answers. In its rule, a payer is a card.
@@ -294,7 +294,9 @@ answer_for_gain = check(answer_for_gain)
 # ## Climb, and read the report
 #
 # `assess` audits the table, plans the folds and climbs lesson 06's ladder on each. Every rung gets
-# the same trees and the same tuning, which is to choose their number on the validation rows. The
+# the same trees and the same tuning, which is to choose their number on the validation rows. One
+# rung is new: the [temporal network](../docs/temporal-network.md) learns from labels, reads payments
+# up to the moment, and is blended with the history rung. Its control reads random payments. The
 # shell command `fraudlab assess` does the same, and you will use it for the assignment.
 
 # %%

@@ -70,7 +70,8 @@ def history_groups(past: Past, windows: dict[str, float]) -> list[Iterator[Colum
     groups = [history.of_entity(kind) for kind in mapping.entities]
     groups += [history.of_entity(*roles) for roles in permutations(mapping.same_accounts, 2)]
     groups += [history.of_pair(payer, other) for other in others]
-    return groups + ([history.of_return(*mapping.same_accounts)] if mapping.same_accounts else [])
+    accounts = [kind for kind in mapping.entities if kind in mapping.same_accounts]
+    return groups + ([history.of_return(*accounts)] if accounts else [])
 
 
 def review_horizon(past: Past) -> Values:

@@ -70,7 +70,7 @@ class TemporalGraph:
     def stretches(self, size: int) -> list[np.ndarray]:
         """Batches of about `size` rows, each of which reads only itself and those before it.
 
-        A gradient is late once it leaves its batch, so parts of the graph that never meet are
+        A gradient stops at the edge of its batch, so parts of the graph that never meet are
         kept together, and only then is it cut in time.
         """
         count, later = len(self.clock), np.flatnonzero(~self.opens)

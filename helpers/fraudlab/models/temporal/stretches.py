@@ -1,7 +1,7 @@
 """A batch for training, and window totals with a gradient, at a cost that no hub can raise.
 
 A long table is trained a stretch at a time, in time order. A stretch reads earlier stretches'
-messages as they were last computed, and what it wanted of them is handed back on the next round.
+messages as they were last computed, and sends them no gradient.
 """
 
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ class Windows:
     """Some of a stretch's windows as a sparse matrix: each is one running total less another."""
 
     def __init__(self, stretch: Stretch, bounds: Tensor) -> None:
-        self.entries, self.exists = stretch.entries, bounds[..., 1:] > bounds[..., :-1]
+        self.exists = bounds[..., 1:] > bounds[..., :-1]
         filled = self.exists.flatten().nonzero().squeeze(1)
         first = filled + filled // (bounds.shape[-1] - 1)
         ends = bounds.flatten().index_select(0, torch.stack([first, first + 1], 1).flatten())
@@ -65,9 +65,8 @@ class Windows:
             ends, order = ends.sort(stable=True)
             distinct, counts = ends.unique_consecutive(return_counts=True)
             window, signs = filled.index_select(0, order // 2), -self.signs.index_select(0, order)
-            self.distinct = distinct.long()
             self.transposed = window.int(), (counts.cumsum(0) - counts).int(), signs
-            self.passed = torch.searchsorted(self.distinct, self.entries, right=True)
+            self.passed = torch.searchsorted(distinct.long(), stretch.entries, right=True)
 
 
 class RunningTotals:
@@ -75,8 +74,6 @@ class RunningTotals:
 
     def __init__(self, entries: int, device: str) -> None:
         self.running = torch.zeros(entries + 1, MESSAGE, device=device)
-        # This round's gradients: of all entries, as differences, and the part already applied.
-        self.switches, self.applied, self.owed = (self.running.clone() for _ in range(3))
 
     def post(self, stretch: Stretch, messages: Tensor) -> Tensor:
         """Add a stretch's messages to the totals. Returns them by entry, for `totals`."""
@@ -88,40 +85,27 @@ class RunningTotals:
                 0, stretch.run
             )
             self.running.index_copy_(0, stretch.entries + 1, total.float())
-        if sent.requires_grad:
-            sent.register_hook(lambda now: now + self.owed.index_select(0, stretch.entries))
         return sent
 
     def totals(self, windows: Windows, sent: Tensor) -> Tensor:
         """[rows, relations, windows, MESSAGE]."""
-        return _Totals.apply(sent, self, windows).view(*windows.exists.shape, MESSAGE)
-
-    def end_round(self) -> None:
-        self.owed = _running_sum(self.switches) - self.applied
-        self.switches.zero_()
-        self.applied.zero_()
+        return _Totals.apply(sent, self.running, windows).view(*windows.exists.shape, MESSAGE)
 
 
 class _Totals(torch.autograd.Function):
     """`embedding_bag` is torch's fastest sparse product, and adds in a fixed order on a GPU."""
 
     @staticmethod
-    def forward(context: Any, sent: Tensor, layer: RunningTotals, windows: Windows) -> Tensor:
-        context.layer, context.windows = layer, windows
-        return _bags(layer.running, windows.ends, windows.offsets, windows.signs)
+    def forward(context: Any, sent: Tensor, running: Tensor, windows: Windows) -> Tensor:
+        context.windows = windows
+        return _bags(running, windows.ends, windows.offsets, windows.signs)
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
         # A window's gradient switches on at its first entry, and off after its last.
-        layer, windows = context.layer, context.windows
-        switches = _bags(gradients[0].contiguous(), *windows.transposed)
-        own = F.pad(_running_sum(switches), (0, 0, 1, 0)).index_select(0, windows.passed)
-        for total, at, more in (
-            (layer.switches, windows.distinct, switches),
-            (layer.applied, windows.entries, own),
-        ):
-            total.index_copy_(0, at, total.index_select(0, at) + more)  # `index_add_` is slower
-        return own, None, None
+        switches = _bags(gradients[0].contiguous(), *context.windows.transposed)
+        by_end = F.pad(_running_sum(switches), (0, 0, 1, 0))
+        return by_end.index_select(0, context.windows.passed), None, None
 
 
 def _bags(values: Tensor, at: Tensor, offsets: Tensor, signs: Tensor) -> Tensor:

@@ -24,23 +24,24 @@ from fraudlab.models.temporal.stretches import RunningTotals, Windows, cut_into_
 from fraudlab.progress import track
 
 WARM_UP = 15  # steps
+HARD = 5  # a legitimate row is drawn with this times its last score, so false alerts get their due
 
 
 @dataclass(frozen=True)
 class TemporalSettings:
-    """A step reads a stretch of `rows`, and is scored on its frauds and `legitimate` others."""
+    """A step reads a stretch of `rows`, and fits its frauds and `legitimate` others or more."""
 
-    most_steps: int = 400
+    most_steps: int = 300
     check_every: int = 20
     patience: int = 4  # checks
     rows: int = 28_000
     legitimate: int = 5_000
     learning_rate: float = 0.012
     weight_decay: float = 0.05
-    averaging: float = 0.98
-    dropout: float = 0.3
-    message_dropout: float = 0.15
-    side_task: float = 1.0
+    averaging: float = 0.95
+    dropout: float = 0.2
+    message_dropout: float = 0.1
+    side_task: float = 0.2
 
 
 @dataclass(frozen=True)
@@ -63,11 +64,11 @@ def train_temporal(
 ) -> tuple[TemporalNetwork, int]:
     """Go on training `network`. Returns the one that validates best, and its number of steps."""
     settings = settings or TemporalSettings()
-    best, kept = -np.inf, (network, 0)
+    best, kept, waited = -np.inf, (network, 0), 0
     for step, trained, score in checkpoints(network, fitting, validation, settings, seed, device):
         if validation is None or score > best:
-            best, kept = score, (trained, step)
-        elif step >= kept[1] + settings.patience * settings.check_every:
+            best, kept, waited = score, (trained, step), 0
+        elif (waited := waited + 1) == settings.patience:
             break
     return kept
 
@@ -96,6 +97,7 @@ def checkpoints(
     ]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
     losses = fitted.losses(Layers(weights, F), settings, rng)
+    every = max(settings.check_every, len(held_out.stretches) if held_out else 0)
     for step in track(range(1, settings.most_steps + 1), "Temporal network"):
         for group in optimiser.param_groups:
             group["lr"] = settings.learning_rate * min(
@@ -107,7 +109,7 @@ def checkpoints(
         optimiser.step()
         for name, each in weights.items():
             averaged[name].lerp_(each.detach(), max(1 - settings.averaging, 5 / (step + 5)))
-        if step % settings.check_every == 0 or step == settings.most_steps:
+        if step % every == 0 or step == settings.most_steps:
             arrays = {name: each.cpu().numpy().copy() for name, each in averaged.items()}
             score = held_out.average_precision(Layers(averaged, F)) if held_out else np.nan
             yield step, replace(network, weights=network.weights | arrays), score
@@ -153,16 +155,14 @@ class _Batches:
     ) -> Iterator[Tensor]:
         """One for each stretch that has labels, round after round."""
         graph, labels = self.examples.graph, self.examples.labels
-        keep = min(1, settings.legitimate * len(self.stretches) / (labels < 1).sum())
+        least = min(1, settings.legitimate * len(self.stretches) / (labels < 1).sum())
+        keep = np.full(len(labels), least)
         frauds = np.cumulative_sum(labels[graph.row] == 1, include_initial=True)
         dropout = _Dropout(settings.dropout, rng, self.device)
         silence = _Dropout(settings.message_dropout, rng, self.device)
         for number, stretch in cycle(enumerate(self.stretches)):
-            if not number:
-                for layer in self.layers:
-                    layer.end_round()
             rows = stretch.rows[self.labelled[number]]
-            chosen = np.flatnonzero((labels[rows] == 1) | (rng.random(len(rows)) < keep))
+            chosen = np.flatnonzero((labels[rows] == 1) | (rng.random(len(rows)) < keep[rows]))
             with torch.set_grad_enabled(bool(len(chosen))):
                 sent = self._send(layers, number, silence(len(stretch.rows), 1))
             if len(chosen):
@@ -171,7 +171,10 @@ class _Batches:
                 # The side task: is there fraud, reported yet or not, in each relation's oldest
                 # window, and in its others? Then every row near a scheme has something to teach.
                 near = np.diff(frauds[graph.bounds[rows[chosen]][..., [0, 1, -1]]]) > 0
-                main = self._loss(outputs[:, 0] - np.log(keep), labels[rows[chosen]])
+                offset = self._tensor(np.log(keep[rows[chosen]])).float()
+                main = self._loss(outputs[:, 0] - offset, labels[rows[chosen]])
+                risk = outputs[:, 0].detach().sigmoid().cpu().numpy()
+                keep[rows[chosen]] = (HARD * risk).clip(least, 1)
                 yield main + settings.side_task * self._loss(outputs[:, 1:], near)
 
     @torch.no_grad()

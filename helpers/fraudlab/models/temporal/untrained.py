@@ -66,7 +66,12 @@ def _message_columns(columns: list[str], mapping: Mapping) -> list[int]:
     payer, *others = mapping.entities
     own = ["amount", *map(mapping.name_of, mapping.numeric)]
     own += [f"{kind}.{name}" for kind in mapping.entities for name in ("fraud_rate", "since_fraud")]
-    pairs = [[payer, other] for other in others] + [mapping.same_accounts[::-1]]
+    own += [f"{payer}.{mapping.name_of(name)}.payments" for name in mapping.categorical]
+    own += [f"{payer}.since_last", f"{payer}.amount_z"]
+    pairs = [[payer, other] for other in others] + [
+        mapping.same_accounts,
+        mapping.same_accounts[::-1],
+    ]
     return [
         number
         for number, name in enumerate(columns)
