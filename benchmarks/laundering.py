@@ -49,6 +49,7 @@ def _scores(banks: list[Banks], seeds: range, device: str) -> dict[str, list[flo
             average_precision(test.labels, predict(each, features[2])) for each in forests[name]
         ]
     results |= {"network_alone": [], "temporal": []}
+    together = np.zeros(len(test.labels))
     for seed, trees in zip(seeds, forests["xgboost_history"], strict=True):
         mapping = banks[0].table.mapping
         network = untrained_network(fitting.features, fitting.labels, mapping, windows, seed)
@@ -67,7 +68,8 @@ def _scores(banks: list[Banks], seeds: range, device: str) -> dict[str, list[flo
         results["network_alone"].append(average_precision(test.labels, tested[0]))
         blend = blends[np.argmax(levels)].blend(*tested)
         results["temporal"].append(average_precision(test.labels, blend))
-    return results
+        together += tested[0]
+    return results | {"networks_together": [average_precision(test.labels, together)]}
 
 
 def _with_totals(part: Examples, hops: int) -> pl.DataFrame:

@@ -28,7 +28,9 @@ from fraudlab.models.temporal.untrained import untrained_network
 Scorer = Callable[[int], np.ndarray]  # a network's log-odds for validation (1) or test (2)
 Steps = Iterator[Callable[[], Scorer]]
 GROWTH, PATIENCE = 1.25, 4  # a check whenever the time has grown by this; checks since the best
-GINE = [GineSettings(1, 15, 6), GineSettings(2, 30, 3), GineSettings(4, 60, 2)]
+FIRST_CHECK = 8  # seconds
+NEAR = 0.97  # of the GINe's best, which may be a late and lucky point on a plateau
+GINE = [GineSettings(1, 20, 6), GineSettings(1, 180, 2), GineSettings(3, 60, 3)]
 OURS = [
     TemporalSettings(check_every=5, rows=rows, legitimate=rows // 4)
     for rows in (7_000, 14_000, 28_000)
@@ -47,44 +49,52 @@ def run(
     banks = unseen_banks(read_transfers(transfers))
     follow, chosen = partial(_follow, banks[1].labels), []
     for side, choices in (_gine, GINE), (_ours, OURS):
-        levels = [follow(side(banks, each, 0), tuning, tuning).level for each in choices]
+        levels = [follow(side(banks, each, 0), tuning, tuning)[-1].level for each in choices]
         chosen.append(choices[np.argmax(levels)])
         print(chosen[-1], np.round(levels, 3), flush=True)
     runs = []
     for seed in range(seeds):
-        theirs = follow(_gine(banks, chosen[0], seed), tuning, longest)
-        ours = follow(_ours(banks, chosen[1], seed), 0, longest, theirs.level)
-        runs.append(
-            {
-                "times_faster": theirs.seconds / ours.seconds * (ours.level >= theirs.level),
-                "gine_seconds": theirs.seconds,
-                "our_seconds": ours.seconds,
-                "validation": theirs.level,
-                "gine_test": average_precision(banks[2].labels, theirs.score(2)),
-                "our_test_then": average_precision(banks[2].labels, ours.score(2)),
-            }
-        )
+        sides = {
+            "gine": follow(_gine(banks, chosen[0], seed), FIRST_CHECK, longest),
+            "our": follow(_ours(banks, chosen[1], seed), FIRST_CHECK, longest),
+        }
+        target = max(check.level for check in sides["gine"])
+        runs.append({"target": target})
+        for name, checks in sides.items():
+            best = max(checks, key=lambda check: check.level)
+            runs[-1][f"{name}_test"] = average_precision(banks[2].labels, best.score(2))
+            for goal, level in {"seconds": target, "seconds_to_near": NEAR * target}.items():
+                arrivals = [check.seconds for check in checks if check.level >= level]
+                runs[-1][f"{name}_{goal}"] = min(arrivals, default=np.inf)
         print(runs[-1], flush=True)
     means = {name: round(mean(run[name] for run in runs), 3) for name in runs[0]}
-    return {"value": means["times_faster"], "unit": "times faster", **means, "hardware": hardware()}
+    return {
+        "value": round(means["gine_seconds"] / means["our_seconds"], 1),
+        "unit": "times faster",
+        "to_near": round(means["gine_seconds_to_near"] / means["our_seconds_to_near"], 1),
+        **means,
+        "hardware": hardware(),
+    }
 
 
-def _follow(
-    labels: np.ndarray, steps: Steps, first: float, last: float, enough: float = 2
-) -> Check:
-    """The best check, from `first` seconds until `last`, or until one reaches `enough`."""
+def _follow(labels: np.ndarray, steps: Steps, first: float, last: float) -> list[Check]:
+    """Checks from `first` seconds on, until `last`, the last step, or a run with no new best."""
     checks, spent, started = [], 0.0, time.perf_counter()
+
+    def check(score: Scorer) -> None:
+        checks.append(Check(spent, average_precision(labels, score(1)), score))
+        print(f"  {spent:.0f} s: {checks[-1].level:.3f}", flush=True)
+
     for freeze in steps:
         spent += time.perf_counter() - started
         if spent >= first:
-            score, first = freeze(), spent * GROWTH
-            checks.append(Check(spent, average_precision(labels, score(1)), score))
-            best = max(checks, key=lambda check: check.level)
-            print(f"  {spent:.0f} s: {checks[-1].level:.3f}", flush=True)
-            if spent >= last or best.level >= enough or best not in checks[-PATIENCE:]:
-                break
+            check(freeze())
+            first = spent * GROWTH
+            if spent >= last or max(checks, key=lambda each: each.level) not in checks[-PATIENCE:]:
+                return checks
         started = time.perf_counter()
-    return best
+    check(freeze())
+    return checks
 
 
 def _start(banks: list[Banks], seed: int) -> tuple[dict[str, float], pl.DataFrame, TemporalNetwork]:

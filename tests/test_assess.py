@@ -46,12 +46,15 @@ def test_folds_run_forward_with_a_label_delay_between_their_parts(seed, delay):
     assert tested.to_list() == list(range(tested[0], len(table)))
 
 
-def evidence(aggregates=0.0, embeddings=0.0, lead=0.0, spread=0.01, by_fold=(1, 1, 1)):
+def evidence(
+    aggregates=0.0, embeddings=0.0, lead=0.0, spread=0.01, by_fold=(1, 1, 1), temporal=(0, 0)
+):
     def about(value):
         return Estimate(value, value - spread, value + spread)
 
     gains = {"graph aggregates": about(aggregates), "embeddings": about(embeddings)}
-    return Evidence("history", 0, gains, dict.fromkeys(gains, by_fold), about(lead))
+    gains["temporal network"], leads = about(temporal[0]), (about(lead), about(temporal[1]))
+    return Evidence("history", 0, gains, dict.fromkeys(gains, by_fold), *leads)
 
 
 @pytest.mark.parametrize(
@@ -66,6 +69,9 @@ def evidence(aggregates=0.0, embeddings=0.0, lead=0.0, spread=0.01, by_fold=(1, 
         (evidence(0.05, 0.1, lead=0.05), "yes", "embeddings"),
         (evidence(0, 0.1, lead=0.005), "cannot tell", None),  # the control gains as much
         (evidence(0.05, 0.1, lead=0.05, by_fold=(1, -1, 0)), "cannot tell", None),
+        (evidence(0.05, temporal=(0.1, 0.05)), "yes", "temporal network"),
+        (evidence(temporal=(0.05, 0)), "cannot tell", None),  # all from blending two models
+        (evidence(0, 0.2, lead=0.2, temporal=(0.1, 0.1)), "yes", "embeddings"),
     ],
 )
 def test_the_rule(found, answer, rung):
@@ -76,9 +82,9 @@ def test_the_rule(found, answer, rung):
     assert BLOCKER.message in blocked.reason
 
 
-def test_intervals_widen_for_two_rungs_and_for_luck():
+def test_intervals_widen_for_three_rungs_and_for_luck():
     gain = Estimate(0.03, 0.01, 0.04)
-    assert widened(gain, 0).low == pytest.approx(0.03 - 0.02 * 2.2414 / 1.96, abs=1e-5)
+    assert widened(gain, 0).low == pytest.approx(0.03 - 0.02 * 2.3940 / 1.96, abs=1e-5)
     sure = Estimate(WORTHWHILE, WORTHWHILE, WORTHWHILE)
     assert widened(sure, 0.02).low < 0 < widened(sure, 0.002).low
 

@@ -12,6 +12,7 @@ from fraudlab.cli import main
 from fraudlab.datasets import Mapping, simulate_bank
 from tests.assess_worlds import LEAKS, with_leak
 from tests.conftest import public_file
+from tests.temporal_worlds import tainted_chains
 from tests.worlds import positive_control
 
 slow = pytest.mark.slow
@@ -37,6 +38,17 @@ def test_yes_on_the_positive_control():
     tables = (positive_control(seed, 16_000, 400, 400) for seed in range(10))
     verdicts = [told("positive control", assess(table)).verdict for table in tables]
     assert sum(verdict.rung == "embeddings" for verdict in verdicts) >= 9
+
+
+@slow
+def test_yes_for_the_temporal_network_where_only_two_hops_tell():
+    assessment = told("tainted chains", assess(tainted_chains()))
+    assert assessment.verdict.rung == "temporal network"
+    assert "--model temporal" in assessment.verdict.next_step
+    assert assessment.ladder.evidence.gains["shuffled temporal"].value < 0.01
+    best = assessment.climb.fits["temporal network"][0, assessment.climb.fold == 2].max()
+    assert assessment.alerts[0].case.score == pytest.approx(best, abs=1e-5)
+    assert "The payments that moved the network most" in report_page(assessment)
 
 
 @slow

@@ -1,7 +1,6 @@
 """The temporal network by itself. A GPU host with Polars can run this file on Python 3.12."""
 
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 import polars as pl
@@ -80,7 +79,7 @@ def test_training_in_stretches_computes_what_scoring_does(shape, device):
         average_precision(examples.labels[known], log_odds(each, examples)[known])
         for each in (network, trained)
     )
-    assert step == BRIEF.most_steps
+    assert step >= BRIEF.most_steps
     assert after == pytest.approx(level, abs=2e-3)
     assert after > before
 
@@ -152,16 +151,24 @@ def test_training_stops_early_and_keeps_its_best(monkeypatch):
     assert asked == levels[:5]
 
 
-def test_a_hub_costs_no_more_than_any_other_entity():
-    table = table_of("cards", rows=3_000)
-    hub = table.with_rows(table.rows.with_columns(merchant=pl.first("merchant")))
-    sizes = []
-    for each in table, hub:
-        network, examples = start(each)
-        (stretch,) = cut_into_stretches(examples.graph, 10_000, "cpu")
-        sizes.append(len(Windows(stretch, stretch.bounds).ends))
-        assert sizes[-1] <= 2 * 2 * len(network.windows) * len(table)
-    assert next(islice(checkpoints(network, examples, examples, BRIEF), 1))[2] > 0
+def test_the_work_at_a_hub_grows_with_the_rows_and_not_their_square():
+    work = []
+    for rows in 500, 5_000:
+        table = table_of("cards", rows=rows)
+        hub = table.with_rows(table.rows.with_columns(pl.first("card", "merchant")))
+        (stretch,) = cut_into_stretches(start(hub)[1].graph, 10_000, "cpu")
+        work.append(len(Windows(stretch, stretch.bounds).ends))
+    assert work[1] < 15 * work[0]
+
+
+def test_a_busy_table_gets_windows_that_its_latest_rows_can_fill(monkeypatch):
+    table = table_of("cards", rows=4_000, days=400)
+    history = plan_schedule(table).windows
+    assert [each / 86_400 for each in plan_windows(table, history)] == [360, 30, 7, 1]
+    monkeypatch.setattr("fraudlab.models.temporal.graph.MOST_IN_WINDOW", 50)
+    longest, *shorter = plan_windows(table, history)
+    assert 50 <= len(table.since(table.clock[-1] - longest)) < 55
+    assert shorter == [86_400, 3_600]
 
 
 def test_the_control_keeps_each_entitys_payments_between_cuts_and_nothing_else():

@@ -14,6 +14,7 @@ from fraudlab.cli import main
 from fraudlab.datasets import from_frame
 from fraudlab.errors import FraudlabError
 from fraudlab.evaluation import average_precision
+from fraudlab.models.temporal import training
 from fraudlab.models.temporal.network import GRID
 from fraudlab.models.temporal.training import TemporalSettings
 from fraudlab.pipeline import scoring, temporal
@@ -64,10 +65,24 @@ def test_later_rows_and_labels_not_yet_known_move_no_score(shape):
     model, later = trained(shape)
     whole, kept = scores_of(model, later), later.select(on_days(0, 34)).to_series()
     assert np.array_equal(scores_of(model, later.filter(kept)), whole[kept])
-    flipped = pl.when(on_days(32, 99)).then(1 - pl.col("fraud")).otherwise("fraud")
-    moved = scores_of(model, later.with_columns(fraud=flipped)) != whole
-    assert not moved[kept].any()
-    assert moved[~kept].any()
+    for day in 32.25, 33.5, 34.75:  # the label delay is two days
+        flipped = pl.when(on_days(day, 99)).then(1 - pl.col("fraud")).otherwise("fraud")
+        moved = scores_of(model, later.with_columns(fraud=flipped)) != whole
+        assert not moved[later.select(on_days(0, day + 2)).to_series()].any()
+        assert moved.any()
+
+
+def test_in_a_review_longer_than_the_label_delay_no_score_reads_its_own_label():
+    mapping = replace(MAPPINGS["review"], label_delay="1h", review_every="7d")
+    frame = frame_of("review")
+    model = pipeline.train(from_frame(frame.filter(on_days(0, 28)), mapping), SETTINGS)
+    later = frame.filter(~on_days(0, 28))
+    whole = scores_of(model, later)
+    for row in range(0, 100, 20):
+        flipped = later.with_columns(
+            later["fraud"].clone().scatter(row, 1 - (later["fraud"][row] or 0))
+        )
+        assert scores_of(model, flipped)[row] == whole[row]
 
 
 @pytest.mark.parametrize("shape", ["transfers", "review"])
@@ -117,6 +132,19 @@ def test_the_network_learns_from_the_latest_rows_of_a_long_table(monkeypatch):
     )
 
 
+def test_the_last_training_ends_with_the_newest_rows(monkeypatch):
+    read, real = [], training._Batches._read
+
+    def spy(batches, layers, number, *rest):
+        read.append(batches.stretches[number].rows.max())
+        return real(batches, layers, number, *rest)
+
+    monkeypatch.setattr(training._Batches, "_read", spy)
+    table = from_frame(frame_of("cards"), MAPPINGS["cards"])
+    pipeline.train(table, replace(SETTINGS, temporal=replace(BRIEF, rows=50)))
+    assert len(table) - 1 in read[-2:]
+
+
 def test_with_too_little_fraud_to_validate_it_still_trains():
     frame = frame_of("cards").with_columns(fraud=(pl.int_range(pl.len()) % 50 == 7).cast(int))
     model = pipeline.train(from_frame(frame, MAPPINGS["cards"]), SETTINGS)
@@ -142,6 +170,8 @@ def test_the_commands_label_a_review(folder, capsys):
 def test_a_review_period_must_be_a_length_of_the_tables_time(every):
     with pytest.raises(FraudlabError, match="review_every"):
         replace(MAPPINGS["cards"], review_every=every)
+    with pytest.raises(FraudlabError, match="a whole number"):
+        replace(MAPPINGS["bare"], review_every=0.1)
 
 
 @pytest.mark.parametrize("shape", LIVE)

@@ -78,6 +78,8 @@ def _service(options: Namespace) -> Service:
     from fraudlab.serving.triton.service import build_service
 
     model = load_model(options.model, options.device)
+    if notice := model.history.mapping.review_notice:
+        print(notice)
     mapping = options.columns or model.history.mapping
     later = read_table(options.payments, mapping) if options.payments else None
     return build_service(model, later, options.cuts, options.complete_until, options.force)

@@ -85,9 +85,14 @@ class Mapping:
             raise FraudlabError(f"label_delay must be 0 or more, not {self.label_delay}.")
         if self.review_every is not None and not (
             isinstance(self.review_every, str) == self.has_timestamps
-            and 0 < self._length("review_every") < float("inf")
+            and self._length("review_every") >= 1
+            and self._length("review_every") % 1 == 0  # or rounding would move a period's ends
         ):
-            example = 'a duration like "1d"' if self.has_timestamps else "a number, as time is"
+            example = (
+                'a duration like "1d"'
+                if self.has_timestamps
+                else "a whole number, as time is a number"
+            )
             raise FraudlabError(f"review_every must be above 0, and {example}.")
 
     @property

@@ -36,7 +36,8 @@ from fraudlab.pipeline.model import Candidate, Model, Validation
 from fraudlab.pipeline.preparation import Repairs
 
 log = logging.getLogger(__name__)
-FORMAT_VERSION = 3  # 1 and 2 always hold embeddings, and have no repairs or stand-ins
+# Formats 1 and 2 always hold embeddings, and have no repairs or stand-ins. 4 adds `temporal`.
+FORMAT_VERSION = 4
 MANIFEST, NETWORK, NODES = "manifest.json", "network.safetensors", "nodes.parquet"
 TREES, HISTORY, LOCK = "trees.ubj", "history.parquet", ".update.lock"
 PREVIOUS, TEMPORAL = "history.previous.parquet", "temporal.safetensors"
@@ -222,7 +223,7 @@ def _assemble(folder: Path, manifest: dict[str, Any], device: str) -> Model:
         validation = Validation(**validation | {"candidates": candidates})
     repairs = Repairs(manifest["repairs"]["placeholders"], reporting and Reporting(**reporting))
     trees, temporal = xgboost.Booster(model_file=raw_trees), None
-    if manifest["temporal"]:
+    if manifest.get("temporal"):
         weights = (folder / TEMPORAL).read_bytes()
         if hashlib.sha256(weights).hexdigest() != manifest["temporal_sha256"]:
             raise ValueError(f"{TEMPORAL} is not as it was saved")
@@ -239,5 +240,4 @@ def _from_format_2(manifest: dict[str, Any]) -> dict[str, Any]:
         graph = {"average_precision": old["with_graph"], "against": "history", "gain": old["gain"]}
         candidates = {"history": history, "embeddings": graph}
         manifest["validation"] = {"frauds": old["frauds"], "candidates": candidates}
-    added = {"model": "embeddings", "repairs": asdict(Repairs()), "stand_ins": {}, "temporal": None}
-    return manifest | added
+    return manifest | {"model": "embeddings", "repairs": asdict(Repairs()), "stand_ins": {}}

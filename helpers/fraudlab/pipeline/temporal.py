@@ -99,7 +99,7 @@ class Span:
         """Trained a little longer on `labels`, which run on to the table's last row."""
         network = trained.messages.network if trained else self._untrained(mature)
         steps = (trained.steps if trained else self.settings.most_steps) // 4
-        settings = replace(self.settings, most_steps=max(1, steps))
+        settings = replace(self.settings, most_steps=steps)
         fitting = self._examples(network, self.first, labels)
         network, _ = train_temporal(network, fitting, None, settings, self.seed, self.device)
         messages = Messages.of(network, fitting.graph, fitting.features, self.first)

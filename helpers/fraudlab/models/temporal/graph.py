@@ -21,14 +21,15 @@ def relations(mapping: Mapping) -> list[tuple[str, str]]:
 
 
 def plan_windows(table: Table, history_windows: dict[str, float]) -> list[float]:
-    """A year, where the table allows, and the history features' month, week and day.
+    """A year, or what the latest rows span, and then up to three of the history features' windows.
 
     Each window ends where the next begins. A review adds one that begins at the payment itself.
     """
-    windows = list(history_windows.values())[::-1][:3]
-    span = table.clock[-1] - table.clock.tail(MOST_IN_WINDOW)[0]
-    longest = [min(12 * windows[0], span)] if span > 1.5 * windows[0] else []
-    return longest + windows + [0.0] * (table.mapping.review_every is not None)
+    windows = list(history_windows.values())[::-1]
+    earlier = max(0, table.rows_before(table.clock.tail(MOST_IN_WINDOW)[0]) - 1)
+    longest = min(12 * windows[0], table.clock[-1] - table.clock[earlier]) or windows[-1]
+    shorter = [window for window in windows if 1.5 * window < longest][:3]
+    return [longest, *shorter] + [0.0] * (table.mapping.review_every is not None)
 
 
 def horizons(past: Past, windows: list[float]) -> list[Values]:

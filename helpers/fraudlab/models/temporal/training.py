@@ -1,5 +1,6 @@
 """Supervised training of the temporal network, with weight averaging and early stopping."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import cycle
@@ -98,18 +99,20 @@ def checkpoints(
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
     losses = fitted.losses(Layers(weights, F), settings, rng)
     every = max(settings.check_every, len(held_out.stretches) if held_out else 0)
-    for step in track(range(1, settings.most_steps + 1), "Temporal network"):
+    # Whole rounds, so that the newest rows are reached, and not only as the learning rate fades.
+    round_ = sum(map(bool, map(len, fitted.labelled)))
+    steps = round_ * max(2, math.ceil(settings.most_steps / round_))
+    for step in track(range(1, steps + 1), "Temporal network"):
+        rate = min(1, step / WARM_UP, 0.02 + 2 * (1 - step / steps))
         for group in optimiser.param_groups:
-            group["lr"] = settings.learning_rate * min(
-                1, step / WARM_UP, 0.02 + 2 * (1 - step / settings.most_steps)
-            )
+            group["lr"] = settings.learning_rate * rate
         optimiser.zero_grad()
         next(losses).backward()
         torch.nn.utils.clip_grad_norm_(weights.values(), 1)
         optimiser.step()
         for name, each in weights.items():
             averaged[name].lerp_(each.detach(), max(1 - settings.averaging, 5 / (step + 5)))
-        if step % every == 0 or step == settings.most_steps:
+        if step % every == 0 or step == steps:
             arrays = {name: each.cpu().numpy().copy() for name, each in averaged.items()}
             score = held_out.average_precision(Layers(averaged, F)) if held_out else np.nan
             yield step, replace(network, weights=network.weights | arrays), score

@@ -72,8 +72,11 @@ def _message_columns(columns: list[str], mapping: Mapping) -> list[int]:
         mapping.same_accounts,
         mapping.same_accounts[::-1],
     ]
+    # In a review a payment reads later ones, whose known fraud could be its own label.
+    barred = (".fraud_rate", ".since_fraud", ".frauds") if mapping.review_every else ()
     return [
         number
         for number, name in enumerate(columns)
-        if name in own or ("." in name and name.split(".")[:-1] in pairs)
+        if (name in own or ("." in name and name.split(".")[:-1] in pairs))
+        and not name.endswith(barred)
     ]
