@@ -11,6 +11,7 @@ import tempfile
 import time
 from datetime import date, timedelta
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
 import polars as pl
@@ -44,7 +45,13 @@ def protocol_rows(payments: pl.DataFrame, last_training_day: date) -> pl.DataFra
     )
 
 
-def run(weeks_earlier: int = 0, seed: int = 0) -> dict[str, Any]:
+def run(weeks_earlier: int = 0, seeds: int = 3) -> dict[str, Any]:
+    runs = [one_run(weeks_earlier, seed, "auto") for seed in range(seeds)]
+    means = {name: mean(each[name] for each in runs) for name in ("value", "graph_free")}
+    return means | {"unit": "average precision", "best_published": BEST_PUBLISHED, "runs": runs}
+
+
+def one_run(weeks_earlier: int, seed: int, model: str) -> dict[str, Any]:
     source = public.find("handbook") or public.get("handbook")
     payments = pl.read_parquet(source)
     last_day = date(2018, 7, 31) - timedelta(weeks=weeks_earlier)
@@ -55,21 +62,19 @@ def run(weeks_earlier: int = 0, seed: int = 0) -> dict[str, Any]:
         payments.filter(DAY.le(last_day)).write_parquet(folder / "past.parquet")
         payments.filter(DAY.gt(last_day)).write_parquet(folder / "rest.parquet")
         started = time.perf_counter()
-        scores = _scores(folder, "auto", seed)
+        scores = _scores(folder, model, seed)
         seconds = time.perf_counter() - started
         kept = json.loads((folder / "model" / "manifest.json").read_bytes())["model"]
-        graph_free = _scores(folder, "history", seed).rename({"score": "graph_free"})
+        graph_free = scores if model == "history" else _scores(folder, "history", seed)
     test = protocol_rows(payments, last_day).with_columns(pl.col("TRANSACTION_ID").cast(pl.String))
-    for scored in (scores, graph_free):
+    for scored in (scores, graph_free.rename({"score": "graph_free"})):
         test = test.join(scored, on="TRANSACTION_ID", maintain_order="left")
     arguments = test["TX_FRAUD"], test.select("score", "graph_free").to_dict(), test["CUSTOMER_ID"]
     result, gain = compare(*arguments), compare(*arguments, against="graph_free")["score"]
     return {
         "value": result["score"].value,
-        "unit": "average precision",
         "interval": [result["score"].low, result["score"].high],
         "model_kept": kept,
-        "best_published": BEST_PUBLISHED,
         "graph_free": result["graph_free"].value,
         "gain_over_graph_free": [gain.value, gain.low, gain.high],
         "seconds": round(seconds, 1),

@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
 
 from fraudlab.assess import Settings, assess
+from fraudlab.models.temporal.training import TemporalSettings
 from tests.worlds import MAPPING, positive_control
 
 MARKUP = "<img src=x onerror=console.log(1)>"
@@ -45,7 +47,14 @@ def with_leak(table, name, seed=0):
     return as_exported(table).with_columns(leak), mapping
 
 
+# For tests of something else: the six temporal networks would take most of their time.
+brief_networks = patch.multiple(
+    "fraudlab.assess.climbing", ANEW=TemporalSettings(20), GOING_ON=TemporalSettings(5)
+)
+
+
 @cache
+@brief_networks
 def assessed():
     """The positive control from pandas, with markup in names and cells, and some new payers."""
     newcomer = (pl.int_range(pl.len()) > 7_000) & pl.col("payer").str.ends_with("7")

@@ -10,7 +10,7 @@ from benchmarks.assess import inputs
 from fraudlab.assess import assess, report_page
 from fraudlab.cli import main
 from fraudlab.datasets import Mapping, simulate_bank
-from tests.assess_worlds import LEAKS, with_leak
+from tests.assess_worlds import LEAKS, brief_networks, with_leak
 from tests.conftest import public_file
 from tests.temporal_worlds import tainted_chains
 from tests.worlds import positive_control
@@ -24,7 +24,13 @@ def told(name, assessment):
     return assessment
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=slow) for seed in range(1, 10))])
+@brief_networks
+def test_not_yes_in_one_null_world():
+    test_never_yes_in_the_null_world(0)
+
+
+@slow
+@pytest.mark.parametrize("seed", range(10))
 def test_never_yes_in_the_null_world(seed):
     bank = simulate_bank(25_000, seed, null_world=True)
     assessment = told(f"null world {seed}", assess(bank.transactions))

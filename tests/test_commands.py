@@ -42,9 +42,10 @@ def test_the_real_excerpt_trains_and_scores_as_it_is(capsys, tmp_path):
     assert pl.read_csv(out)["score"].is_between(0, 1).sum() == 19_963
 
 
-def test_the_handbook_beats_the_best_published_result():
+@pytest.mark.parametrize("model", ["history", pytest.param("auto", marks=pytest.mark.slow)])
+def test_the_handbook_beats_the_best_published_result(model):
     public_file("handbook")
-    result = handbook.run()
+    result = handbook.one_run(0, 0, model)
     assert (result["test_rows"], result["test_frauds"]) == (58_264, 385)
     assert result["value"] > handbook.BEST_PUBLISHED
 

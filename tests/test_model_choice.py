@@ -59,7 +59,7 @@ def test_each_kind_is_saved_scored_served_and_explained(kind, tmp_path):
     pipeline.save_model(trained, tmp_path / "model")
     model, table = pipeline.load_model(tmp_path / "model"), from_frame(new, MAPPING)
     assert (model.featurizer.kind, model.repairs) == (kind, trained.repairs)
-    assert ("card.merchant_degree" in model.trees.feature_names) == (kind != "history")
+    assert ("card.merchant_degree" in model.trees.feature_names) == (KINDS[kind] != "history")
     scores = pipeline.score(model, table)["score"].to_numpy()
     assert np.array_equal(scores, pipeline.score(trained, table)["score"]) and scores.std() > 0
     assert np.allclose(build_service(model, table).score(request_for(model, table)), scores)

@@ -19,6 +19,7 @@ from fraudlab.pipeline.preparation import prepare
 from fraudlab.serving.live.core import CorePipeline
 from fraudlab.serving.live.scorer import LiveScorer
 from fraudlab.serving.triton.service import build_service, request_for
+from tests.assess_worlds import brief_networks
 from tests.conftest import QUICK
 from tests.worlds import MAPPING, MAPPING_TOML, breaches, on_days, relabelled
 
@@ -63,6 +64,7 @@ def test_an_attack_is_learnt_wherever_it_lies(clean, day):
         assert (scores[-150:].mean() > 0.2, scores[-150:].min() > nearly_all) == (learnt, learnt)
 
 
+@brief_networks
 def test_assess_fits_from_the_first_row_too():
     folds = assess(PAST, MAPPING, Settings(cases=0, device="cpu")).folds
     assert {fold["fitting"].first for fold in folds} == {from_frame(PAST, MAPPING).clock[0]}

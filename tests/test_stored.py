@@ -27,6 +27,7 @@ from fraudlab.datasets import Mapping, from_frame, read_table
 from fraudlab.pipeline.preparation import Repairs
 from fraudlab.serving.live.core import CorePipeline
 from fraudlab.serving.live.scorer import LiveScorer
+from tests.assess_worlds import brief_networks
 
 STORED = Path(__file__).parent / "stored"
 SCORES = pl.read_csv(STORED / "0.3.0" / "scores.csv")
@@ -114,6 +115,7 @@ def test_the_work_folder_keeps_its_progress_through_an_update(saved, capsys):
         assert all(answer in copy.read_text(encoding="utf-8") for answer in ANSWERS)
 
 
+@brief_networks
 def test_a_program_that_read_the_report_finds_each_figure_in_a_new_one(saved):
     def fields(value, path=()):
         if isinstance(value, dict):

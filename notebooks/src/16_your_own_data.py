@@ -336,6 +336,8 @@ assert all(abs(gain.value) < climbed / 4 for gain in evidence.gains.values())
 # History features make nearly all of the climb. They include each address's known fraud and
 # whether this card has used it before, so they already hold what lies one hop away. The graph
 # rungs are credited only with what lies further out, and the dashed line is what they had to clear.
+# The temporal network's control is blended with history too, so whatever that gains comes from
+# having two models. Only the distance between the two rungs is owed to the links.
 #
 # An average over folds can hide a gain that came from one period, or from one kind of order.
 

@@ -23,6 +23,9 @@ GRAPH_FREE = ("row only", "history")
 GRAPH = AGGREGATES, EMBEDDINGS, TEMPORAL = "graph aggregates", "embeddings", "temporal network"
 CONTROLS = {EMBEDDINGS: "shuffled edges", TEMPORAL: "shuffled temporal"}
 FITS = 3  # of each rung on each fold, which differ in the trees' seed
+# Six temporal networks are trained, so each takes a smaller sample than `train`'s one does.
+ANEW = TemporalSettings(legitimate=2_000, patience=3)
+GOING_ON = TemporalSettings(legitimate=2_000, most_steps=60, patience=1)
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,7 @@ def climb(
         for rung, linked in links.items():
             log.info("Fold %d of %d: training the %s", number + 1, len(folds), rung)
             features = every_row[firsts[number] - spanned.start : len(fold.table) - spanned.start]
-            training = TemporalSettings(), first_seed, device
+            training = GOING_ON if number else ANEW, first_seed, device
             span = Span(linked, firsts[number], features, schedule.windows, *training)
             # Each fold goes on from the last one's network, which saw only earlier rows.
             messages = span.validated(fold, latest["history"][0], networks.get(rung)).messages

@@ -55,11 +55,12 @@ class TemporalGraph:
         past, mapping = TablePast(table, all_rows(table, None)), table.mapping
         ends, pairs = horizons(past, windows), relations(mapping)
         bounds = np.empty((len(table), len(pairs), len(ends)), np.int32)
-        rows, opens, offsets = [], [], {}
+        rows: list[np.ndarray] = []
+        opens, offsets = [], {}
         for number, (kind, role) in enumerate(pairs):
             ledger = past.ledger(role, of=(kind,)).ledger
             if role not in offsets:
-                offsets[role] = sum(map(len, rows))
+                offsets[role] = sum(len(each) for each in rows)
                 rows.append(ledger.row.to_numpy())
                 opens.append(np.diff(ledger.stamp >> 32, prepend=-1) != 0)
             for place, end in enumerate(ends):

@@ -100,7 +100,7 @@ def checkpoints(
     losses = fitted.losses(Layers(weights, F), settings, rng)
     every = max(settings.check_every, len(held_out.stretches) if held_out else 0)
     # Whole rounds, so that the newest rows are reached, and not only as the learning rate fades.
-    round_ = sum(map(bool, map(len, fitted.labelled)))
+    round_ = sum(len(rows) > 0 for rows in fitted.labelled)
     steps = round_ * max(2, math.ceil(settings.most_steps / round_))
     for step in track(range(1, steps + 1), "Temporal network"):
         rate = min(1, step / WARM_UP, 0.02 + 2 * (1 - step / steps))

@@ -50,7 +50,7 @@ def _scales(features: pl.DataFrame) -> dict[str, np.ndarray]:
     sample = features.gather_every(1 + len(features) // 50_000)
     logs = np.ma.masked_invalid(signed_log(sample.to_numpy().astype(float)))
     spread, missing = logs.std(0).filled(0), np.ma.getmaskarray(logs)
-    amounts = sample["amount"].drop_nans() if "amount" in sample else []
+    amounts = sample["amount"].drop_nans() if "amount" in sample else pl.Series([])
     knots = np.quantile(amounts, np.linspace(0.002, 0.998, 9)) if len(amounts) else np.zeros(1)
     return {
         "mean": logs.mean(0).filled(0),
