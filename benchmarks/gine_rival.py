@@ -33,7 +33,7 @@ class GineSettings:
     learning_rate: float = 0.006
 
 
-def _mlp(*widths: int, dropout: float = 0) -> nn.Module:
+def _mlp(*widths: int, dropout: float = 0.0) -> nn.Module:
     from torch_geometric.nn import MLP
 
     return MLP(list(widths), norm=None, dropout=dropout)

@@ -603,7 +603,8 @@ assert packaged > level["embeddings"].value
 # ```
 #
 # `train` validates history, aggregates, embeddings and a supervised temporal network in turn, and
-# says which it keeps, so it asks this lesson's question of every table. To run this whole notebook on TabFormer's 24 million rows:
+# says which it keeps, so it asks this lesson's question of every table. To run this whole notebook
+# on TabFormer's 24 million rows:
 #
 # ```
 # fraudlab data get tabformer && fraudlab run 06 -p data tabformer

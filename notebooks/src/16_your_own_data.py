@@ -254,7 +254,7 @@ assert sound == [True] * 3
 # %% [markdown]
 # ## Fix the rule, then look
 #
-# With seven rungs, three folds and several metrics, some comparison will favour the graph by chance.
+# With seven rungs, three folds and several metrics, some comparison will favour a graph by chance.
 # So we say now what would convince us. A gain can be luck in three ways:
 #
 # - **Which cards were tested.** The bootstrap covers this. It takes cards to be independent, which
@@ -295,8 +295,8 @@ answer_for_gain = check(answer_for_gain)
 #
 # `assess` audits the table, plans the folds and climbs lesson 06's ladder on each. Every rung gets
 # the same trees and the same tuning, which is to choose their number on the validation rows. One
-# rung is new: the [temporal network](../docs/temporal-network.md) learns from labels, reads payments
-# up to the moment, and is blended with the history rung. Its control reads random payments. The
+# rung is new: the [temporal network](../docs/temporal-network.md) learns from labels, reads rows
+# up to the moment, and is blended with the history rung. Its control reads random rows. The
 # shell command `fraudlab assess` does the same, and you will use it for the assignment.
 
 # %%

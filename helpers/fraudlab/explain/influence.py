@@ -82,9 +82,10 @@ def _rerun(
         heard = graph.row[ends[0] : ends[-1]]
         changed = np.flatnonzero(np.isin(rows, heard))
         entries = ends[0] + heard.searchsorted(rows[changed])
-        new = np.zeros_like(messages.each[rows[changed]]) if instead is None else instead[changed]
+        old = messages.each.take(rows[changed], axis=0)
+        new = 0 * old if instead is None else instead[changed]
         window, place = ends.searchsorted(entries, "right") - 1, entries - ends[-1] + LATEST
-        totals[changed, relation, window] += new - messages.each[rows[changed]]
+        totals[changed, relation, window] += new - old
         among = changed[place >= 0], relation, place[place >= 0]
         latest[(*among, slice(-1))] = new[place >= 0, -1]
         if instead is None:

@@ -126,7 +126,9 @@ def read_neighbours(
 
 def latest_bounds(bounds: np.ndarray) -> np.ndarray:
     """Windows of one entry each, for the latest in the longest window. Spare ones are empty."""
-    return np.maximum(bounds[..., -1:] - np.arange(LATEST, -1, -1, dtype=bounds.dtype), bounds[..., :1])
+    return np.maximum(
+        bounds[..., -1:] - np.arange(LATEST, -1, -1, dtype=bounds.dtype), bounds[..., :1]
+    )
 
 
 def ages(times: np.ndarray, edges: np.ndarray, now: Any) -> np.ndarray:

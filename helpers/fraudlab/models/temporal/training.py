@@ -146,7 +146,8 @@ class _Batches:
         self.labelled, self.inputs, self.message_inputs, self.windows = [], [], [], []
         for stretch in self.stretches:
             features = examples.features[stretch.rows].select(network.columns).to_numpy(order="c")
-            labelled = np.flatnonzero(~np.isnan(examples.labels[stretch.rows]))
+            labels = examples.labels[stretch.rows]
+            labelled = np.flatnonzero(~np.isnan(labels))
             spoken = network.message_inputs(features[:, network.message_columns])
             self.labelled.append(labelled)
             self.inputs.append(self._tensor(network.inputs(features[labelled])).half())
@@ -165,7 +166,8 @@ class _Batches:
         silence = _Dropout(settings.message_dropout, rng, self.device)
         for number, stretch in cycle(enumerate(self.stretches)):
             rows = stretch.rows[self.labelled[number]]
-            chosen = np.flatnonzero((labels[rows] == 1) | (rng.random(len(rows)) < keep[rows]))
+            drawn = rng.random(len(rows)) < keep[rows]
+            chosen = np.flatnonzero(drawn | (labels[rows] == 1))
             with torch.set_grad_enabled(bool(len(chosen))):
                 sent = self._send(layers, number, silence(len(stretch.rows), 1))
             if len(chosen):
@@ -173,11 +175,13 @@ class _Batches:
                 outputs = layers.outputs(hidden * dropout(*hidden.shape))
                 # The side task: is there fraud, reported yet or not, in each relation's oldest
                 # window, and in its others? Then every row near a scheme has something to teach.
-                near = np.diff(frauds[graph.bounds[rows[chosen]][..., [0, 1, -1]]]) > 0
-                offset = self._tensor(np.log(keep[rows[chosen]])).float()
-                main = self._loss(outputs[:, 0] - offset, labels[rows[chosen]])
+                rows = rows[chosen]
+                ends = graph.bounds[rows].take([0, 1, -1], axis=2)
+                near = np.diff(frauds.take(ends)) > 0
+                offset = self._tensor(np.log(keep.take(rows))).float()
+                main = self._loss(outputs[:, 0] - offset, labels[rows])
                 risk = outputs[:, 0].detach().sigmoid().cpu().numpy()
-                keep[rows[chosen]] = (HARD * risk).clip(least, 1)
+                keep[rows] = (HARD * risk).clip(least, 1)
                 yield main + settings.side_task * self._loss(outputs[:, 1:], near)
 
     @torch.no_grad()
@@ -188,7 +192,7 @@ class _Batches:
             if count := len(self.labelled[number]):
                 hidden = self._read(layers, number, np.arange(count), *sent)
                 scores.append(layers.outputs(hidden)[:, 0].cpu().numpy())
-                rows.append(stretch.rows[self.labelled[number]])
+                rows.append(stretch.rows.take(self.labelled[number]))
         at, examples = np.concatenate(rows), self.examples
         weights = None if examples.weights is None else examples.weights[at]
         return average_precision(examples.labels[at], np.concatenate(scores), weights)
@@ -215,7 +219,8 @@ class _Batches:
         """The last layer, for the `chosen` ones of a stretch's labelled rows."""
         stretch, graph, last = self.stretches[number], self.examples.graph, self.layers[-1]
         places = self.labelled[number][chosen]
-        bounds, now = graph.bounds[stretch.rows[places]], graph.clock[stretch.rows[places]]
+        rows = stretch.rows[places]
+        bounds, now = graph.bounds[rows], graph.clock[rows]
         totals = last.totals(Windows(stretch, self._tensor(bounds)), sent)
         edges = latest_bounds(bounds)
         latest = Windows(stretch, self._tensor(edges))

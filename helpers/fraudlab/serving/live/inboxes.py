@@ -18,7 +18,8 @@ class Inbox:
     def __init__(self, skipped: int, times: np.ndarray, messages: np.ndarray) -> None:
         self.skipped, self.size = skipped, len(times)
         room = 2 + self.size + self.size // 4  # so that a payment seldom waits for a copy
-        self.times, self.running = np.zeros(room), np.zeros((room, LAYERS, MESSAGE))
+        self.times: np.ndarray = np.zeros(room)
+        self.running: np.ndarray = np.zeros((room, LAYERS, MESSAGE))
         self.times[: self.size] = times
         np.cumsum(messages, 0, float, out=self.running[1 : self.size + 1])
 
