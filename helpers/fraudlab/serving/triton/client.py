@@ -38,7 +38,7 @@ class Client:
                 self.library.InferInput(
                     name, tensor.shape, np_to_triton_dtype(tensor.dtype)
                 ).set_data_from_numpy(tensor)
-                for name, tensor in request.tensors.items()
+                for name, tensor in vars(request).items()
             ]
             return self.connection.infer("fraud", inputs, **self.per_call)
         except InferenceServerException as error:

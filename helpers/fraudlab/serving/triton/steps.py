@@ -33,15 +33,15 @@ class Request:
     features: np.ndarray  # [rows, features] float32, NaN where not known
     neighbours: np.ndarray | None = None  # [rows, width] float32, for a temporal model only
 
-    @property
-    def tensors(self) -> dict[str, np.ndarray]:
-        return {name: tensor for name, tensor in vars(self).items() if tensor is not None}
+    def __post_init__(self) -> None:
+        if self.neighbours is None:  # so that `vars(request)` is just the tensors to send
+            del vars(self)["neighbours"]
 
     def __len__(self) -> int:
         return len(self.time)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Request":
-        return Request(*(tensor[rows] for tensor in self.tensors.values()))
+        return Request(*(tensor[rows] for tensor in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -155,7 +155,7 @@ def run_network(
 ) -> dict[str, np.ndarray]:
     """A temporal model's last step: the blended `score`, and the `messages` for later payments."""
     with np.errstate(all="ignore"):
-        log_odds, messages = network.run(request.features, request.tensors["neighbours"])
+        log_odds, messages = network.run(request.features, vars(request)["neighbours"])
     if not np.isfinite(log_odds).all():
         raise FraudlabError(
             f"Row {np.isfinite(log_odds).argmin()} has a negative or infinite number in "
