@@ -9,9 +9,12 @@ LOCK = $(if $(GPU),requirements-gpu.lock,requirements.lock)
 INSTALL = $(UV) pip install --quiet --compile-bytecode --python .venv --constraints $(LOCK)
 COMPILE = $(UV) pip compile pyproject.toml --python-version 3.14 --no-annotate --quiet \
 	--custom-compile-command "make lock" --extra dev $(ARGS)
+# Most of the checks' work has no use for more threads, so they run two at a time on half the cores.
+HALF = $(shell $(BIN)/python -c "import os; print((os.process_cpu_count() + 1) // 2)")
+IN_PAIRS = OMP_NUM_THREADS=$(HALF) POLARS_MAX_THREADS=$(HALF) $(MAKE) --jobs 2 --keep-going
 
 .PHONY: lab install triton lint test test-full notebooks site offline lock
-.NOTPARALLEL:
+.PHONY: quick-tests slow-tests lessons learner-copies seed-1 seed-2
 
 lab: $(INSTALLED)
 	$(BIN)/fraudlab lab $(ARGS)
@@ -50,14 +53,25 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports --no-logo
 
 test: lint triton site
+	$(IN_PAIRS) quick-tests lessons
+
+test-full: lint triton site
+	$(IN_PAIRS) slow-tests quick-tests lessons learner-copies seed-1 seed-2
+
+quick-tests:
 	$(BIN)/pytest
+
+slow-tests:
+	$(BIN)/pytest -m slow
+
+lessons:
 	$(BIN)/fraudlab run --strict
 
-test-full: test
-	$(BIN)/pytest -m slow
+learner-copies:
 	$(BIN)/fraudlab run --learner --out runs/learner
-	$(BIN)/fraudlab run --strict -p seed 1 --out runs/seed-1
-	$(BIN)/fraudlab run --strict -p seed 2 --out runs/seed-2
+
+seed-1 seed-2: seed-%:
+	$(BIN)/fraudlab run --strict -p seed $* --out runs/$@
 
 # The stored notebooks: all of them, or one with N=04.
 notebooks: triton

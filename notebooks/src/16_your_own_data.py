@@ -17,7 +17,7 @@
 # **Before you start:** [lesson 02](02_baseline.ipynb) for the metrics, [lesson
 # 06](06_embeddings_xgboost.ipynb) for the ladder and [lesson 12](12_explainability.ipynb) for case
 # files. Nothing outside the core path is needed.
-# **Time:** 70 minutes, with about a minute of computing. The assignment takes another half a day.
+# **Time:** 70 minutes, with two minutes of computing. The assignment takes another half a day.
 
 # %% tags=["parameters"]
 data = "simulated"
@@ -314,7 +314,7 @@ print(textwrap.fill(f"Verdict: {verdict.answer}. {verdict.reason}", 98))
 
 # %%
 canvas, (left, right) = plots.figure(
-    "History makes the climb, and the graph adds little or nothing", 2, sharey=True
+    "History makes the climb, and a graph's gain is small beside it", 2, sharey=True
 )
 precision = {name: rung.average_precision for name, rung in reversed(ladder.rungs.items())}
 plots.intervals(right, dict(reversed(evidence.gains.items())), "gain over history", gains=True)
@@ -343,14 +343,14 @@ assert all(abs(gain.value) < climbed / 4 for gain in evidence.gains.values())
 
 # %%
 canvas, axes = plots.figure("The period matters more than the graph does", height=3)
-for name in ("history", "graph aggregates", "embeddings", "shuffled edges"):
+for name in ("history", "graph aggregates", "embeddings", "temporal network"):
     axes.plot(["fold 1", "fold 2", "fold 3"], ladder.rungs[name].by_fold, "o-", label=name)
 axes.set(xlabel="test period", ylabel="average precision")
 canvas.legend(loc="outside right center")
 plots.show(canvas, "Four lines over three folds. They rise and fall together.")
 for name, subset in {"known": ladder.known, "unseen": ladder.unseen}.items():
     counts = f"{subset.rows:>7,} orders{subset.frauds:>5,} frauds"
-    print(f"{name:<7}{counts}   embeddings gain {subset.gains['embeddings']:+.3f}")
+    print(f"{name:<7}{counts}   temporal gain {subset.gains['temporal network']:+.3f}")
 
 # %% tags=["claims"]
 largest_gain = max(abs(gain.value) for gain in evidence.gains.values())
@@ -394,28 +394,30 @@ sent = {
     name: reviewed(score, day, settings.review_capacity) for name, score in climb.scores.items()
 }
 years, rng, worth = (np.ptp(day) + 1) / 365, np.random.default_rng(seed), {}
-for old, new in [("row only", "history"), ("history", "embeddings")]:
+steps = [("row only", "history"), ("history", "embeddings"), ("history", "temporal network")]
+for old, new in steps:
     extra = extra_saving_per_card(card, amount, fraud, sent[old], sent[new], card.max() + 1) / years
     draws = [rng.choice(extra, len(extra)).sum() for _ in range(1_000)]
     worth[f"{new}, over {old}"] = Estimate(extra.sum(), *np.percentile(draws, [2.5, 97.5]))
 
 # %%
-canvas, axes = plots.figure("History is worth more than the graph is at its best", height=2.2)
+canvas, axes = plots.figure("History is worth more than the graph is at its best", height=2.6)
 thousands = {name: Estimate(*np.divide(astuple(each), 1_000)) for name, each in worth.items()}
 plots.intervals(axes, thousands, "extra money saved a year, in thousands", gains=True)
-plots.show(canvas, "Two intervals. The whole of the embeddings' lies below the saving of history.")
+plots.show(canvas, "Three intervals. Both networks' lie wholly below the saving of history.")
 for name, each in worth.items():
-    print(f"{name:<26}{each:+,.0f} a year")
+    print(f"{name:<32}{each:+,.0f} a year")
 
 # %% tags=["claims"]
-saved = [ladder.rungs[name].money_saved / years for name in ("row only", "history", "embeddings")]
-by_history, by_graph = worth.values()
-assert np.allclose([by_history.value, by_graph.value], np.diff(saved), atol=0.5)
-assert by_graph.high < by_history.value
+saved = {name: rung.money_saved / years for name, rung in ladder.rungs.items()}
+for (old, new), each in zip(steps, worth.values(), strict=True):
+    assert abs(each.value - (saved[new] - saved[old])) < 0.5
+by_history, *by_graphs = worth.values()
+assert all(each.high < by_history.value for each in by_graphs)
 
 # %% [markdown]
-# Set the top of the embeddings' interval beside what the graph would cost each year: a store for
-# it, a network to retrain, and a service that keeps embeddings fresh for scoring (lessons
+# Set the top of each network's interval beside what the graph would cost each year: a store for
+# it, a network to retrain, and a service that keeps the graph fresh for scoring (lessons
 # [13](13_serving.ipynb) and [14](14_real_time.ipynb) build one). If the cost is larger, even
 # "cannot tell" is enough to decide on. Savings grow with a bank's volume while that cost hardly
 # does, so the same small gain can be worthless here and valuable elsewhere.
@@ -493,10 +495,10 @@ if handbook:
 # features for cards, merchants and delivery addresses: they earn nearly all that the ladder earns.
 # The graph has not shown a worthwhile gain on top of them.
 #
-# The verdict is "no" with some seeds and "cannot tell" with others, and the memo must keep the two
-# apart. "No" says that a worthwhile gain would have shown. "Cannot tell" says that this much fraud
-# is too little to settle it, and invites another look in a year. Either way, ask the vendor to beat
-# the history rung on these folds, with a shuffled-edge control beside it.
+# The memo must keep the verdicts "no" and "cannot tell" apart. "No" says that a worthwhile gain
+# would have shown. "Cannot tell" says that this much fraud is too little to settle it, and invites
+# another look in a year. Either way, ask the vendor to beat the history rung on these folds, with a
+# shuffled-edge control beside it.
 #
 # ## When not to use this
 #

@@ -63,7 +63,7 @@ def climb(
     featurizer = Featurizer.fit(table, schedule, seed=seed, device=device)
     firsts = [first_row(table, fold.at[fold.fitting][-1] + 1) or 0 for fold in folds]
     spanned = range(min(firsts), len(folds[-1].table))
-    groups, every_row = featurizer.training_groups_and_span(table, needed, spanned)
+    groups, every_row = featurizer.training_groups(table, needed, spanned)
     ladder = rungs(groups)
     log.info("Training the control's R-GCN on shuffled edges")
     shuffled = shuffled_embeddings(table, schedule, needed, seed=seed, device=device)
@@ -89,10 +89,9 @@ def climb(
             training = GOING_ON if number else ANEW, first_seed, device
             span = Span(linked, firsts[number], features, schedule.windows, *training)
             # Each fold goes on from the last one's network, which saw only earlier rows.
-            messages = span.validated(fold, latest["history"][0], networks.get(rung)).messages
-            networks[rung], at = messages.network, fold.at[fold.test]
-            own = features[at - span.first]
-            log_odds = messages.log_odds(at, own)
+            trained = span.validated(fold, latest["history"][0], networks.get(rung))
+            networks[rung], log_odds = trained.network, trained.test_log_odds
+            own = features[fold.at[fold.test] - span.first]
             blends = [networks[rung].blend(log_odds, predict(t, own)) for t in latest["history"]]
             scores[rung].append(np.stack(blends))
     tested = [fold.at[fold.test] for fold in folds]

@@ -132,12 +132,17 @@ def predict(trees: xgboost.Booster, features: pl.DataFrame) -> np.ndarray:
     return np.concatenate(scores).ravel()  # for no rows, XGBoost gives a matrix
 
 
+def shift_for_total(scores: np.ndarray, weights: np.ndarray, total: float) -> float:
+    """What to add to the log-odds of `scores`, for their weighted sum to be `total`."""
+    log_odds = logit(scores.astype(float).clip(1e-12, 1 - 1e-7))
+    return brentq(lambda by: expit(log_odds + by) @ weights - max(total, 0.5), -50, 50)
+
+
 def shift_to_total(
     trees: xgboost.Booster, scores: np.ndarray, weights: np.ndarray, total: float
 ) -> None:
     """Move the trees' intercept so that their weighted `scores` add up to `total`."""
-    log_odds = logit(scores.astype(float).clip(1e-12, 1 - 1e-7))
-    shift = brentq(lambda by: expit(log_odds + by) @ weights - max(total, 0.5), -50, 50)
+    shift = shift_for_total(scores, weights, total)
     learner = json.loads(trees.save_config())["learner"]["learner_model_param"]
     (start,) = json.loads(learner["base_score"])
     trees.set_param({"base_score": float(expit(logit(start) + shift))})

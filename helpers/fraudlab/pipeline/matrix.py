@@ -2,7 +2,6 @@
 
 import logging
 from dataclasses import dataclass, field, replace
-from itertools import permutations
 
 import numpy as np
 import polars as pl
@@ -14,6 +13,7 @@ from fraudlab.features.stand_ins import StandIns, with_clean_start, with_stand_i
 from fraudlab.graphs import GraphHistory, Schedule
 from fraudlab.models.embeddings import Embedder
 from fraudlab.models.links import LinkSettings, train_rgcn
+from fraudlab.models.temporal.graph import relations
 
 log = logging.getLogger(__name__)
 # The kinds of model, simplest first, and the last group of features that each reads.
@@ -65,23 +65,22 @@ class Featurizer:
         log.info("Computing features for %s rows", f"{len(at):,}")
         return self.groups_with(row_features(table, at), GraphHistory.of(table, self.names), at)
 
-    def training_groups(self, table: Table, at: pl.Series) -> dict[str, pl.DataFrame]:
-        groups = self.groups(table, at)
-        return groups | {"history": with_clean_start(groups["history"], table, at)}
-
-    def training_groups_and_span(
+    def training_groups(
         self, table: Table, at: pl.Series, span: range
     ) -> tuple[dict[str, pl.DataFrame], pl.DataFrame]:
-        """The same, and the row and history features of all rows in `span`, from one pass."""
+        """The same for fitting, and the row and history features of all rows in `span`."""
         every = pl.concat([at, pl.Series(np.arange(span.start, span.stop, dtype=np.uint32))])
         every = every.unique().sort()
-        plain = replace(self, kind="history", embedder=None).training_groups(table, every)
+        log.info("Computing features for %s rows", f"{len(every):,}")
+        own, history = row_features(table, every), GraphHistory.of(table, self.names)
+        plain = replace(self, kind="history").groups_with(own, history, every)
+        plain["history"] = with_clean_start(plain["history"], table, every)
         groups = {name: group[every.search_sorted(at)] for name, group in plain.items()}
         spanned = side_by_side(*plain.values()).slice(every.search_sorted(span.start), len(span))
         spanned = spanned[np.arange(len(span))]  # a slice would keep the whole alive
-        del plain
+        del own, plain
         if self.reads_snapshots:
-            groups |= self._graph_groups(GraphHistory.of(table, self.names), at)
+            groups |= self._graph_groups(history, at)
         return groups, spanned
 
     def groups_with(
@@ -114,8 +113,7 @@ class Featurizer:
         if 0 < len(at) < len(table) / 2:
             rows, related = at.to_numpy(), np.zeros(table.rows_seen_by(at[-1]), bool)
             related[rows] = True
-            roles = [*zip(nodes, nodes, strict=True), *permutations(table.mapping.same_accounts, 2)]
-            for kind, role in roles:
+            for kind, role in relations(table.mapping):
                 asked = nodes[kind][rows]
                 related |= np.isin(nodes[role][: len(related)], asked[asked >= 0])
             if related.sum() < len(table) / 2:

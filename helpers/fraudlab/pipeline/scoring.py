@@ -11,11 +11,12 @@ from fraudlab.audit.labels import mature_rows
 from fraudlab.audit.unreported import without_zeros_in
 from fraudlab.datasets import Table
 from fraudlab.errors import FraudlabError
+from fraudlab.features.history import all_rows
 from fraudlab.models.temporal.messages import Messages
 from fraudlab.models.trees import predict
 from fraudlab.pipeline.model import Model
 from fraudlab.pipeline.repeats import Merged, merge
-from fraudlab.pipeline.temporal import messages_of, rows_read
+from fraudlab.pipeline.temporal import first_read, messages_of
 
 log = logging.getLogger(__name__)
 ROWS_AT_ONCE = 3_000_000  # bounds the feature matrix at about 1.5 GB
@@ -97,9 +98,9 @@ def features_and_messages(
     past = table.with_rows(table.rows.head(table.rows_seen_by(at[-1])))
     if not model.temporal:
         return model.featurizer.matrix(past, at), None
-    read = rows_read(past, model.temporal.reach, at[0], at[-1])
-    features = model.featurizer.matrix(past, read)
-    return features[at - read[0]], messages_of(model.temporal, past, read[0], features)
+    first = first_read(past, model.temporal, past.clock[at[0]])
+    features = model.featurizer.matrix(past, all_rows(past, None)[first:])
+    return features[at - first], messages_of(model.temporal, past, first, features)
 
 
 def score_merged(model: Model, merged: Merged) -> pl.DataFrame:

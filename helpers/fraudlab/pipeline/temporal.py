@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 import xgboost
-from scipy.optimize import brentq
 
 from fraudlab.datasets import Table
 from fraudlab.evaluation import average_precision
@@ -14,7 +13,7 @@ from fraudlab.models.temporal.messages import Messages
 from fraudlab.models.temporal.network import TemporalNetwork
 from fraudlab.models.temporal.training import Examples, TemporalSettings, train_temporal
 from fraudlab.models.temporal.untrained import untrained_network
-from fraudlab.models.trees import predict
+from fraudlab.models.trees import predict, shift_for_total
 from fraudlab.pipeline.ladder import Split
 
 # The network learns from the latest rows, and looks further back only for want of fraud.
@@ -30,10 +29,9 @@ def first_row(table: Table, stop: int) -> int | None:
     return first if {0, 1} <= set(table.rows["label"][first:stop].unique()) else None
 
 
-def rows_read(table: Table, reach: float, first: int, last: int) -> pl.Series:
-    """The positions of all rows whose messages can move the scores of rows `first` to `last`."""
-    start, stop = table.rows_before(table.clock[first] - reach), table.rows_seen_by(last)
-    return pl.int_range(start, stop, dtype=pl.UInt32, eager=True)
+def first_read(table: Table, network: TemporalNetwork, clock: float) -> int:
+    """The first row whose message can move the score of a payment at `clock` or later."""
+    return table.rows_before(clock - network.reach)
 
 
 def messages_of(
@@ -46,10 +44,12 @@ def messages_of(
 
 @dataclass(frozen=True)
 class Trained:
-    """A network, ready to blend, with the steps that it took and its messages for a `Span`."""
+    """A network, ready to blend, with the steps that it took on a `Split`."""
 
-    messages: Messages
+    network: TemporalNetwork
     steps: int
+    validation_scores: np.ndarray  # of the blend
+    test_log_odds: np.ndarray  # of the network alone
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Span:
         stop, at = split.at[split.fitting][-1] + 1, split.at[split.validation]
         labels, weights = split.labels[split.validation], split.weights[split.validation]
         network = start or self._untrained(stop)
-        first = max(self.first, self.table.rows_before(self.table.clock[at[0]] - network.reach))
+        first = max(self.first, first_read(self.table, network, self.table.clock[at[0]]))
         dense = np.full((2, at[-1] + 1 - first), np.nan)
         dense[:, at - first] = labels, weights
         held_out = replace(self._examples(network, first, dense[0]), weights=dense[1])
@@ -86,47 +86,39 @@ class Span:
             network, fitting, held_out, self.settings, self.seed, self.device
         )
         messages = messages_of(network, self.table, self.first, self.features)
-        both = self._both_scores(messages, trees, at)
+        later = pl.concat([at, split.at[split.test]])
+        log_odds = messages.log_odds(later, self.features[later - self.first])
+        both = log_odds[: len(at)], predict(trees, self.features[at - self.first])
         network = max(
             (replace(network, share=share) for share in SHARES),
             key=lambda each: average_precision(labels, each.blend(*both), weights),
         )
-        return Trained(self._calibrated(replace(messages, network=network), trees, stop), steps)
+        network = self._calibrated(replace(messages, network=network), trees, stop)
+        return Trained(network, steps, network.blend(*both), log_odds[len(at) :])
 
     def refitted(
         self, trained: Trained | None, trees: xgboost.Booster, labels: np.ndarray, mature: int
     ) -> TemporalNetwork:
         """Trained a little longer on `labels`, which run on to the table's last row."""
-        network = trained.messages.network if trained else self._untrained(mature)
+        network = trained.network if trained else self._untrained(mature)
         steps = (trained.steps if trained else self.settings.most_steps) // 4
         settings = replace(self.settings, most_steps=steps)
         fitting = self._examples(network, self.first, labels)
         network, _ = train_temporal(network, fitting, None, settings, self.seed, self.device)
         messages = Messages.of(network, fitting.graph, fitting.features, self.first)
-        return self._calibrated(messages, trees, mature).network
+        return self._calibrated(messages, trees, mature)
 
-    def scores(self, messages: Messages, trees: xgboost.Booster, at: pl.Series) -> np.ndarray:
-        return messages.network.blend(*self._both_scores(messages, trees, at))
-
-    def _both_scores(
-        self, messages: Messages, trees: xgboost.Booster, at: pl.Series
-    ) -> tuple[np.ndarray, np.ndarray]:
-        features = self.features[at - self.first]
-        return messages.log_odds(at, features), predict(trees, features)
-
-    def _calibrated(self, messages: Messages, trees: xgboost.Booster, stop: int) -> Messages:
+    def _calibrated(self, messages: Messages, trees: xgboost.Booster, stop: int) -> TemporalNetwork:
         """The blend adds up to the frauds before `stop`. A mean of log-odds would fall short."""
         labels = self.labels(stop)
         frauds, others = np.flatnonzero(labels == 1), np.flatnonzero(labels == 0)
         every = 1 + len(others) // CALIBRATION_ROWS
         at = np.union1d(frauds, others[::every])
-        both = self._both_scores(messages, trees, pl.Series(at + self.first, dtype=pl.UInt32))
-        weights = np.where(labels[at] == 1, 1, every)
-
-        def excess(shift: float) -> float:
-            return replace(messages.network, shift=shift).blend(*both) @ weights - len(frauds)
-
-        return replace(messages, network=replace(messages.network, shift=brentq(excess, -99, 99)))
+        network, features = messages.network, self.features[at]
+        log_odds = messages.log_odds(pl.Series(at + self.first), features)
+        scores = network.blend(log_odds, predict(trees, features))
+        shift = shift_for_total(scores, np.where(labels[at] == 1, 1, every), len(frauds))
+        return replace(network, shift=network.shift + shift)
 
     def _untrained(self, stop: int) -> TemporalNetwork:
         windows = plan_windows(self._rows(self.first, stop), self.windows)

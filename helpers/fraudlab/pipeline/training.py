@@ -115,7 +115,7 @@ def _choose(
         elif rows.span:
             trees[kind] = trees["history"]
             network = rows.span.validated(split, trees[kind])
-            scores[kind] = rows.span.scores(network.messages, trees[kind], rows.at[late])
+            scores[kind] = network.validation_scores
         else:
             continue
         candidates[kind] = Candidate(measure({kind: scores[kind]})[kind])

@@ -132,7 +132,7 @@ def training_set(table: Table, settings: Settings) -> TrainingSet:
         featurizer = Featurizer.fit(table, schedule, settings.links, settings.seed, settings.device)
     both = pl.concat([at, spare_at]).sort()
     spanned = _rows_for_network(table, split, settings.model)
-    groups, features = featurizer.training_groups_and_span(table, both, spanned)
+    groups, features = featurizer.training_groups(table, both, spanned)
     training = settings.temporal, settings.seed, settings.device
     span = Span(table, spanned.start, features, schedule.windows, *training) if spanned else None
 

@@ -8,6 +8,7 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from fraudlab.features.past import MEASURES, Columns, TablePast, Values, size_of
 from fraudlab.serving.live.events import Event, clock_of, microseconds
 
 NAN = np.float64("nan")
-LARGE_ACCOUNT = 10_000  # these are opened in the rebuild, so that no payment waits for one
+LARGE_ACCOUNT = 250  # these are opened in the rebuild, so that no payment waits for one
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class PaymentPast:
 
     def own(self, column: str) -> Values:
         if column == "clock":
-            return clock_of(self.payment["time"])
+            return self._clock
         if column == "microseconds":
             return microseconds(self.payment["time"])
         if column == "size":
@@ -51,6 +52,10 @@ class PaymentPast:
         column, added = MEASURES[measure]
         return 0 if np.isnan(value := self.own(column)) else int(added(value))
 
+    @cached_property
+    def _clock(self) -> float:
+        return clock_of(self.payment["time"])
+
 
 class Total(array):
     """A running total that can grow, and that `between` reads as it would a Series."""
@@ -59,7 +64,7 @@ class Total(array):
         return np.float64(self[entry])
 
     def raise_from(self, entry: int, by: int) -> None:
-        if by:
+        if by and entry < len(self):
             np.frombuffer(self, self.typecode)[entry:] += by
 
 
@@ -109,6 +114,7 @@ class Accounts:
     def __init__(self, table: Table, needs: dict[Columns, set[str]]) -> None:
         self.table, self.needs, past = table, needs, TablePast(table, pl.Series(dtype=pl.UInt32))
         self.facts = table.rows.drop("label", "source_row")
+        self.fact_names = self.facts.columns
         self.clock = _filled(array("d"), table.clock.to_numpy())
         self.added: list[tuple] = []  # the facts of the rows after the table's
         self.measures = {
@@ -129,7 +135,7 @@ class Accounts:
         return PaymentPast(self.table.mapping, payment, lambda *key: self.of(*key) or NoAccount())
 
     def of(self, payment: Event, columns: Columns) -> Account | None:
-        key = columns, tuple(payment[column] for column in columns)
+        key = columns, tuple(map(payment.__getitem__, columns))
         if key not in self.open:
             if any(payment[c] is None for c in columns if c in self.table.mapping.entities):
                 return None
@@ -151,8 +157,8 @@ class Accounts:
                 place = places[columns] = self._place(account, self.clock[-1], facts)
                 account.rows.insert(place, len(self.clock) - 1)
                 for name, total in account.totals.items():
-                    total.insert(place, total[place])
-                    total.raise_from(place + 1, adds[name])
+                    total.insert(place + 1, total[place] + adds[name])
+                    total.raise_from(place + 2, adds[name])
         return places
 
     def relabel(self, payment: Event, label: int | None) -> None:
@@ -164,7 +170,7 @@ class Accounts:
                     total.raise_from(place + 1, new.adds(name) - old.adds(name))
 
     def _facts_of(self, payment: Event) -> tuple:
-        return tuple(payment[name] for name in self.facts.columns)
+        return tuple(map(payment.__getitem__, self.fact_names))
 
     def _place(self, account: Account, clock: float, facts: tuple) -> int:
         """Entries at one instant are ordered by their contents, as in `in_time_order`."""

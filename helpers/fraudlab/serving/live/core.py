@@ -19,7 +19,7 @@ from fraudlab.features.past import Columns, Past
 from fraudlab.graphs import GraphHistory
 from fraudlab.models.embeddings import Embedded
 from fraudlab.pipeline.model import Model
-from fraudlab.pipeline.temporal import messages_of
+from fraudlab.pipeline.temporal import first_read, messages_of
 from fraudlab.serving.live.accounts import Accounts, NoAccount, PaymentPast
 from fraudlab.serving.live.events import Event, clock_of, read_payment
 from fraudlab.serving.live.inboxes import Inboxes
@@ -110,7 +110,7 @@ class CoreState:
         self.inboxes: Inboxes | None = None
         self.just_scored: tuple[Event, np.ndarray] | None = None  # with the message that it leaves
         if network := engine.model.temporal:
-            first = min(table.rows_before(now - engine.slack - network.reach), len(table) - 1)
+            first = min(first_read(table, network, now - engine.slack), len(table) - 1)
             at = pl.int_range(first, len(table), dtype=pl.UInt32, eager=True)
             messages = messages_of(network, table, first, self.featurizer.matrix(table, at))
             self.inboxes = Inboxes(messages, self.accounts)
@@ -127,16 +127,9 @@ class CoreState:
 
     def features(self, payment: Event) -> dict[str, Any]:
         """Every feature of the model, by name."""
-        cut = min(self.engine.cut_of(clock_of(payment["time"])), self.latest_cut)
-        aggregates, embedded = self._at_cut(cut)
-        nodes = {
-            kind: np.array([numbers.get(payment[kind], -1)])
-            for kind, numbers in self.numbers.items()
-        }
-        of_graph = aggregate_columns(aggregates, nodes)
-        of_graph |= embedded.columns(nodes) if embedded else {}
         features = self.engine.describe(self.accounts.past(payment))
-        features |= {name: column[0] for name, column in of_graph.items()}
+        if self.featurizer.reads_snapshots:
+            features |= self._of_graph(payment)
         for column, usual in self.featurizer.stand_ins.items():
             if payment[column] is None:
                 features |= usual
@@ -190,6 +183,17 @@ class CoreState:
             if any(lull.first <= clock <= lull.last for lull in self.unreported):
                 return event | {"label": None}
         return event
+
+    def _of_graph(self, payment: Event) -> dict[str, Any]:
+        cut = min(self.engine.cut_of(clock_of(payment["time"])), self.latest_cut)
+        aggregates, embedded = self._at_cut(cut)
+        nodes = {
+            kind: np.array([numbers.get(payment[kind], -1)])
+            for kind, numbers in self.numbers.items()
+        }
+        columns = aggregate_columns(aggregates, nodes)
+        columns |= embedded.columns(nodes) if embedded else {}
+        return {name: column[0] for name, column in columns.items()}
 
     def _at_cut(self, cut: float) -> tuple[Aggregates, Embedded | None]:
         if not self.featurizer.reads_snapshots:
