@@ -137,6 +137,16 @@ def test_a_seed_repeats_and_another_differs(device):
     assert not np.allclose(a, c, atol=1e-3)
 
 
+@pytest.mark.parametrize("shape", MAPPINGS)
+def test_the_order_in_which_polars_met_the_ids_changes_no_weight(shape):
+    table = table_of(shape)
+    renamed = table.rows.select(pl.col(table.entities).cast(pl.String) + " again")
+    met_first = renamed.unpivot()["value"].reverse().cast(pl.Categorical)
+    again = table.with_rows(table.rows.with_columns(renamed.cast(met_first.dtype)))
+    a, b = (train_temporal(*start(each), None, BRIEF, 0, "cpu")[0] for each in (table, again))
+    assert all(np.array_equal(a.weights[name], b.weights[name]) for name in a.weights)
+
+
 def test_training_stops_early_and_keeps_its_best(monkeypatch):
     levels, asked = [0.1, 0.3, 0.2, 0.29, 0.1, 0.9], []
 

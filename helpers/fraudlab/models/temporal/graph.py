@@ -10,6 +10,7 @@ from scipy import sparse
 from fraudlab.datasets import Mapping, Table
 from fraudlab.features.history import all_rows, review_horizon
 from fraudlab.features.past import Past, TablePast, Values
+from fraudlab.graphs import GraphHistory
 
 MOST_IN_WINDOW = 400_000  # rows of the training table, which bounds the past that scoring reads
 
@@ -52,6 +53,9 @@ class TemporalGraph:
 
     @classmethod
     def of(cls, table: Table, windows: list[float]) -> "TemporalGraph":
+        # Polars's own codes for ids vary from run to run, and training magnifies a sum's order.
+        nodes = pl.DataFrame(GraphHistory.of(table).nodes).select(pl.all().replace(-1, None))
+        table = table.with_rows(table.rows.with_columns(nodes))
         past, mapping = TablePast(table, all_rows(table, None)), table.mapping
         ends, pairs = horizons(past, windows), relations(mapping)
         bounds = np.empty((len(table), len(pairs), len(ends)), np.int32)
