@@ -194,7 +194,7 @@ mapping = replace(drafted, categorical=["trade"])
 #
 # One test period is one draw of the crews who happened to be at work. So we use three folds. Unlike
 # lesson 01's, these are in time order: each has its own test period, and the trees are fitted again
-# before it, as a team would fit them. The network trains once, on the initial window, and stays
+# before it, as a team would fit them. The R-GCN trains once, on the initial window, and stays
 # frozen. That window's rows get no embeddings, but the trees fit their labels too: an attack that
 # came early may come again. Since a row's features depend only on its own past, they are computed
 # once and serve every fold.
@@ -206,7 +206,7 @@ canvas, axes = plots.figure(
     "Each fold learns from its past, across a gap of one label delay", height=2.6
 )
 start, first_cut = table.clock[0] / DAY, schedule.first_cut / DAY
-axes.barh("network", first_cut - start, 0.6, start, color=plots.MERCHANT, label="initial window")
+axes.barh("R-GCN", first_cut - start, 0.6, start, color=plots.MERCHANT, label="initial window")
 for number, fold in enumerate(folds, 1):
     for name, color in parts.items():
         days = table.clock.gather(fold.at[getattr(fold, name)]) / DAY
