@@ -17,7 +17,9 @@ from fraudlab.evaluation import average_precision
 from fraudlab.models.temporal import training
 from fraudlab.models.temporal.network import GRID
 from fraudlab.models.temporal.training import TemporalSettings
+from fraudlab.models.trees import predict
 from fraudlab.pipeline import scoring, temporal
+from fraudlab.pipeline.training_set import training_set
 from fraudlab.serving.live.core import CorePipeline
 from fraudlab.serving.live.scorer import LiveScorer
 from fraudlab.serving.triton.service import build_service, request_for
@@ -47,6 +49,18 @@ def on_chains():
     table = tainted_chains()
     settings = replace(QUICK, model="auto", temporal=TemporalSettings(120, learning_rate=0.02))
     return pipeline.train(table.before("2024-02-15"), settings), table.since("2024-02-15")
+
+
+def test_training_validates_the_scores_that_scoring_gives():
+    model, _ = trained("cards", rows=3_000)
+    rows = training_set(model.history, SETTINGS)
+    validated = rows.span.validated(rows.split, model.trees)
+    deployed, at = replace(model, temporal=validated.network), rows.at[rows.split.validation]
+    features, messages = scoring.features_and_messages(deployed, model.history, at)
+    scores = validated.network.blend(
+        messages.log_odds(at, features), predict(model.trees, features)
+    )
+    assert np.array_equal(scores, validated.validation_scores)
 
 
 def test_auto_keeps_the_network_where_only_two_hops_tell():

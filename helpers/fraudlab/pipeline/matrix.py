@@ -74,8 +74,8 @@ class Featurizer:
         log.info("Computing features for %s rows", f"{len(every):,}")
         own, history = row_features(table, every), GraphHistory.of(table, self.names)
         plain = replace(self, kind="history").groups_with(own, history, every)
-        plain["history"] = with_clean_start(plain["history"], table, every)
         groups = {name: group[every.search_sorted(at)] for name, group in plain.items()}
+        groups["history"] = with_clean_start(groups["history"], table, at)
         spanned = side_by_side(*plain.values()).slice(every.search_sorted(span.start), len(span))
         spanned = spanned[np.arange(len(span))]  # a slice would keep the whole alive
         del own, plain

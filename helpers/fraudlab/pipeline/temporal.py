@@ -8,6 +8,7 @@ import xgboost
 
 from fraudlab.datasets import Table
 from fraudlab.evaluation import average_precision
+from fraudlab.features.stand_ins import with_clean_start
 from fraudlab.models.temporal.graph import TemporalGraph, plan_windows
 from fraudlab.models.temporal.messages import Messages
 from fraudlab.models.temporal.network import TemporalNetwork
@@ -105,7 +106,7 @@ class Span:
         settings = replace(self.settings, most_steps=steps)
         fitting = self._examples(network, self.first, labels)
         network, _ = train_temporal(network, fitting, None, settings, self.seed, self.device)
-        messages = Messages.of(network, fitting.graph, fitting.features, self.first)
+        messages = Messages.of(network, fitting.graph, self.features, self.first)
         return self._calibrated(messages, trees, mature)
 
     def _calibrated(self, messages: Messages, trees: xgboost.Booster, stop: int) -> TemporalNetwork:
@@ -114,7 +115,7 @@ class Span:
         frauds, others = np.flatnonzero(labels == 1), np.flatnonzero(labels == 0)
         every = 1 + len(others) // CALIBRATION_ROWS
         at = np.union1d(frauds, others[::every])
-        network, features = messages.network, self.features[at]
+        network, features = messages.network, self._for_fitting(self.first, stop)[at]
         log_odds = messages.log_odds(pl.Series(at + self.first), features)
         scores = network.blend(log_odds, predict(trees, features))
         shift = shift_for_total(scores, np.where(labels[at] == 1, 1, every), len(frauds))
@@ -122,7 +123,7 @@ class Span:
 
     def _untrained(self, stop: int) -> TemporalNetwork:
         windows = plan_windows(self._rows(self.first, stop), self.windows)
-        features = self.features.head(stop - self.first)
+        features = self._for_fitting(self.first, stop)
         return untrained_network(
             features, self.labels(stop), self.table.mapping, windows, self.seed
         )
@@ -132,4 +133,8 @@ class Span:
 
     def _examples(self, network: TemporalNetwork, first: int, labels: np.ndarray) -> Examples:
         graph = TemporalGraph.of(self._rows(first, first + len(labels)), network.windows)
-        return Examples(graph, self.features.slice(first - self.first, len(labels)), labels)
+        return Examples(graph, self._for_fitting(first, first + len(labels)), labels)
+
+    def _for_fitting(self, first: int, stop: int) -> pl.DataFrame:
+        features = self.features[first - self.first : stop - self.first]
+        return with_clean_start(features, self.table, pl.int_range(first, stop, eager=True))
