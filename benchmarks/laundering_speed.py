@@ -3,6 +3,7 @@
 On AMLGentex's unseen banks, earlier days only, with the same inputs and threads. Each side tries
 three settings for `tuning` seconds each, and keeps the one that validates best. The clock covers
 features, graph and training, and stops for validation, which costs the GINe far more.
+A run is cut at the first check after `longest` seconds, by when the GINe has levelled off.
 """
 
 import time
@@ -44,7 +45,7 @@ class Check(NamedTuple):
 
 
 def run(
-    transfers: str = "", seeds: int = 3, tuning: int = 20, longest: int = 200
+    transfers: str = "", seeds: int = 3, tuning: int = 20, longest: int = 550
 ) -> dict[str, Any]:
     banks = unseen_banks(read_transfers(transfers))
     follow, chosen = partial(_follow, banks[1].labels), []
