@@ -3,7 +3,7 @@
 On AMLGentex's unseen banks, earlier days only, with the same inputs and threads. Each side tries
 three settings for `tuning` seconds each, and keeps the one that validates best. The clock covers
 features, graph and training, and stops for validation, which costs the GINe far more.
-A run is cut at the first check after `longest` seconds, by when the GINe has levelled off.
+A run is cut at the first check after `longest` seconds.
 """
 
 import time
