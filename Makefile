@@ -52,11 +52,11 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-test: lint triton site
-	$(IN_PAIRS) quick-tests lessons
+test: triton site
+	$(IN_PAIRS) lessons lint quick-tests
 
-test-full: lint triton site
-	$(IN_PAIRS) slow-tests quick-tests lessons learner-copies seed-1 seed-2
+test-full: triton site
+	$(IN_PAIRS) slow-tests lint quick-tests lessons learner-copies seed-1 seed-2
 
 quick-tests:
 	$(BIN)/pytest
