@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 # So that a bare source tree is enough, on a GPU host that cannot install the package.
-sys.path.append(str(Path(__file__).parents[1] / "helpers"))
+sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("helpers", "notebooks/support")]
 
 # A benchmark is a module with a `run`. Reading the text spares --help every import.
 NAMES = sorted(

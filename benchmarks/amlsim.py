@@ -6,7 +6,7 @@ from benchmarks.node_splits import over_splits
 from fraudlab.datasets import public
 from fraudlab.datasets.amlsim import read_amlsim
 from fraudlab.evaluation import average_precision
-from fraudlab.pipeline.node_ladder import amlsim_task
+from fraudlab_support.node_classification import amlsim_task
 
 
 def run(seed: int = 0, learning_rate: float = 0.05) -> dict[str, Any]:

@@ -13,13 +13,13 @@ from typing import Any
 import polars as pl
 
 from benchmarks.measure import hardware
+from fraudlab.cases.evaluation import best_cutoff, compare_expansions
 from fraudlab.datasets import public
 from fraudlab.datasets.amlsim import read_amlsim
 from fraudlab.datasets.bank.cases import CONTEST_NODES, simulate_cases
 from fraudlab.datasets.contest import read_contest
 from fraudlab.datasets.investigation import split_cases
 from fraudlab.evaluation import Estimate, compare
-from fraudlab.evaluation.cases import best_cutoff, compare_expansions
 from fraudlab.graphs.pagerank import Walk, overlap, pagerank, within_two_hops
 from fraudlab.pipeline.expansion import train_expander
 from fraudlab.pipeline.revealed import rank_accounts, reveal

@@ -12,10 +12,10 @@ import polars as pl
 
 from benchmarks.measure import hardware
 from fraudlab.datasets import public
-from fraudlab.datasets.febrl import read_febrl
+from fraudlab.entities.identity import REQUIRED, exact_groups, normalise
 from fraudlab.evaluation.clusters import cluster_quality
-from fraudlab.features.identity import REQUIRED, exact_groups, normalise
 from fraudlab.pipeline.resolution import resolve
+from fraudlab_support.febrl import read_febrl
 
 
 def run(seed: int = 0) -> dict[str, Any]:

@@ -22,6 +22,9 @@ from scipy.io import savemat
 
 from benchmarks.measure import hardware, isolated
 from fraudlab import datasets, evaluation, features, graphs
+from fraudlab.cases.evaluation import best_cutoff, compare_expansions
+from fraudlab.cases.features import candidate_features
+from fraudlab.cases.graphs import case_graphs
 from fraudlab.datasets import (
     contest,
     entity_layouts,
@@ -30,18 +33,17 @@ from fraudlab.datasets import (
     proposal,
     reviews,
 )
-from fraudlab.datasets.bank import activity, cases, drift, online, records
+from fraudlab.datasets.bank import activity, cases, records
+from fraudlab.entities import identity
 from fraudlab.errors import FraudlabError
-from fraudlab.evaluation.cases import best_cutoff, compare_expansions
 from fraudlab.evaluation.clusters import cluster_quality
-from fraudlab.evaluation.links import HeldOutPairs
-from fraudlab.features import attributes, identity, recipe_pandas, recipe_polars, static_graph
+from fraudlab.features import attributes
 from fraudlab.features.accounts import AccountHistory
-from fraudlab.features.cases import candidate_features
 from fraudlab.features.neighbourhood_aggregates import neighbourhood_aggregates
 from fraudlab.features.recent_labels import latest_labels, neighbour_labels
 from fraudlab.graphs import export, pagerank
-from fraudlab.graphs.case_graphs import case_graphs
+from fraudlab_support import drift, online_shop, recipe_pandas, recipe_polars, static_graph
+from fraudlab_support.link_evaluation import HeldOutPairs
 
 MEASURABLE = 0.05  # seconds at the usual size. Below this a ratio is mostly noise.
 LINKS = ["card", "merchant"]
@@ -56,7 +58,7 @@ TIMED: Recipes = {
     "load_bank": lambda csv: datasets.load_bank(str(csv)),
     "simulate_activity": lambda bank: activity.simulate_activity(bank),
     "with_cramming": lambda bank: drift.with_cramming(bank, "2019-03-01"),
-    "online_export": lambda bank: online.online_export(bank)[0],
+    "online_export": lambda bank: online_shop.online_export(bank)[0],
     "propose_mapping": lambda online_export: proposal.propose_mapping(online_export),
     "recipe_pandas": lambda csv: recipe_pandas.preprocess(csv, "cpu"),
     "recipe_polars": lambda csv: recipe_polars.preprocess(csv, "cpu"),
@@ -70,7 +72,7 @@ TIMED: Recipes = {
     "row_features": lambda table: features.row_features(table),
     "history_features": lambda table, windows: features.history_features(table, windows),
     "neighbour_features": lambda table, plan_schedule: features.neighbour_features(
-        graphs.GraphHistory.of(table), plan_schedule
+        graphs.DynamicGraph.of(table), plan_schedule
     ),
     "payment_graph": lambda table, windows: attributes.payment_graph(
         table, LINKS, windows, "2019-01-01"

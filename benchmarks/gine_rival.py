@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 import fraudlab.pyg  # noqa: F401
 from benchmarks.amlgentex import Banks
-from fraudlab.graphs import GraphHistory
+from fraudlab.graphs import DynamicGraph
 from fraudlab.models.temporal.network import TemporalNetwork
 
 WIDTH, LAYERS, DROPOUT, FRAUD_WEIGHT = 66, 2, 0.1, 6.0  # IBM's tuned settings
@@ -81,7 +81,7 @@ class Snapshots:
         self.inputs = torch.tensor(scaling.inputs(features)).float()
         spoken = scaling.message_inputs(features[:, scaling.message_columns])
         self.edges, self.settings = torch.tensor(spoken).float(), settings
-        self.ends = np.stack(list(GraphHistory.of(banks.table).nodes.values())).astype(int)
+        self.ends = np.stack(list(DynamicGraph.of(banks.table).nodes.values())).astype(int)
         self.accounts = self.ends.max() + 1
         links = sparse.coo_array((np.ones(len(self.day)), self.ends), (self.accounts,) * 2)
         bank = sparse.csgraph.connected_components(links, directed=False)[1][self.ends[0]]

@@ -25,6 +25,7 @@ from fraudlab.errors import FraudlabError, first_line
 from fraudlab.graphs import Graph
 from fraudlab.hardware import pick_device
 from fraudlab.models.links import LinkSettings, start_training
+from fraudlab_support.fused import can_fuse, start_fused
 
 ROOT = Path(__file__).parents[1]
 TESTS = ["tests/test_gpu.py", "tests/test_gpu_tables.py"]
@@ -69,14 +70,15 @@ def run(device: str = "auto", tests: int = 1, record: int = 1) -> dict[str, Any]
 def race(graph: Graph, later: LaterPairs, device: str) -> dict[str, Any]:
     """The sides take turns at training. Each waits for the GPU only at the end of a turn."""
 
-    def ours(**changes: bool) -> Callable[[], Any]:
+    def ours(start: Callable[..., Any] = start_training, **changes: bool) -> Callable[[], Any]:
         settings = LinkSettings(warm_start=False, **changes)  # PyG has no warm start
-        return partial(start_training, graph, settings, device=device)
+        return partial(start, graph, settings, device=device)
 
+    could_fuse = can_fuse(device, LinkSettings())
     starts: dict[str, Callable[[], Any]] = {
-        FUSED: ours(fused=True),
-        "fraudlab, CUDA graph": ours(fused=False, cuda_graph=True),
-        "fraudlab, eager": ours(fused=False),
+        FUSED: ours(start_fused if could_fuse else start_training),
+        "fraudlab, CUDA graph": ours(cuda_graph=True),
+        "fraudlab, eager": ours(),
         "PyG, RGCNConv": partial(PygRival, graph, device),
         "PyG, GraphConv": partial(PygBipartiteRival, graph, device, deduplicate=True),
         "PyG, GraphConv, fixed shapes": partial(PygBipartiteRival, graph, device, False),
@@ -105,7 +107,7 @@ def race(graph: Graph, later: LaterPairs, device: str) -> dict[str, Any]:
         sides[name]["without_sampling_ms"] = round(_step_ms(trainers[name], STEPS_A_ROUND), 3)
     torch.set_float32_matmul_precision(precision)
     speed_up = round(min(sides[name]["step_ms"] for name in rivals) / sides[FUSED]["step_ms"], 1)
-    return {"times_faster": speed_up, "could_fuse": bool(trainers[FUSED].fused), **sides}
+    return {"times_faster": speed_up, "could_fuse": could_fuse, **sides}
 
 
 def _step_ms(trainer: Any, steps: int) -> float:

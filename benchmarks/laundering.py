@@ -16,7 +16,7 @@ from fraudlab.evaluation import average_precision
 from fraudlab.models.temporal.messages import Messages
 from fraudlab.models.temporal.training import Examples, train_temporal
 from fraudlab.models.temporal.untrained import untrained_network
-from fraudlab.models.trees import fit_forests, predict, sample_legitimate
+from fraudlab.models.xgboost import fit_xgboost_by_seed, predict, sample_legitimate
 from fraudlab.pipeline.temporal import SHARES
 
 
@@ -44,7 +44,7 @@ def _scores(banks: list[Banks], seeds: range, device: str) -> dict[str, list[flo
         at, weights = sample_legitimate(fitting.labels, 0.4)
         fitted = features[0][at], fitting.labels[at], weights
         held_out = features[1], validation.labels, None
-        forests[name] = fit_forests(fitted, held_out, None, seeds, device)
+        forests[name] = fit_xgboost_by_seed(fitted, held_out, None, seeds, device)
         results[name] = [
             average_precision(test.labels, predict(each, features[2])) for each in forests[name]
         ]

@@ -10,8 +10,8 @@ from benchmarks.drawn_graphs import RELATION
 from fraudlab.datasets import Mapping, from_frame, simulate_bank
 from fraudlab.datasets.bank.scale import FULL_ROWS
 from fraudlab.errors import FraudlabError
-from fraudlab.evaluation.links import HeldOutPairs
-from fraudlab.graphs import Edges, Graph, GraphHistory
+from fraudlab.graphs import DynamicGraph, Edges, Graph
+from fraudlab_support.link_evaluation import HeldOutPairs
 
 COLUMNS = Mapping("Year", "Is Fraud?", 0, {"card": "card", "merchant": "Merchant Name"})
 
@@ -39,7 +39,7 @@ def link_task(shape: str, rows: int = 0, seed: int = 0) -> LinkTask:
         frame = _many_quiet_cards(rows or 8_000_000, seed)
     else:
         raise FraudlabError(f"There is no shape '{shape}': use tabformer or wide.")
-    history = GraphHistory.of(from_frame(frame, COLUMNS))
+    history = DynamicGraph.of(from_frame(frame, COLUMNS))
     pairs, count = history.before(2018), history.table.rows_before(2018)
     card, merchant = (torch.tensor(history.nodes[kind][:count]).long() for kind in RELATION)
     payments = Graph(pairs.num_nodes, {RELATION: Edges(card, merchant, torch.ones_like(card))})

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.measure import hardware
-from fraudlab.pipeline.node_ladder import Metric, NodeTask
+from fraudlab_support.node_classification import Metric, NodeTask
 
 
 def over_splits(task: NodeTask, metric: Metric, seed: int, learning_rate: float) -> dict[str, Any]:

@@ -10,8 +10,8 @@ import numpy as np
 from benchmarks.measure import hardware, isolated
 from fraudlab.datasets import simulate_bank
 from fraudlab.errors import FraudlabError
-from fraudlab.features import recipe_pandas, recipe_polars
 from fraudlab.hardware import pick_device, table_backend
+from fraudlab_support import recipe_pandas, recipe_polars
 
 RECIPES = {"pandas": recipe_pandas.preprocess, "polars": recipe_polars.preprocess}
 

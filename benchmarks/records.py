@@ -13,8 +13,8 @@ import polars as pl
 from benchmarks.measure import hardware, isolated
 from fraudlab.datasets import simulate_bank
 from fraudlab.datasets.bank.records import PLACEHOLDERS, customer_records
+from fraudlab.entities.identity import exact_groups, normalise, without_placeholders
 from fraudlab.evaluation.clusters import cluster_quality
-from fraudlab.features.identity import exact_groups, normalise, without_placeholders
 from fraudlab.pipeline.resolution import Resolution, resolve
 
 

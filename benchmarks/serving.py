@@ -21,7 +21,7 @@ from fraudlab.serving.triton.environment import set_up
 from fraudlab.serving.triton.server import TOLERANCE, Server
 from fraudlab.serving.triton.service import build_service, request_for
 from fraudlab.serving.triton.steps import Request
-from fraudlab.serving.triton.timing import time_requests
+from fraudlab_support.latency import time_requests
 
 SIZES = (1, 16, 256, 4096)
 CROWD_SIZES = (1, 16)  # concurrent clients take these in turn

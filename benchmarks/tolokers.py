@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.node_splits import over_splits
 from fraudlab.datasets import public
-from fraudlab.pipeline.node_ladder import tolokers_task
+from fraudlab_support.node_classification import tolokers_task
 
 PUBLISHED = {"GraphSAGE": 0.824, "GAT-sep": 0.838, "Polynormer-r": 0.859}
 

@@ -11,15 +11,16 @@ from typing import Any, Protocol
 
 import torch
 
-import fraudlab
+import fraudlab_support
 from benchmarks.measure import hardware, isolated
 from fraudlab.errors import first_line
 from fraudlab.files import written_whole
 from fraudlab.graphs import Graph
 from fraudlab.hardware import half_type
 from fraudlab.models.links import LinkSettings, start_training
+from fraudlab_support.fused import can_fuse, start_fused
 
-RECORDED = Path(fraudlab.__file__).parent / "course" / "training_variants.json"
+RECORDED = Path(fraudlab_support.__file__).with_name("training_variants.json")
 STEPS, WARM_UP = 60, 5  # the warm-up is among the steps, and its time counts as set-up
 CPU_DEFAULT = "CPU, default"
 
@@ -146,13 +147,15 @@ def measure(
         half_precision=variant.half_precision,
         compiled=variant.compiled,
         cuda_graph=variant.cuda_graph,
-        fused=variant.deduplicate is None,
     )
     precision = torch.get_float32_matmul_precision()
     torch.set_float32_matmul_precision("high" if variant.tf32 else "highest")
     try:
         began = clock()
-        trainer = start_training(graph, settings, 0, variant.device, variant.deduplicate)
+        if variant.deduplicate is None and can_fuse(variant.device, settings):
+            trainer = start_fused(graph, settings, 0, variant.device)
+        else:
+            trainer = start_training(graph, settings, 0, variant.device, variant.deduplicate)
         for _ in range(WARM_UP):
             trainer.step()
         setup, seconds = clock() - began, []

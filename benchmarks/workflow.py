@@ -29,12 +29,12 @@ from benchmarks.preprocess import RECIPES, write_export
 from fraudlab import pipeline
 from fraudlab.datasets import read_table
 from fraudlab.evaluation import average_precision
-from fraudlab.evaluation.links import HeldOutPairs
-from fraudlab.features.recipe_pandas import FEATURES
 from fraudlab.graphs import Edges, Graph
 from fraudlab.models.embeddings import Embedder
 from fraudlab.models.links import start_training
-from fraudlab.models.trees import fit_trees, predict, sample_legitimate
+from fraudlab.models.xgboost import fit_xgboost, predict, sample_legitimate
+from fraudlab_support.link_evaluation import HeldOutPairs
+from fraudlab_support.recipe_pandas import FEATURES
 
 LEGITIMATE_ROWS, MOST_STEPS = 200_000, 200
 
@@ -106,7 +106,7 @@ def classic(path: Path, auc_to_reach: float, rival: DglProcess | None = None) ->
         own = {name: table[name].to_numpy()[at].astype(np.float32) for name in FEATURES}
         features = joined.with_columns(**own)
     with watch.stage("trees"):
-        trees = fit_trees((features[: len(fitting)], labels[fitting], weights), device="cpu")
+        trees = fit_xgboost((features[: len(fitting)], labels[fitting], weights), device="cpu")
         scores = predict(trees, features[len(fitting) :])
     precision = average_precision(labels[at[len(fitting) :]], scores)
     return watch.report(link_auc=auc, average_precision=precision)

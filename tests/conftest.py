@@ -8,7 +8,7 @@ from fraudlab import pipeline
 from fraudlab.cli import main
 from fraudlab.datasets import public
 from fraudlab.models.links import LinkSettings
-from fraudlab.models.trees import fit_trees
+from fraudlab.models.xgboost import fit_xgboost
 from fraudlab.pipeline.training_set import training_set
 from tests.worlds import MAPPING_TOML, random_table
 
@@ -20,7 +20,7 @@ QUICK = pipeline.Settings(links=LinkSettings(width=16, steps=10), device="cpu", 
 def sensitive_model(table):
     """Trees that overfit the random labels, so that a change in any feature shows in the scores."""
     matrix = training_set(table, QUICK)
-    trees = fit_trees((matrix.features["embeddings"], matrix.labels, None), device="cpu")
+    trees = fit_xgboost((matrix.features["embeddings"], matrix.labels, None), device="cpu")
     return replace(pipeline.train(table, QUICK), trees=trees)
 
 

@@ -8,8 +8,8 @@ import psutil
 import torch
 
 from fraudlab.graphs.graph import Edges, Graph
-from fraudlab.models.distributed import mean_rows, process_group, start_data_parallel
 from fraudlab.models.links import LinkSettings
+from fraudlab_support.ddp import mean_rows, process_group, start_data_parallel
 
 SETTINGS = LinkSettings(width=16, batch_size=64, steps=10)
 

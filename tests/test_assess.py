@@ -22,7 +22,7 @@ from fraudlab.datasets import from_frame, simulate_bank
 from fraudlab.errors import FraudlabError
 from fraudlab.evaluation import Estimate
 from fraudlab.graphs import plan_schedule
-from fraudlab.models.trees import predict
+from fraudlab.models.xgboost import predict
 from tests.assess_worlds import assessed, with_leak
 from tests.worlds import MAPPING, random_frame, random_table
 

@@ -3,11 +3,11 @@ import pytest
 
 from benchmarks.bank import statistics
 from fraudlab.datasets import load_bank, read_table, simulate_bank
-from fraudlab.datasets.bank.drift import with_cramming
 from fraudlab.datasets.bank.scale import FULL_ROWS
 from fraudlab.datasets.bank.thieves import METHODS
 from fraudlab.errors import FraudlabError
 from fraudlab.files import write_table
+from fraudlab_support.drift import with_cramming
 from tests.conftest import public_file
 
 

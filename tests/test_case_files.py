@@ -22,7 +22,7 @@ from fraudlab.explain import views
 from fraudlab.explain.reasons import topic_of
 from fraudlab.explain.tracing import embeddings_without_each, trace
 from fraudlab.graphs import Edges, Graph
-from fraudlab.models.trees import predict
+from fraudlab.models.xgboost import predict
 from fraudlab.pipeline.preparation import Repairs
 from tests.case_worlds import world
 from tests.worlds import MAPPING, payments

@@ -12,12 +12,12 @@ from polars.testing import assert_frame_equal
 from sklearn.metrics import f1_score
 
 from fraudlab import plots
+from fraudlab.cases.evaluation import Cutoff, best_cutoff, compare_expansions
+from fraudlab.cases.graphs import ROLES, case_graphs
 from fraudlab.datasets.amlsim import Amlsim, read_amlsim
 from fraudlab.datasets.bank.cases import simulate_cases
 from fraudlab.datasets.investigation import RELATIONS, TRANSFERS, Investigation, split_cases
 from fraudlab.errors import FraudlabError
-from fraudlab.evaluation.cases import Cutoff, best_cutoff, compare_expansions
-from fraudlab.graphs.case_graphs import ROLES, case_graphs
 from fraudlab.graphs.pagerank import Links, Walk, overlap, pagerank, within_two_hops
 from fraudlab.pipeline.expansion import train_expander, tune_walk
 from fraudlab.pipeline.revealed import rank_accounts, reveal

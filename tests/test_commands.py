@@ -12,7 +12,7 @@ from benchmarks import handbook
 from fraudlab import pipeline
 from fraudlab.cli import main
 from fraudlab.files import written_whole
-from fraudlab.models.cluster import local_cluster
+from fraudlab_support.dask_cluster import local_cluster
 from tests.conftest import public_file
 from tests.worlds import random_frame
 

@@ -6,8 +6,8 @@ import pytest
 from fraudlab.datasets import simulate_bank
 from fraudlab.evaluation import average_precision
 from fraudlab.graphs import plan_schedule
+from fraudlab.pipeline.featurizer import Featurizer, side_by_side
 from fraudlab.pipeline.ladder import rungs, shuffled_embeddings, split_by_time
-from fraudlab.pipeline.matrix import Featurizer, side_by_side
 from tests.worlds import positive_control
 
 SEEDS = [

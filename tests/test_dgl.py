@@ -16,7 +16,7 @@ from fraudlab.errors import FraudlabError
 
 LESSON = """\
 # %%
-from fraudlab.course.optional_dgl import dgl_or_skip
+from fraudlab_support.optional_dgl import dgl_or_skip
 
 dgl = dgl_or_skip()
 

@@ -11,7 +11,7 @@ from fraudlab.evaluation import (
     precision_at_capacity,
     reviewed,
 )
-from fraudlab.models.trees import sample_legitimate
+from fraudlab.models.xgboost import sample_legitimate
 from fraudlab.pipeline.ladder import split_by_time
 from tests.worlds import random_table
 

@@ -93,5 +93,5 @@ def test_two_hop_share_leaves_out_a_cards_own_fraud():
 
 
 def test_table_features_do_not_wait_for_torch():
-    program = "import sys, fraudlab.features.recipe_polars; sys.exit('torch' in sys.modules)"
+    program = "import sys, fraudlab_support.recipe_polars; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -23,17 +23,18 @@ from benchmarks.training_variants import CPU_DEFAULT, Variant, measure, record_e
 from fraudlab.errors import FraudlabError
 from fraudlab.graphs import Block, Edges, Graph, Neighbours, Sampler
 from fraudlab.graphs.adjacency import place, read
-from fraudlab.hardware import half_type
+from fraudlab.hardware import half_type, pick_device
 from fraudlab.models import links, rgcn
-from fraudlab.models.fused import can_fuse
-from fraudlab.models.links import FORGET_EVERY, Batch, LinkSettings, start_training, train_rgcn
+from fraudlab.models.links import Batch, LinkSettings, start_training, train_rgcn
+from fraudlab.models.replay import replayed
+from fraudlab_support.fused import can_fuse, start_fused
 
 PAIR, STEPS = ("card", "merchant"), 60
 HAS_CUDA = torch.cuda.is_available()
 needs_cuda = pytest.mark.skipif(not HAS_CUDA, reason="needs an NVIDIA GPU that PyTorch can use")
 GPU_VARIANTS = [n for n in variants("cuda") if n.startswith("GPU")] if HAS_CUDA else ["GPU"]
 WAITS = {torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output}
-FUSES = HAS_CUDA and can_fuse("cuda", 64, (5, 5))
+FUSES = HAS_CUDA and can_fuse("cuda", LinkSettings())
 needs_fusing = pytest.mark.skipif(not FUSES, reason="needs a GPU that Triton can use")
 needs_kernels = pytest.mark.skipif(
     not (FUSES or os.environ.get("TRITON_INTERPRET")), reason="needs a GPU that Triton can use"
@@ -240,8 +241,8 @@ def test_hiding_works_and_is_undone_wherever_the_graph_is(graph, graph_memory):
 @pytest.mark.parametrize("fused", [False, True])
 @pytest.mark.parametrize("graph_memory", ["device", "pinned"])
 def test_a_gpu_step_never_synchronises(graph, graph_memory, fused):
-    settings = LinkSettings(graph_memory=graph_memory, fused=fused)
-    trainer = start_training(graph, settings, device="cuda")
+    start = start_fused if fused else start_training
+    trainer = start(graph, LinkSettings(graph_memory=graph_memory), device="cuda")
     for _ in range(3):
         trainer.step()
     torch.cuda.set_sync_debug_mode("error")
@@ -255,8 +256,8 @@ def test_a_gpu_step_never_synchronises(graph, graph_memory, fused):
 @pytest.mark.parametrize("index", range(max(1, min(2, torch.cuda.device_count()))))
 @pytest.mark.parametrize("fused", [False, True])
 def test_each_call_is_one_step_on_a_new_batch(graph, index, fused):
-    frozen = LinkSettings(layer_rate=0.0, table_rate=0.0, cuda_graph=True, fused=fused)
-    trainer = start_training(graph, frozen, device=f"cuda:{index}")
+    frozen = LinkSettings(layer_rate=0.0, table_rate=0.0, cuda_graph=True)
+    trainer = (start_fused if fused else start_training)(graph, frozen, device=f"cuda:{index}")
     losses = [trainer.step() for _ in range(8)]
     assert len({round(loss.item(), 4) for loss in losses[3:]}) > 2
     assert {int(state["step"]) for state in trainer.optimizer.state.values()} == {8}
@@ -272,22 +273,21 @@ def test_embeddings_on_cuda_equal_the_cpus(graph):
 
 @needs_fusing
 def test_a_gpu_fuses_unless_a_setting_rules_it_out(graph):
-    wanted = LinkSettings(fused=True)
-    assert start_training(graph, wanted).fused
-    ruled_out = {"fused": False, "width": 24, "half_precision": True, "graph_memory": "host"}
-    for name, value in ruled_out.items():
-        trainer = start_training(graph, replace(wanted, **{name: value}))
-        assert not trainer.fused and trainer.step().isfinite()
+    assert start_fused(graph, LinkSettings()).step().isfinite()
+    for name, value in {"width": 24, "half_precision": True, "graph_memory": "host"}.items():
+        with pytest.raises(FraudlabError, match="cannot run"):
+            start_fused(graph, LinkSettings(**{name: value}))
 
 
 def fused_trainer(graph, settings):
     """A trainer, and its `FusedStep`: recorded on a GPU, and interpreted on a CPU."""
-    from fraudlab.models.fused.step import FusedStep
+    from fraudlab_support.fused.step import FusedStep
 
-    trainer = start_training(graph, replace(settings, fused=True))
-    if not trainer.fused:
-        trainer.step = trainer.fused = FusedStep(trainer, FORGET_EVERY)
-    return trainer, trainer.fused
+    on_gpu = can_fuse(pick_device(), settings)
+    trainer = start_training(graph, replace(settings, cuda_graph=on_gpu))
+    step = FusedStep(trainer)
+    trainer.step = replayed(step, trainer.sampler.generator) if on_gpu else step
+    return trainer, step
 
 
 def drawn_batch(step):

@@ -14,8 +14,8 @@ pytest.importorskip("xgboost")
 
 from fraudlab import pipeline
 from fraudlab.features.accounts import AccountHistory
-from fraudlab.hardware import tree_device
-from fraudlab.models import focal, trees
+from fraudlab.hardware import xgboost_device
+from fraudlab.models import focal, xgboost
 from fraudlab.models.attention import AttentionSettings
 from fraudlab.models.gtan import GatedAttention, GatedMean, SageMean
 from fraudlab.models.gtan_training import GtanSettings
@@ -51,7 +51,7 @@ def test_gtan_trains_on_cuda_as_on_the_cpu(layer):
 def test_xgboost_learns_on_cuda_as_on_the_cpu():
     import polars as pl
 
-    if tree_device() == "cpu":
+    if xgboost_device() == "cpu":
         pytest.skip("this XGBoost has no CUDA")
     rng = np.random.default_rng(0)
     features = pl.DataFrame(rng.random((30_000, 4)))
@@ -59,7 +59,7 @@ def test_xgboost_learns_on_cuda_as_on_the_cpu():
     labels = (rng.random(len(chance)) < chance) * 1.0
     parts = [(features[rows], labels[rows], None) for rows in (slice(20_000), slice(20_000, None))]
     for device in DEVICES:
-        scores = trees.predict(trees.fit_trees(*parts, device=device), features)
+        scores = xgboost.predict(xgboost.fit_xgboost(*parts, device=device), features)
         assert np.abs(scores - chance).mean() < 0.015
 
 

@@ -14,7 +14,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from fraudlab.datasets import from_frame
 from fraudlab.errors import FraudlabError
-from fraudlab.graphs import Edges, Graph, GraphHistory, Sampler, Schedule, build_graph
+from fraudlab.graphs import DynamicGraph, Edges, Graph, Sampler, Schedule, build_graph
 from fraudlab.graphs.export import to_dgl, to_networkx
 from fraudlab.graphs.timeline import by_key
 from tests.worlds import MAPPING, random_frame, random_table
@@ -29,7 +29,7 @@ def pairs(edges):
 @given(st.integers(0, 1000), st.integers(0, 599))
 def test_a_graph_holds_exactly_the_pairs_before_its_cut(seed, row):
     table = random_table(seed)
-    history, cut = GraphHistory.of(table), table.clock[row]
+    history, cut = DynamicGraph.of(table), table.clock[row]
     edges = history.before(cut).edges[RELATION]
     named = [(history.names["card"][a], history.names["merchant"][b]) for a, b in pairs(edges)]
     expected = Counter(table.rows.filter(table.clock < cut).select(RELATION).rows())
@@ -48,7 +48,7 @@ def test_a_row_uses_its_latest_cut(times, every):
 
 def test_shuffled_edges_keep_every_nodes_payments_at_each_cut():
     table = random_table()
-    history, cuts = GraphHistory.of(table), [table.clock[200], table.clock[400]]
+    history, cuts = DynamicGraph.of(table), [table.clock[200], table.clock[400]]
     shuffled = history.with_shuffled_edges(cuts)
     for cut in cuts:
         real, control = (h.before(cut).edges[RELATION] for h in (history, shuffled))
@@ -146,7 +146,7 @@ def test_every_neighbour_is_equally_likely():
 def test_a_graph_at_a_payments_own_time_leaves_it_out_to_the_millisecond():
     later = pl.duration(milliseconds=pl.int_range(pl.len()))
     table = from_frame(random_frame().with_columns(pl.col("when") + later), MAPPING)
-    history = GraphHistory.of(table)
+    history = DynamicGraph.of(table)
     for row, time in enumerate(table.rows["time"]):
         assert history.before(time).edges[RELATION].payments.sum() == row
 

@@ -12,9 +12,9 @@ from fraudlab.course.answers import exercise_names
 from fraudlab.course.building import build_notebook
 from fraudlab.course.checking import STRICT, diagnose, find_exercise
 from fraudlab.course.lessons import find_lessons
-from fraudlab.course.outline import read_outline
 from fraudlab.course.running import parameter_names
 from website import notes, slides
+from website.outline import read_outline
 
 LESSONS = find_lessons()
 EXERCISES = [

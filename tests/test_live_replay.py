@@ -19,7 +19,7 @@ from fraudlab.features.accounts import AccountHistory
 from fraudlab.graphs.accounts import DAY
 from fraudlab.models.attention import AccountNetwork, AttentionSettings
 from fraudlab.models.focal import score_payments, train_attention
-from fraudlab.serving.live import accounts
+from fraudlab.serving.live import time_index
 from fraudlab.serving.live.core import CorePipeline
 from fraudlab.serving.live.graph import time_of
 from fraudlab.serving.live.scorer import LiveScorer
@@ -94,7 +94,7 @@ def test_live_history_features_are_the_batchs_after_any_arrivals(model, seed, de
     engine = CorePipeline(replace(model, history=replace(model.history, mapping=mapping)))
     past, rng = engine.history().select(list(engine.schema)), np.random.default_rng(seed)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(accounts, "LARGE_ACCOUNT", large)
+        patch.setattr(time_index, "LARGE_ACCOUNT", large)
         state = engine.build(past, model.trained_until)
     old = past.to_dicts()
     for event in old[seed % 9 :: 9]:

@@ -13,7 +13,7 @@ from fraudlab.errors import FraudlabError
 from fraudlab.evaluation import average_precision
 from fraudlab.explain import case_file, index_cases
 from fraudlab.explain.tracing import trace
-from fraudlab.pipeline.matrix import KINDS
+from fraudlab.pipeline.featurizer import KINDS
 from fraudlab.pipeline.training_set import expected_labels
 from fraudlab.serving.live.core import CorePipeline
 from fraudlab.serving.live.scorer import LiveScorer

@@ -7,15 +7,15 @@ import polars as pl
 import pytest
 from scipy import sparse
 
+from fraudlab.cases.features import degree_features, own_features
+from fraudlab.cases.graphs import case_graphs
 from fraudlab.datasets import from_frame
 from fraudlab.datasets.bank.cases import simulate_cases
 from fraudlab.datasets.entity_layouts import simulate_entities
 from fraudlab.datasets.reviews import ReviewGraph
 from fraudlab.features.accounts import AccountHistory
 from fraudlab.features.attributes import payment_graph, review_graph, window_statistics
-from fraudlab.features.cases import degree_features, own_features
 from fraudlab.graphs.accounts import DAY
-from fraudlab.graphs.case_graphs import case_graphs
 from fraudlab.graphs.pagerank import Links, Walk
 from fraudlab.models.entity_network import ORIGINAL, REPAIRED, as_dgl
 from tests.test_accounts import random_events

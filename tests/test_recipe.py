@@ -8,8 +8,8 @@ import pytest
 from benchmarks.preprocess import require_equal
 from fraudlab.datasets import public, simulate_bank
 from fraudlab.errors import FraudlabError
-from fraudlab.features import recipe_pandas, recipe_polars
-from fraudlab.features.recipe_pandas import ERROR_FLAGS, FOLDS, RATES, SMOOTHING
+from fraudlab_support import recipe_pandas, recipe_polars
+from fraudlab_support.recipe_pandas import ERROR_FLAGS, FOLDS, RATES, SMOOTHING
 
 
 @pytest.fixture(scope="module")

@@ -14,13 +14,13 @@ from hypothesis import strategies as st
 
 from fraudlab.datasets import simulate_bank
 from fraudlab.datasets.bank.records import customer_records
-from fraudlab.datasets.febrl import read_febrl
-from fraudlab.datasets.people import read_records
+from fraudlab.entities.identity import block_numbers, normalise, without_placeholders
+from fraudlab.entities.records import read_records
 from fraudlab.errors import FraudlabError
 from fraudlab.evaluation.clusters import cluster_quality
-from fraudlab.features.identity import block_numbers, normalise, without_placeholders
 from fraudlab.pipeline import resolution
 from fraudlab.pipeline.resolution import entity_graphs, resolve
+from fraudlab_support.febrl import read_febrl
 from tests.conftest import public_file
 
 ANN = {"given_name": "Ann", "surname": "Lee", "date_of_birth": "1985-03-14"}

@@ -8,12 +8,12 @@ import torch
 from benchmarks.drawn_graphs import RELATION, draw_graph
 from benchmarks.link_rival import Rival
 from fraudlab.errors import FraudlabError
-from fraudlab.evaluation.links import HeldOutPairs
-from fraudlab.graphs import Block, Edges, Graph, GraphHistory, Sampler, build_graph
+from fraudlab.graphs import Block, DynamicGraph, Edges, Graph, Sampler, build_graph
 from fraudlab.graphs.export import import_dgl
 from fraudlab.models import links
 from fraudlab.models.links import LinkSettings, link_loss, train_rgcn
 from fraudlab.models.rgcn import RGCN, RGCNLayer
+from fraudlab_support.link_evaluation import HeldOutPairs
 from tests.worlds import positive_control, random_table
 
 WIDTH = 8
@@ -94,7 +94,7 @@ def test_new_nodes_start_from_one_vector_and_are_told_apart_by_their_edges():
 
 @pytest.mark.parametrize("warm_start", [False, True])
 def test_training_predicts_pairs_that_it_never_saw(warm_start):
-    history = GraphHistory.of(positive_control(0, rows=12_000, cards=400, merchants=400))
+    history = DynamicGraph.of(positive_control(0, rows=12_000, cards=400, merchants=400))
     known = history.before("2024-05-01")
     held_out = HeldOutPairs.of(known, history.before("2025-01-01", since="2024-05-01"))
     untrained = RGCN(known.num_nodes)
@@ -104,7 +104,7 @@ def test_training_predicts_pairs_that_it_never_saw(warm_start):
 
 
 def test_a_warm_start_finds_communities_before_any_step():
-    history = GraphHistory.of(positive_control(0, rows=12_000, cards=400, merchants=400))
+    history = DynamicGraph.of(positive_control(0, rows=12_000, cards=400, merchants=400))
     known = history.before("2024-05-01")
     held_out = HeldOutPairs.of(known, history.before("2025-01-01", since="2024-05-01"))
     model = links.start_training(known, device="cpu").model

@@ -10,7 +10,7 @@ from fraudlab import explain, pipeline
 from fraudlab.datasets import from_frame
 from fraudlab.errors import FraudlabError
 from fraudlab.features import history_features
-from fraudlab.graphs import GraphHistory
+from fraudlab.graphs import DynamicGraph
 from fraudlab.serving.live.core import CorePipeline
 from fraudlab.serving.live.scorer import LiveScorer
 from tests.conftest import sensitive_model
@@ -47,7 +47,7 @@ def test_the_graph_follows_money_through_an_account():
         payee=pl.Series(["b", "c", "b"]),
         when=pl.datetime(2024, 1, pl.Series([1, 2, 3])),
     )
-    history = GraphHistory.of(from_frame(chain, TRANSFERS))
+    history = DynamicGraph.of(from_frame(chain, TRANSFERS))
     assert history.names["payer"].to_list() == history.names["payee"].to_list() == ["a", "b", "c"]
     assert history.before("2024-01-02").num_nodes == {"payer": 2, "payee": 2}
     edges = history.before(np.inf).edges["payer", "payee"]

@@ -19,10 +19,11 @@ from fraudlab.course.lessons import find_lessons
 from fraudlab.course.running import run_lesson
 from fraudlab.errors import FraudlabError
 from fraudlab.evaluation import average_precision
-from fraudlab.models import cluster
-from fraudlab.models.distributed import process_group, torchrun
+from fraudlab.models import dask
 from fraudlab.models.links import start_training
-from fraudlab.models.trees import MOST_ROUNDS, fit_trees, predict
+from fraudlab.models.xgboost import MOST_ROUNDS, fit_xgboost, predict
+from fraudlab_support.dask_cluster import local_cluster
+from fraudlab_support.ddp import process_group, torchrun
 from tests import ddp_worker
 
 opens_to_the_network = pytest.mark.slow  # XGBoost's workers listen on every interface
@@ -127,7 +128,7 @@ def labelled(count, seed):
 
 @pytest.fixture(scope="module")
 def scheduler():
-    with cluster.local_cluster(workers=2, device="cpu") as address:
+    with local_cluster(workers=2, device="cpu") as address:
         yield address
 
 
@@ -136,8 +137,8 @@ def scheduler():
 def test_trees_from_two_workers_score_as_one_process(scheduler, rounds):
     training, (features, labels, _) = labelled(12_000, 0), labelled(12_000, 1)
     validation = None if rounds else labelled(4_000, 2)
-    spread = cluster.fit_trees_on_cluster(scheduler, training, validation, rounds)
-    single = fit_trees(training, validation, rounds, device="cpu")
+    spread = dask.fit_xgboost_on_dask(scheduler, training, validation, rounds)
+    single = fit_xgboost(training, validation, rounds, device="cpu")
     assert spread.feature_names == single.feature_names
     count = spread.num_boosted_rounds()
     assert count == rounds if rounds else count < MOST_ROUNDS / 2
@@ -150,7 +151,7 @@ def test_trees_from_two_workers_score_as_one_process(scheduler, rounds):
 
 
 def test_cluster_listens_on_loopback_only(scheduler):
-    assert cluster.check_scheduler(scheduler) == 2
+    assert dask.check_scheduler(scheduler) == 2
     processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
     assert set().union(*map(ddp_worker.listening_hosts, processes)) == {"127.0.0.1"}
 
@@ -187,12 +188,12 @@ def test_the_fit_on_a_cluster_is_seen_to_listen_everywhere(tmp_path):
 
 
 def test_unreachable_scheduler_is_one_sentence_within_seconds(monkeypatch):
-    monkeypatch.setattr(cluster, "WAIT_SECONDS", 0.5)
+    monkeypatch.setattr(dask, "WAIT_SECONDS", 0.5)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))  # ours, and not listening
         address, start = f"tcp://127.0.0.1:{closed.getsockname()[1]}", time.monotonic()
         with pytest.raises(FraudlabError, match=f"No Dask scheduler answers at '{address}'") as e:
-            cluster.fit_trees_on_cluster(address, labelled(100, 0))
+            dask.fit_xgboost_on_dask(address, labelled(100, 0))
     assert time.monotonic() - start < 10
     assert "\n" not in str(e.value)
 
@@ -200,26 +201,26 @@ def test_unreachable_scheduler_is_one_sentence_within_seconds(monkeypatch):
 @pytest.mark.parametrize("address", ["", "tcp://127.0.0.1:port"])
 def test_malformed_address_is_refused(address):
     with pytest.raises(FraudlabError, match="tcp://HOST:PORT"):
-        cluster.check_scheduler(address)
+        dask.check_scheduler(address)
 
 
 def test_scheduler_without_workers_is_refused(monkeypatch):
-    monkeypatch.setattr(cluster, "WAIT_SECONDS", 1)
-    with cluster.local_cluster(0, "cpu") as address, pytest.raises(FraudlabError, match="no work"):
-        cluster.check_scheduler(address)
+    monkeypatch.setattr(dask, "WAIT_SECONDS", 1)
+    with local_cluster(0, "cpu") as address, pytest.raises(FraudlabError, match="no work"):
+        dask.check_scheduler(address)
 
 
 def test_cap_is_two_fifths_of_gpu_memory():
-    assert cluster.rows_that_fit(10**9, columns=100) == 1_000_000
+    assert dask.rows_that_fit(10**9, columns=100) == 1_000_000
 
 
 def test_capped_rows_keep_every_fraud_and_the_total_weight():
     rows = features, labels, weights = labelled(5_000, 0)
-    kept_features, kept_labels, kept_weights = cluster.cap_rows(rows, 1_000)
+    kept_features, kept_labels, kept_weights = dask.cap_rows(rows, 1_000)
     assert kept_features.height == len(kept_labels) == 1_000
     assert kept_features.filter(kept_labels == 1).equals(features.filter(labels == 1))
     assert np.all(kept_weights[kept_labels == 1] == 1)
     assert kept_weights.sum() == pytest.approx(weights.sum(), rel=1e-4)
-    assert cluster.cap_rows(rows, 5_000) is rows
+    assert dask.cap_rows(rows, 5_000) is rows
     with pytest.raises(FraudlabError, match="add workers"):
-        cluster.cap_rows(rows, int(labels.sum()))
+        dask.cap_rows(rows, int(labels.sum()))

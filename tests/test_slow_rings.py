@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from fraudlab.cli import main
 from fraudlab.datasets import load_bank, read_table, simulate_bank
 from fraudlab.datasets.bank.activity import simulate_activity
-from fraudlab.datasets.bank.drift import with_cramming
-from fraudlab.datasets.bank.online import online_export
 from fraudlab.errors import FraudlabError
+from fraudlab_support.drift import with_cramming
+from fraudlab_support.online_shop import online_export
 from tests.two_hops import first_meetings, recent, ring_counts, ring_ladder
 
 ROWS = 100_000

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from fraudlab.datasets.amlsim import read_amlsim
-from fraudlab.features.static_graph import adjacency_of, feature_aggregates, label_aggregates
-from fraudlab.pipeline.node_ladder import NodeTask, amlsim_task, tolokers_task
+from fraudlab_support.node_classification import NodeTask, amlsim_task, tolokers_task
+from fraudlab_support.static_graph import adjacency_of, feature_aggregates, label_aggregates
 from tests.conftest import public_file
 
 

@@ -17,7 +17,7 @@ from fraudlab.evaluation import average_precision
 from fraudlab.models.temporal import training
 from fraudlab.models.temporal.network import GRID
 from fraudlab.models.temporal.training import TemporalSettings
-from fraudlab.models.trees import predict
+from fraudlab.models.xgboost import predict
 from fraudlab.pipeline import scoring, temporal
 from fraudlab.pipeline.training_set import training_set
 from fraudlab.serving.live.core import CorePipeline

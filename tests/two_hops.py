@@ -9,7 +9,7 @@ import polars as pl
 from fraudlab.datasets import simulate_bank, simulate_laundering
 from fraudlab.evaluation import average_precision
 from fraudlab.features import history_features, row_features
-from fraudlab.models.trees import fit_trees
+from fraudlab.models.xgboost import fit_xgboost
 
 DAY = 86_400
 WINDOWS = {"1h": 3_600, "1d": DAY, "7d": 7 * DAY, "30d": 30 * DAY}
@@ -75,7 +75,7 @@ def ladder(table, counts, test_from):
     for name, added in sets.items():
         columns += added.cast(pl.Float32).get_columns()
         matrix = pl.DataFrame(columns)
-        trees = fit_trees((matrix[:known], labels[:known], None), device="cpu")
+        trees = fit_xgboost((matrix[:known], labels[:known], None), device="cpu")
         scores = trees.inplace_predict(matrix[test:].to_numpy(), validate_features=False)
         found[name] = average_precision(labels[test:], scores)
     return found

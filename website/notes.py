@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from fraudlab.course.lessons import ROOT, find_lessons
-from fraudlab.course.outline import read_outline
 from fraudlab.files import written_whole
+from website.outline import read_outline
 
 PAGE = ROOT / "docs" / "lesson-notes.md"
 OPENING = """\

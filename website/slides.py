@@ -13,10 +13,10 @@ from nbformat import NotebookNode
 
 from fraudlab.course.building import build_notebook
 from fraudlab.course.lessons import find_lessons
-from fraudlab.course.outline import Outline, read_outline
 from fraudlab.errors import FraudlabError
 from fraudlab.plots.pages import render
 from website.exercises import exercise_name, unsolved_exercises
+from website.outline import Outline, read_outline
 
 HERE = Path(__file__).parent
 MARKDOWN = MarkdownIt().enable("table")

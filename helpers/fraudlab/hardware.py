@@ -39,7 +39,7 @@ def half_type(device: str) -> "torch.dtype":
     return torch.bfloat16 if native else torch.float16
 
 
-def tree_device(device: str = "auto") -> str:
+def xgboost_device(device: str = "auto") -> str:
     """Where XGBoost runs: the chosen GPU, if this build of XGBoost has CUDA."""
     import xgboost
 
@@ -105,5 +105,5 @@ def describe_hardware(device: str = "auto") -> str:
     if device == "cpu":
         threads = torch.get_num_threads()
         return f"Running on the CPU with {threads} thread{'s' * (threads > 1)}."
-    trees = "the CPU, as this XGBoost has no CUDA" if tree_device(device) == "cpu" else "it too"
+    trees = "the CPU, as this XGBoost has no CUDA" if xgboost_device(device) == "cpu" else "it too"
     return f"Running on {torch.cuda.get_device_name(device)}; trees run on {trees}."

@@ -82,7 +82,7 @@ on_host(table_backend(device).pandas.read_csv(path, nrows=2)).T
 # in pandas, and then run it whole on your device.
 
 # %%
-from fraudlab.features.recipe_pandas import read_payments
+from fraudlab_support.recipe_pandas import read_payments
 
 raw = on_host(read_payments(path, device))
 label = (raw["Is Fraud?"] == "Yes").astype("int8")
@@ -131,7 +131,7 @@ parse_dollars = check(parse_dollars)
 # you read is what runs. `Column` in it means a pandas or cuDF series.
 
 # %% tags=["from-package"]
-from fraudlab.features.recipe_pandas import card_ids, merchant_codes
+from fraudlab_support.recipe_pandas import card_ids, merchant_codes
 
 # %%
 card, merchant = card_ids(raw["User"], raw["Card"]), merchant_codes(raw["Merchant Name"])
@@ -153,7 +153,7 @@ assert merchant.nunique() == raw["Merchant Name"].nunique()
 # rare value of its own, unrelated to either of its parts.
 
 # %% tags=["from-package"]
-from fraudlab.features.recipe_pandas import one_hot
+from fraudlab_support.recipe_pandas import one_hot
 
 # %%
 channels = pd.Series(["Chip Transaction", "Online Transaction", "Swipe Transaction"])
@@ -286,7 +286,7 @@ tiny.assign(
 # docstring to go on.
 
 # %% tags=["from-package"]
-from fraudlab.features.recipe_pandas import target_encode
+from fraudlab_support.recipe_pandas import target_encode
 
 # %% [markdown]
 # How should rows be dealt into folds? The usual way is row by row. But fraud comes in **bursts**,
@@ -361,7 +361,7 @@ assert auc(raw["Zip"].isna(), validating) - 0.5 > (future - 0.5) / 2
 # from the fitting rows. Count before you drop.
 
 # %% tags=["from-package"]
-from fraudlab.features.recipe_pandas import unseen
+from fraudlab_support.recipe_pandas import unseen
 
 # %%
 new_card, new_merchant = unseen(card, fitting), unseen(merchant, fitting)
@@ -399,7 +399,7 @@ assert dropped[~fitting].mean() < 0.1
 # the whole recipe.
 
 # %% tags=["from-package"]
-from fraudlab.features.recipe_pandas import preprocess
+from fraudlab_support.recipe_pandas import preprocess
 
 # %% [markdown]
 # ## The same in Polars
@@ -438,7 +438,7 @@ assert in_polars["frauds_elsewhere"].to_list() == in_pandas.tolist()
 # 2018 on.
 
 # %% tags=["from-package"]
-from fraudlab.features.recipe_polars import fraud_rates
+from fraudlab_support.recipe_polars import fraud_rates
 
 # %%
 cells = [0, 0, 1, 1, 6, 7]  # the tiny example again: 6 * zip + fold, with zip A as 0 and B as 1
@@ -453,7 +453,7 @@ query.collect()
 # taken from file to finished table.
 
 # %%
-from fraudlab.features import recipe_polars
+from fraudlab_support import recipe_polars
 
 results = {}
 for name, recipe in {"pandas API": preprocess, "Polars": recipe_polars.preprocess}.items():

@@ -253,7 +253,7 @@ def colleague_features(in_fold, instant):
 # the same sizes as before. The code is bookkeeping, which you can skip.
 
 # %%
-from fraudlab.models.trees import sample_legitimate
+from fraudlab.models.xgboost import sample_legitimate
 from fraudlab.pipeline.ladder import Split
 
 start = table.rows_before(schedule.first_cut)

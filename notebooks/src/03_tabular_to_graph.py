@@ -32,7 +32,7 @@ import torch
 
 from fraudlab import evaluation, plots
 from fraudlab.course import check
-from fraudlab.course.optional_dgl import dgl_or_skip
+from fraudlab_support.optional_dgl import dgl_or_skip
 from fraudlab.datasets import load_bank
 from fraudlab.features import neighbour_features
 from fraudlab.graphs.export import to_dgl, to_networkx
@@ -184,14 +184,14 @@ def merge_parallel_edges(card, merchant):
 merge_parallel_edges = check(merge_parallel_edges)
 
 # %% [markdown]
-# The package's `GraphHistory` numbers the nodes once, and `before` gives the merged graph at any
+# The package's `DynamicGraph` numbers the nodes once, and `before` gives the merged graph at any
 # moment, which `to_dgl` converts. Merging drops each payment's amount and time; the trees still get
 # those from the table.
 
 # %%
-from fraudlab.graphs import GraphHistory
+from fraudlab.graphs import DynamicGraph
 
-history = GraphHistory.of(table)
+history = DynamicGraph.of(table)
 
 # %%
 # Needs DGL
@@ -574,7 +574,7 @@ before = [at_each_cut(*kind, asked) for kind in kinds]
 saved = table, history, is_fraud
 is_fraud = is_fraud ^ (np.arange(len(table)) >= table.labels_known_at(moment))
 table = table.before(moment + 3 * DAY)
-history = GraphHistory.of(table)
+history = DynamicGraph.of(table)
 for kind, expected in zip(kinds, before, strict=True):
     assert np.allclose(at_each_cut(*kind, asked), expected, atol=1e-5, equal_nan=True)
 table, history, is_fraud = saved

@@ -36,7 +36,7 @@ from torch import nn
 
 from fraudlab import plots
 from fraudlab.course import check
-from fraudlab.course.optional_dgl import dgl_or_skip
+from fraudlab_support.optional_dgl import dgl_or_skip
 from fraudlab.datasets import load_bank
 from fraudlab.graphs.export import to_dgl
 from fraudlab.hardware import describe_hardware
@@ -287,10 +287,10 @@ plots.show(fig, "27 table rows feed 9 nodes, which feed 3 seeds, whose two cosin
 
 # %%
 from fraudlab.datasets import public
-from fraudlab.graphs import GraphHistory
+from fraudlab.graphs import DynamicGraph
 
 PAIR = ("card", "merchant")
-history = GraphHistory.of(bank.table)
+history = DynamicGraph.of(bank.table)
 before_2018, before_2019 = history.before("2018-01-01"), history.before("2019-01-01")
 print(before_2018.num_nodes, f"and {len(before_2018.edges[PAIR]):,} pairs to train on")
 
@@ -487,7 +487,7 @@ def train_in_dgl(graph, exclude, steps=100):
 # graph. Outside training we pass the whole graph as both blocks, so nothing is sampled.
 
 # %%
-from fraudlab.evaluation.links import HeldOutPairs
+from fraudlab_support.link_evaluation import HeldOutPairs
 
 pl.Config(float_precision=3, tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True)
 validation = HeldOutPairs.of(

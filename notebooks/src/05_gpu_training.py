@@ -32,6 +32,7 @@ compile_on_cpu = False  # needs a C++ compiler, and up to a minute more
 import math
 import statistics
 import time
+from functools import partial
 
 import polars as pl
 import torch
@@ -40,10 +41,10 @@ import torch.nn.functional as F
 from fraudlab import plots
 from fraudlab.course import check
 from fraudlab.datasets import load_bank
-from fraudlab.evaluation.links import HeldOutPairs
-from fraudlab.graphs import Edges, Graph, GraphHistory, Neighbours, Sampler
+from fraudlab_support.link_evaluation import HeldOutPairs
+from fraudlab.graphs import Edges, Graph, DynamicGraph, Neighbours, Sampler
 from fraudlab.hardware import describe_hardware, pick_device
-from fraudlab.models.fused import can_fuse
+from fraudlab_support.fused import can_fuse, start_fused
 from fraudlab.models.links import LinkSettings, start_training
 from fraudlab.progress import track
 
@@ -59,7 +60,7 @@ on_gpu = device != "cpu"
 
 # %%
 PAIR = ("card", "merchant")
-history, paid = GraphHistory.of(bank.table), bank.table.rows_before("2018-01-01")
+history, paid = DynamicGraph.of(bank.table), bank.table.rows_before("2018-01-01")
 before_2018 = history.before("2018-01-01")
 in_2018 = history.before("2019-01-01", since="2018-01-01")
 validation = HeldOutPairs.of(before_2018, in_2018, most=30_000, seed=seed)
@@ -205,9 +206,10 @@ assert set(seen.waits) == {"nonzero"}
 trials = {}
 
 
-def trial(name, graph, deduplicate, warm=False, **changes):
+def trial(name, graph, deduplicate, warm=False, start=None, **changes):
     began, settings = time.perf_counter(), LinkSettings(warm_start=warm, **changes)
-    trainer = start_training(graph, settings, seed, device, deduplicate)
+    start = start or partial(start_training, deduplicate=deduplicate)
+    trainer = start(graph, settings, seed, device)
     milliseconds(trainer.step, 3)
     setup, taken = time.perf_counter() - began, milliseconds(trainer.step, steps - 3)
     auc = validation.embedding_auc(trainer.model.embed(graph))
@@ -442,14 +444,14 @@ else:
 # %% [markdown]
 # With the launches gone, what is left is the duplicate rows that change 3 let in. A kernel written
 # by hand can drop them again without a wait: it lists the distinct nodes in a buffer with room for
-# the worst case, and leaves the list's length on the GPU for the next kernel to read. The package
+# the worst case, and leaves the list's length on the GPU for the next kernel to read. Our code
 # has the whole step as seven such **fused kernels**, in the language Triton, and replays them as
 # a CUDA graph. Their price is a second copy of the network, with
 # its gradients worked out by hand, and tests that hold it equal to the first.
 
 # %%
-if on_gpu and can_fuse(device, trainer.settings.width, trainer.settings.fanouts):
-    trial("fused kernels", merged, deduplicate=None, fused=True)
+if on_gpu and can_fuse(device, trainer.settings):
+    trial("fused kernels", merged, deduplicate=None, start=start_fused)
 else:
     print("No GPU that can run the fused kernels.")
 
@@ -516,7 +518,7 @@ compare(f"On this {'GPU' if on_gpu else 'CPU'}, {spread(trials)}", trials)
 import json
 from importlib.resources import files
 
-recorded = json.loads(files("fraudlab.course").joinpath("training_variants.json").read_text())
+recorded = json.loads(files("fraudlab_support").joinpath("training_variants.json").read_text())
 for entry in recorded:
     print(f"{entry['hardware']}, torch {entry['torch']}, {entry['steps']} steps")
     print(", ".join(f"{name} {count:,}" for name, count in entry["graph"].items()))

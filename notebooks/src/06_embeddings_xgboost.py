@@ -34,12 +34,12 @@ from fraudlab import pipeline, plots
 from fraudlab.course import check
 from fraudlab.datasets import load_bank
 from fraudlab.evaluation import average_precision, compare, reviewed
-from fraudlab.graphs import GraphHistory, plan_schedule
+from fraudlab.graphs import DynamicGraph, plan_schedule
 from fraudlab.hardware import describe_hardware
 from fraudlab.models.embeddings import Embedder
 from fraudlab.models.links import train_rgcn
 from fraudlab.pipeline.ladder import rungs, shuffled_embeddings, split_by_time
-from fraudlab.pipeline.matrix import Featurizer, side_by_side
+from fraudlab.pipeline.featurizer import Featurizer, side_by_side
 
 bank = load_bank(data, rows, seed)
 pl.Config(tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True)
@@ -105,7 +105,7 @@ link_score_of_payments = check(link_score_of_payments)
 # to overfit.
 
 # %%
-history = GraphHistory.of(table)
+history = DynamicGraph.of(table)
 nodes = {kind: numbers[split.at.to_numpy()] for kind, numbers in history.nodes.items()}
 past = history.before(TEST_FROM)
 obvious = Embedder.freeze(train_rgcn(past, seed=seed + 1, device=device), past)
@@ -300,7 +300,7 @@ with_cuts = groups["embeddings"]
 clock = table.clock.gather(split.at).to_numpy()
 cut = latest_cut_of(clock, schedule.first_cut, schedule.cut_every)
 chosen = cut == cut[split.validation][0]
-known_then = GraphHistory.of(table.before(cut[chosen][0])).before(np.inf)
+known_then = DynamicGraph.of(table.before(cut[chosen][0])).before(np.inf)
 vectors = {kind: v.cpu() for kind, v in featurizer.embedder.network.embed(known_then).items()}
 card, merchant = (torch.tensor(nodes[kind][chosen]) for kind in ("card", "merchant"))
 by_hand = link_score_of_payments(vectors["card"], vectors["merchant"], card, merchant)

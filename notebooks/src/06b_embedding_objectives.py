@@ -42,14 +42,14 @@ from fraudlab.course import check
 from fraudlab.datasets import load_bank
 from fraudlab.evaluation import compare
 from fraudlab.features import history_features, row_features
-from fraudlab.graphs import Block, Edges, Graph, GraphHistory, plan_schedule
+from fraudlab.graphs import Block, Edges, Graph, DynamicGraph, plan_schedule
 from fraudlab.hardware import describe_hardware, pick_device
 from fraudlab.models.embeddings import Embedder
 from fraudlab.models.links import start_training, train_rgcn
 from fraudlab.models.rgcn import RGCN
-from fraudlab.models.trees import fit_trees, predict
+from fraudlab.models.xgboost import fit_xgboost, predict
 from fraudlab.pipeline.ladder import split_by_time
-from fraudlab.pipeline.matrix import side_by_side
+from fraudlab.pipeline.featurizer import side_by_side
 from fraudlab.progress import track
 
 bank = load_bank(data, rows, seed)
@@ -66,7 +66,7 @@ table = bank.table.before("2020-01-01")
 schedule = plan_schedule(table)
 sample = max(60_000, len(table) // 20)
 split = split_by_time(table, schedule.first_cut, "2018-09-01", "2019-01-01", sample, seed)
-history = GraphHistory.of(table)
+history = DynamicGraph.of(table)
 initial = history.before(schedule.first_cut)
 networks = {"link prediction": train_rgcn(initial, seed=seed, device=device)}
 
@@ -388,7 +388,7 @@ print(f"{labels[fitting].sum():,} frauds to learn from, out of {labels[split.fit
 
 # %%
 def scarce_trees(features):
-    trees = fit_trees((features[fitting], labels[fitting], None), None, 100, seed, device)
+    trees = fit_xgboost((features[fitting], labels[fitting], None), None, 100, seed, device)
     return predict(trees, features[split.test])
 
 

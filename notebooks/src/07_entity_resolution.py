@@ -38,14 +38,14 @@ from fraudlab import plots
 from fraudlab.course import check
 from fraudlab.datasets import load_bank, public
 from fraudlab.datasets.bank.records import customer_records
-from fraudlab.datasets.febrl import read_febrl
+from fraudlab_support.febrl import read_febrl
 from fraudlab.evaluation import compare
 from fraudlab.evaluation.clusters import cluster_quality
-from fraudlab.features.identity import BLOCKING_RULES, block_numbers, exact_groups, normalise
+from fraudlab.entities.identity import BLOCKING_RULES, block_numbers, exact_groups, normalise
 from fraudlab.hardware import describe_hardware
-from fraudlab.models.linkage import level_weights, score_pairs
+from fraudlab.entities.linkage import level_weights, score_pairs
 from fraudlab.pipeline.resolution import Resolution, entity_graphs, resolve
-from fraudlab.plots.entities import draw_entity
+from fraudlab_support.entity_plots import draw_entity
 
 customers = customer_records(load_bank(data, rows, seed), record_count)
 records = customers.records
@@ -119,7 +119,7 @@ for name in ("national_id", "date_of_birth", "email", "phone"):
 # null), unless nearly all its records are one person's.
 
 # %% tags=["from-package"]
-from fraudlab.features.identity import without_placeholders
+from fraudlab.entities.identity import without_placeholders
 
 # %%
 details = without_placeholders(normalised)
@@ -237,7 +237,7 @@ for agreed, name in enumerate(["given name", "and surname", "and date of birth"]
 # Python.
 
 # %% tags=["from-package"]
-from fraudlab.models.linkage import fit_linker
+from fraudlab.entities.linkage import fit_linker
 
 # %%
 linker = fit_linker(details, seed)

@@ -38,13 +38,13 @@ import torch
 
 from fraudlab import plots
 from fraudlab.course import check
-from fraudlab.course.optional_dgl import dgl_or_skip
+from fraudlab_support.optional_dgl import dgl_or_skip
 from fraudlab.datasets import load_bank
 from fraudlab.datasets.bank.records import customer_records
 from fraudlab.datasets.entity_layouts import points_below_best, simulate_entities
 from fraudlab.datasets.entity_lines import read_entities, write_entities
 from fraudlab.evaluation import compare
-from fraudlab.features.identity import normalise, without_placeholders
+from fraudlab.entities.identity import normalise, without_placeholders
 from fraudlab.hardware import describe_hardware
 from fraudlab.models.entity_network import (
     ORIGINAL,
@@ -53,9 +53,9 @@ from fraudlab.models.entity_network import (
     train_as_published,
     train_classifier,
 )
-from fraudlab.models.trees import fit_trees, predict
+from fraudlab.models.xgboost import fit_xgboost, predict
 from fraudlab.pipeline.resolution import entity_graphs, resolve
-from fraudlab.plots.entities import draw_entity
+from fraudlab_support.entity_plots import draw_entity
 from fraudlab.progress import track
 
 dgl = dgl_or_skip()
@@ -457,7 +457,7 @@ for name, repairs in {"original network": ORIGINAL, "repaired network": REPAIRED
     fits = [train_classifier(resolved.take(old), repairs, seed=each) for each in seeds]
     scores[name] = np.mean([score_entities(fit, resolved.take(new)) for fit in fits], axis=0)
 for name, table in tables.items():
-    trees = fit_trees((table[old], resolved.fraud[old], None), seed=seed, device=device)
+    trees = fit_xgboost((table[old], resolved.fraud[old], None), seed=seed, device=device)
     scores[name] = predict(trees, table[new])
 
 level = compare(resolved.fraud[new], scores, new)

@@ -36,9 +36,9 @@ from fraudlab.course import check
 from fraudlab.datasets import load_bank, public
 from fraudlab.datasets.amlsim import read_amlsim
 from fraudlab.evaluation import average_precision
-from fraudlab.features.static_graph import adjacency_of, averaging
+from fraudlab_support.static_graph import adjacency_of, averaging
 from fraudlab.hardware import describe_hardware
-from fraudlab.pipeline.node_ladder import amlsim_task, tolokers_task
+from fraudlab_support.node_classification import amlsim_task, tolokers_task
 
 bank = load_bank(data, rows, seed)
 rng = np.random.default_rng(seed)
@@ -173,7 +173,7 @@ labels_visible_to_folds = check(labels_visible_to_folds)
 # `doubt` pulls a node with few labelled neighbours towards the usual share.
 
 # %% tags=["from-package"]
-from fraudlab.features.static_graph import diffused_labels
+from fraudlab_support.static_graph import diffused_labels
 
 # %%
 out_of_fold = diffused_labels(mean, known, rng.permutation(accounts) % 10, hops=2)[:, 1]
@@ -224,7 +224,7 @@ print(f"On average {echo[linked].mean():.0%} of an account's two-hop mean is its
 # another.
 
 # %% tags=["from-package"]
-from fraudlab.features.static_graph import spectral_positions
+from fraudlab_support.static_graph import spectral_positions
 
 # %% [markdown]
 # Small merchants are mostly local, so our graph's communities should be towns. We check against

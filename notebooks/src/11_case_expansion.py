@@ -40,12 +40,12 @@ from fraudlab.datasets.bank.cases import simulate_cases
 from fraudlab.datasets.contest import read_contest
 from fraudlab.datasets.investigation import RELATIONS, split_cases
 from fraudlab.evaluation import compare
-from fraudlab.evaluation.cases import best_cutoff, compare_expansions, tally
-from fraudlab.features.cases import candidate_features, own_features
-from fraudlab.graphs.case_graphs import ROLES, best_first, case_graphs
+from fraudlab.cases.evaluation import best_cutoff, compare_expansions, tally
+from fraudlab.cases.features import candidate_features, own_features
+from fraudlab.cases.graphs import ROLES, best_first, case_graphs
 from fraudlab.graphs.pagerank import TOLERANCE, Links, Walk, overlap, pagerank, within_two_hops
 from fraudlab.hardware import describe_hardware
-from fraudlab.models.trees import fit_trees, predict
+from fraudlab.models.xgboost import fit_xgboost, predict
 from fraudlab.pipeline.expansion import labelled_candidates, train_expander, tune_walk
 from fraudlab.pipeline.revealed import rank_accounts, reveal
 from fraudlab.plots.cases import draw_case
@@ -388,7 +388,7 @@ plots.show(
 )
 
 # %% tags=["claims"]
-from fraudlab.features.cases import path_features
+from fraudlab.cases.features import path_features
 
 assert np.allclose(from_core, path_features(links, fitting).select(r"^one step.*$")[:, :-1])
 small_or_weak = max(inside["small transfer in"], inside["small transfer out"], inside["weak match"])
@@ -417,7 +417,7 @@ for name, describe in describers.items():
     columns = {part: describe(each) for part, each in graphs.items()}
     fit = labelled_candidates(fitting, columns["fitting"], split.fitting)
     validate = labelled_candidates(graphs["validation"], columns["validation"], split.validation)
-    trees = fit_trees(fit, validate, seed=seed, device=device)
+    trees = fit_xgboost(fit, validate, seed=seed, device=device)
     scored[name] = [graphs[p].scored(predict(trees, columns[p])) for p in ("validation", "test")]
 
 # %%

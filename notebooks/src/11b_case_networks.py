@@ -49,12 +49,12 @@ from fraudlab.course import check
 from fraudlab.datasets.bank.cases import simulate_cases
 from fraudlab.datasets.contest import read_contest
 from fraudlab.datasets.investigation import MATCHES, TRANSFERS, split_cases
-from fraudlab.evaluation.cases import best_cutoff, compare_expansions
-from fraudlab.features.cases import degree_features, own_features
-from fraudlab.graphs.case_graphs import ROLES, case_graphs
+from fraudlab.cases.evaluation import best_cutoff, compare_expansions
+from fraudlab.cases.features import degree_features, own_features
+from fraudlab.cases.graphs import ROLES, case_graphs
 from fraudlab.graphs.pagerank import Links, overlap, pagerank, within_two_hops
 from fraudlab.hardware import describe_hardware, pick_device
-from fraudlab.models.trees import fit_trees, predict
+from fraudlab.models.xgboost import fit_xgboost, predict
 from fraudlab.pipeline.expansion import labelled_candidates, train_expander, tune_walk
 from fraudlab.progress import track
 
@@ -101,7 +101,7 @@ around = partial(case_graphs, graph, links, walk=tuned_walk())  # cores in, smal
 def trees_over(describe):
     parts = [(around(members), members) for members in (split.fitting, split.validation)]
     labelled = [labelled_candidates(each, describe(each), members) for each, members in parts]
-    trees = fit_trees(*labelled, seed=seed, device=device)
+    trees = fit_xgboost(*labelled, seed=seed, device=device)
     return lambda cores: (graphs := around(cores)).scored(predict(trees, describe(graphs)))
 
 

@@ -41,7 +41,7 @@ from fraudlab.explain.reasons import topics, tree_shap
 from fraudlab.explain.tracing import trace
 from fraudlab.graphs import plan_schedule
 from fraudlab.hardware import describe_hardware
-from fraudlab.models.trees import fit_trees, predict, sample_legitimate
+from fraudlab.models.xgboost import fit_xgboost, predict, sample_legitimate
 
 bank, rng = load_bank(data, rows, seed), np.random.default_rng(seed)
 print(describe_hardware(device))
@@ -463,7 +463,7 @@ warehouse, live = (
 # %%
 at, weights = sample_legitimate(np.where(day <= 181, fraud, np.nan), min(0.3, keep), seed)
 plain, suspect = (
-    fit_trees((columns[at], fraud[at], weights), rounds=60, seed=seed, device=device)
+    fit_xgboost((columns[at], fraud[at], weights), rounds=60, seed=seed, device=device)
     for columns in (features, warehouse)
 )
 late = day > 181 + 7

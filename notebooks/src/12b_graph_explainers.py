@@ -51,7 +51,7 @@ from fraudlab.features.neighbourhood_aggregates import EARLIER, OWN, neighbourho
 from fraudlab.features.signals import EDGE
 from fraudlab.hardware import describe_hardware
 from fraudlab.models.focal import score_payments, train_attention
-from fraudlab.models.trees import fit_trees, predict, sample_legitimate
+from fraudlab.models.xgboost import fit_xgboost, predict, sample_legitimate
 from fraudlab.plots.viewer import Dot, Drawing, Line, draw_network
 
 activity = simulate_activity(load_bank(data, rows, seed))
@@ -474,7 +474,7 @@ with timed("brute force"):
 
 # %%
 columns = neighbourhood_aggregates(history.neighbourhoods(sample["event"].to_numpy()))
-trees = fit_trees((columns, sample["label"].to_numpy(), weights), None, 80, seed, device)
+trees = fit_xgboost((columns, sample["label"].to_numpy(), weights), None, 80, seed, device)
 relation = pl.Series(batch.edge_type[above].numpy())
 branch = relation.replace_strict(OWN, default=None).zip_with(
     pl.Series(own[above].numpy()), relation.replace_strict(EARLIER)

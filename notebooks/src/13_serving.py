@@ -421,7 +421,7 @@ assert changed["ids in quotation marks"] > 0.5
 # requests. **Throughput** is rows scored a second.
 
 # %% tags=["from-package"]
-from fraudlab.serving.triton.timing import time_requests
+from fraudlab_support.latency import time_requests
 
 # %%
 sizes, styles = [1, 16, 256, 4096], ["o-", "s-", "x-"]

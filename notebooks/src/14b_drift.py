@@ -36,13 +36,13 @@ import polars as pl
 from fraudlab import plots
 from fraudlab.course import check
 from fraudlab.datasets import load_bank
-from fraudlab.datasets.bank.drift import with_cramming
+from fraudlab_support.drift import with_cramming
 from fraudlab.evaluation import average_precision, compare, money_saved, reviewed
 from fraudlab.graphs import plan_schedule
 from fraudlab.hardware import describe_hardware
-from fraudlab.models.trees import fit_trees, predict
+from fraudlab.models.xgboost import fit_xgboost, predict
 from fraudlab.pipeline import Model
-from fraudlab.pipeline.matrix import Featurizer, side_by_side
+from fraudlab.pipeline.featurizer import Featurizer, side_by_side
 from fraudlab.serving.live.core import CorePipeline
 from fraudlab.serving.live.scorer import LiveScorer
 
@@ -149,7 +149,7 @@ def matured(today, days=np.inf):
 
 def fit(chosen, labels=reported, columns=features, weights=weight):
     rows = columns.filter(chosen), labels[chosen], weights[chosen]
-    return fit_trees(rows, seed=seed, device=device)
+    return fit_xgboost(rows, seed=seed, device=device)
 
 
 trees = {"champion": fit(matured(JANUARY))}

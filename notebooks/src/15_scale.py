@@ -44,9 +44,9 @@ from fraudlab.course import check
 from fraudlab.datasets import load_bank
 from fraudlab.evaluation import average_precision, compare
 from fraudlab.features import history_features, row_features
-from fraudlab.graphs import GraphHistory, plan_schedule
+from fraudlab.graphs import DynamicGraph, plan_schedule
 from fraudlab.hardware import describe_hardware, pick_device
-from fraudlab.models.trees import fit_trees, predict
+from fraudlab.models.xgboost import fit_xgboost, predict
 from fraudlab.pipeline.ladder import split_by_time
 
 bank = load_bank(data, rows, seed)
@@ -222,7 +222,7 @@ mean_table_gradient(touched, [torch.full((2, 2), 2.0), torch.full((2, 2), 10.0)]
 # version of lesson 04's training loop.
 
 # %% tags=["from-package"]
-from fraudlab.models.distributed import DataParallelTrainer, mean_rows  # noqa: F401
+from fraudlab_support.ddp import DataParallelTrainer, mean_rows  # noqa: F401
 
 # %% [markdown]
 # Ranks are separate programs, so they need a script. `torchrun` starts one copy per rank and tells
@@ -235,7 +235,7 @@ SCRIPT = """
 import sys, time, torch
 from functools import partial
 from pathlib import Path
-from fraudlab.models.distributed import process_group, start_data_parallel
+from fraudlab_support.ddp import process_group, start_data_parallel
 from fraudlab.models.links import LinkTrainer
 
 folder, results = Path(sys.argv[1]), {}
@@ -258,10 +258,10 @@ with process_group(device) as device:
 # machine can reach. For comparison, one process then trains on batches of the same total size.
 
 # %%
-from fraudlab.models.distributed import torchrun
+from fraudlab_support.ddp import torchrun
 from fraudlab.models.links import LinkSettings, start_training
 
-history = GraphHistory.of(table)
+history = DynamicGraph.of(table)
 graph = history.before("2018-01-01")
 # Without a warm start, all that the network learns comes from the steps that we are testing.
 settings = LinkSettings(batch_size=2048, steps=100, warm_start=False)
@@ -286,7 +286,7 @@ runs = {"one process": (single.model.cpu(), time.perf_counter() - start), **rank
 # %%
 from torch.nn.utils import parameters_to_vector
 
-from fraudlab.evaluation.links import HeldOutPairs
+from fraudlab_support.link_evaluation import HeldOutPairs
 
 pairs = HeldOutPairs.of(graph, history.before("2019-01-01", since="2018-01-01"), seed=seed)
 auc, apart = {}, {}
@@ -356,7 +356,8 @@ best_split_of_workers = check(best_split_of_workers)
 # %%
 from distributed import Client
 
-from fraudlab.models.cluster import check_scheduler, fit_trees_on_cluster, local_cluster
+from fraudlab.models.dask import check_scheduler, fit_xgboost_on_dask
+from fraudlab_support.dask_cluster import local_cluster
 
 features = row_features(table, split.at).hstack(joined)
 training, validation = split.part(features, split.fitting), split.part(features, split.validation)
@@ -400,8 +401,8 @@ assert np.allclose(hessians.sum(), p * (1 - p) * weight.sum(), rtol=1e-4)
 # ### The whole fit
 #
 # Distributed XGBoost repeats that for every feature, at every level of every tree, and its workers
-# exchange histograms directly. `fit_trees_on_cluster` deals the rows out, and has every worker call
-# the usual `fit_trees` while `xgboost.dask` does the adding up. `fraudlab train --scheduler
+# exchange histograms directly. `fit_xgboost_on_dask` deals the rows out, and has every worker call
+# the usual `fit_xgboost` while `xgboost.dask` does the adding up. `fraudlab train --scheduler
 # tcp://HOST:8786` does the same with a cluster of yours. If your rows are already in a Dask data
 # frame, `xgboost.dask.train` takes them where they lie.
 #
@@ -411,12 +412,12 @@ assert np.allclose(hessians.sum(), p * (1 - p) * weight.sum(), rtol=1e-4)
 # in one process, with different seeds.
 
 # %%
-trees = {"one process": fit_trees(training, validation, seed=seed, device=device)}
-trees["another seed"] = fit_trees(training, validation, seed=seed + 1, device=device)
+trees = {"one process": fit_xgboost(training, validation, seed=seed, device=device)}
+trees["another seed"] = fit_xgboost(training, validation, seed=seed + 1, device=device)
 if fit_on_cluster:
     with local_cluster(workers=2, device=device) as address:
         print(f"{check_scheduler(address)} workers share {len(training[1]):,} rows")
-        trees["cluster"] = fit_trees_on_cluster(address, training, validation, None, seed, device)
+        trees["cluster"] = fit_xgboost_on_dask(address, training, validation, None, seed, device)
 
 labels, cards = split.labels[split.test], split.test_rows["card"]
 scores = {name: predict(model, features[split.test]) for name, model in trees.items()}
@@ -438,7 +439,7 @@ for name, model in trees.items():
 # sampled.
 
 # %% tags=["from-package"]
-from fraudlab.models.cluster import rows_that_fit
+from fraudlab.models.dask import rows_that_fit
 
 # %%
 for gigabytes in (16, 80):
@@ -474,14 +475,14 @@ weights_after_cap = check(weights_after_cap)
 # top one.
 
 # %%
-from fraudlab.models.cluster import cap_rows
+from fraudlab.models.dask import cap_rows
 
 capped = {f"1/{n} of the rows": cap_rows(training, len(training[1]) // n, seed) for n in (3, 10)}
 tenth, tenth_labels, _ = capped["1/10 of the rows"]
 old_weights = np.where(tenth_labels == 1, 1, training[2].max())  # from the split's own sampling
 capped["1/10, no new weights"] = tenth, tenth_labels, old_weights
 for name, fewer in capped.items():
-    model = fit_trees(fewer, None, trees["one process"].num_boosted_rounds(), seed, device)
+    model = fit_xgboost(fewer, None, trees["one process"].num_boosted_rounds(), seed, device)
     scores[name] = predict(model, features[split.test])
 
 change = compare(labels, scores, cards, against="one process", draws=200, seed=seed)

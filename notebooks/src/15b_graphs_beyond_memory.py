@@ -44,7 +44,7 @@ from torch import nn
 from fraudlab import plots
 from fraudlab.course import check
 from fraudlab.datasets import load_bank
-from fraudlab.graphs import Block, GraphHistory, Neighbours
+from fraudlab.graphs import Block, DynamicGraph, Neighbours
 from fraudlab.hardware import describe_hardware, pick_device
 from fraudlab.models.rgcn import RGCNLayer
 from fraudlab.progress import track
@@ -467,7 +467,7 @@ assert kept < 0.65
 # cards and merchants in the same way, and count the payments whose two ends land in one part.
 
 # %%
-history = GraphHistory.of(bank.table)
+history = DynamicGraph.of(bank.table)
 cards, count = len(history.names["card"]), sum(map(len, history.names.values()))
 card, merchant = history.nodes["card"], history.nodes["merchant"] + cards
 paid = coo_array((np.ones(len(card), np.float32), (card, merchant)), (count, count)).tocsr()

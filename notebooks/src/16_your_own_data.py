@@ -41,14 +41,14 @@ from fraudlab.assess.measures import review_days
 from fraudlab.assess.verdict import RULE, WORTHWHILE
 from fraudlab.course import check
 from fraudlab.datasets import Mapping, from_frame, load_bank, public
-from fraudlab.datasets.bank.online import online_export
+from fraudlab_support.online_shop import online_export
 from fraudlab.datasets.proposal import propose_mapping
 from fraudlab.errors import FraudlabError
 from fraudlab.evaluation import Estimate, compare, reviewed
 from fraudlab.features import row_features
 from fraudlab.graphs import plan_schedule
 from fraudlab.hardware import describe_hardware
-from fraudlab.models.trees import predict
+from fraudlab.models.xgboost import predict
 from fraudlab.plots.pages import show_page
 
 if rows < 150_000:

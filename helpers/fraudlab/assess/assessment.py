@@ -20,8 +20,8 @@ from fraudlab.datasets import Mapping, Table
 from fraudlab.graphs import Schedule, plan_schedule
 from fraudlab.hardware import explain_out_of_memory, pick_device
 from fraudlab.pipeline import Model
+from fraudlab.pipeline.featurizer import Featurizer
 from fraudlab.pipeline.ladder import Split
-from fraudlab.pipeline.matrix import Featurizer
 from fraudlab.pipeline.training import check_labels
 from fraudlab.pipeline.training_set import FEWEST_FRAUDS
 

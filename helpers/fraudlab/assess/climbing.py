@@ -12,9 +12,9 @@ from fraudlab.graphs import Schedule
 from fraudlab.models.temporal.graph import with_shuffled_edges
 from fraudlab.models.temporal.network import TemporalNetwork
 from fraudlab.models.temporal.training import TemporalSettings
-from fraudlab.models.trees import fit_forests, predict
+from fraudlab.models.xgboost import fit_xgboost_by_seed, predict
+from fraudlab.pipeline.featurizer import Featurizer, side_by_side
 from fraudlab.pipeline.ladder import Split, rungs, shuffled_embeddings
-from fraudlab.pipeline.matrix import Featurizer, side_by_side
 from fraudlab.pipeline.temporal import Span, first_row
 from fraudlab.progress import track
 
@@ -80,7 +80,9 @@ def climb(
         for rung, columns in track(ladder.items(), f"Fold {number + 1}"):
             features = columns[needed.search_sorted(fold.at)]
             parts = fold.part(features, fold.fitting), fold.part(features, fold.validation)
-            forests = fit_forests(*parts, None, range(first_seed, first_seed + FITS), device)
+            forests = fit_xgboost_by_seed(
+                *parts, None, range(first_seed, first_seed + FITS), device
+            )
             scores[rung].append(np.stack([predict(each, features[fold.test]) for each in forests]))
             latest[rung] = forests
         for rung, linked in links.items():

@@ -14,7 +14,7 @@ import polars as pl
 from fraudlab.datasets import Mapping, Table, from_frame, read_table
 from fraudlab.datasets.sources import DAMAGE, HEADER_LINES
 from fraudlab.errors import FraudlabError
-from fraudlab.graphs.cuts import INITIAL_SHARE
+from fraudlab.graphs.snapshots import INITIAL_SHARE
 
 MOST_ROWS = 5_000_000  # the features of nearly half the rows are in memory at once
 MOST_CASES = 50

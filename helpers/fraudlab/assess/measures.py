@@ -25,7 +25,7 @@ from fraudlab.evaluation import (
     precision_at_capacity,
     reviewed,
 )
-from fraudlab.graphs.cuts import DAY
+from fraudlab.graphs.snapshots import DAY
 
 REVIEWED_SHARE = 0.02  # the course's 100 alerts per 5,000 payments
 PAYMENTS_FOR_A_DAY = 1_000  # where time is a plain number

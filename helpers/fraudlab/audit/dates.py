@@ -6,7 +6,7 @@ import numpy as np
 
 from fraudlab.audit.findings import Finding, how_to_vouch, is_vouched
 from fraudlab.datasets.table import Table
-from fraudlab.graphs.cuts import DAY
+from fraudlab.graphs.snapshots import DAY
 from fraudlab.wording import duration, moment
 
 # An export may begin with stragglers, but its last row decides which labels are mature.

@@ -3,16 +3,16 @@
 import copy
 import inspect
 import os
+import runpy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from fraudlab.course.definitions import version_of
 from fraudlab.course.excerpts import excerpt
-from fraudlab.course.lessons import find_lessons
+from fraudlab.course.lessons import CHECKS, find_lessons
 from fraudlab.errors import FraudlabError, first_line
 
 Function = Callable[..., Any]
@@ -54,10 +54,10 @@ def find_exercise(name: str) -> tuple[Exercise, Function]:
     for lesson in find_lessons():
         source = lesson.read_text(encoding="utf-8")
         if f"= check({name})" in source:
-            checks = import_module(f"fraudlab.course.exercises.lesson_{lesson.stem.split('_')[0]}")
+            checks = runpy.run_path(str(CHECKS / f"lesson_{lesson.stem.split('_')[0]}.py"))
             namespace: dict[str, Any] = {}
             exec(excerpt(source, [name]), namespace)
-            return checks.EXERCISES[name], namespace[name]
+            return checks["EXERCISES"][name], namespace[name]
     raise FraudlabError(f"No exercise is called '{name}': keep the name that the cell gave it.")
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from fraudlab.course.lessons import LESSON_DATA, find_lessons
 from fraudlab.errors import FraudlabError, first_line
-from fraudlab.hardware import describe_hardware, pick_device, table_backend, tree_device
+from fraudlab.hardware import describe_hardware, pick_device, table_backend, xgboost_device
 
 REINSTALL = "install again, with `make install`, conda or the offline folder's install.py"
 LESSON_GB = 4  # the most that a lesson may take
@@ -68,13 +68,13 @@ def _trees() -> str:
     import numpy as np
     import polars as pl
 
-    from fraudlab.models.trees import fit_trees, predict
+    from fraudlab.models.xgboost import fit_xgboost, predict
 
     features = pl.DataFrame({"x": np.arange(100.0)})
-    scores = predict(fit_trees((features, np.arange(100) >= 50, None), rounds=5), features)
+    scores = predict(fit_xgboost((features, np.arange(100) >= 50, None), rounds=5), features)
     if scores[0] >= scores[-1]:
         raise FraudlabError("XGBoost did not learn a threshold")
-    return f"XGBoost learnt a threshold on {tree_device()}."
+    return f"XGBoost learnt a threshold on {xgboost_device()}."
 
 
 def _tables() -> str:
@@ -148,6 +148,6 @@ def _gpu() -> str:
         if shutil.which("nvidia-smi"):
             return "An NVIDIA driver is installed, but PyTorch cannot use it: see docs/gpu.md."
         return "None found. Every lesson runs without one."
-    if tree_device() == "cpu":
+    if xgboost_device() == "cpu":
         return "In use, except by XGBoost, which is a CPU build: see docs/gpu.md."
     return "In use."

@@ -1,6 +1,7 @@
 """Lifting definitions out of a source file, together with the imports that they need."""
 
 import ast
+from importlib.resources import files
 from pathlib import Path
 
 Definition = ast.FunctionDef | ast.ClassDef
@@ -35,6 +36,7 @@ def package_excerpt(statement: str) -> str:
     if not (isinstance(node, ast.ImportFrom) and node.module):
         raise ValueError(f"A from-package cell holds one `from ... import ...`, not: {statement}")
     # Found by its path, since importing it would cost every build seconds of loading torch.
-    path = Path(__file__).parents[2].joinpath(*node.module.split("."))
+    package, *inner = node.module.split(".")
+    path = Path(str(files(package))).joinpath(*inner)
     source = (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_text("utf-8")
     return excerpt(source, [alias.name for alias in node.names], node.module)

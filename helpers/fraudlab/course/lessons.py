@@ -7,7 +7,7 @@ from fraudlab.errors import FraudlabError
 from fraudlab.files import CHECKOUT
 
 ROOT = CHECKOUT or Path(__file__).parents[1] / "bundled"  # a wheel keeps the checkout's layout
-SOURCES = ROOT / "notebooks" / "src"
+SOURCES, CHECKS = ROOT / "notebooks" / "src", ROOT / "notebooks" / "checks"
 MANUAL_FOLDER = "fraudlab-manual"
 LESSON_DATA = ("tabformer-excerpt", "febrl", "tolokers", "amlsim", "sffsd", "handbook")
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.special import factorial
 
-from fraudlab.datasets.entities import EDGES, RECORDS, Entities
+from fraudlab.datasets.entity_graphs import EDGES, RECORDS, Entities
 
 MOST_RECORDS = 15  # the smaller the entities, the less there is to see
 FLIPPED = 0.05

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fraudlab.datasets.entities import EDGES, MATCH_RULES, RECORD_FEATURES, RECORDS, Entities
+from fraudlab.datasets.entity_graphs import EDGES, MATCH_RULES, RECORD_FEATURES, RECORDS, Entities
 from fraudlab.errors import FraudlabError
 from fraudlab.files import written_whole
 

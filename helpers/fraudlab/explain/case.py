@@ -10,7 +10,7 @@ from fraudlab.explain.neighbourhood import Neighbourhood, neighbourhood
 from fraudlab.explain.reasons import by_topic, topics, tree_shap
 from fraudlab.explain.records import Record, record
 from fraudlab.features.aggregates import LOOK_BACK
-from fraudlab.models.trees import predict
+from fraudlab.models.xgboost import predict
 
 NETWORK = "temporal network"
 

@@ -9,10 +9,10 @@ import polars as pl
 from fraudlab.datasets import Table
 from fraudlab.errors import FraudlabError
 from fraudlab.features import row_features
-from fraudlab.graphs import GraphHistory
+from fraudlab.graphs import DynamicGraph
 from fraudlab.models.temporal.messages import Messages
 from fraudlab.pipeline import Model
-from fraudlab.pipeline.matrix import side_by_side
+from fraudlab.pipeline.featurizer import side_by_side
 from fraudlab.pipeline.scoring import features_and_messages, trusted, with_history
 
 BLOCK = 500_000  # rows
@@ -26,7 +26,7 @@ class CaseIndex:
     """
 
     model: Model
-    history: GraphHistory
+    history: DynamicGraph
     positions: pl.Series
     own_features: pl.DataFrame
     latest_messages: dict[int, Messages] = field(default_factory=dict, repr=False)
@@ -88,7 +88,7 @@ def index_cases(model: Model, table: Table | None = None, force: bool = False) -
         merged = with_history(model, table, force)
         whole, positions = merged.table, merged.position
     whole = trusted(model, whole)
-    history = GraphHistory.of(whole, model.featurizer.names)
+    history = DynamicGraph.of(whole, model.featurizer.names)
     history.before(-np.inf)  # numbers the pairs now, so that the first case does not wait for it
     # A category's rates depend on every earlier row, so these few columns are kept for all rows.
     return CaseIndex(model, history, positions, row_features(whole))

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from scipy.special import pdtrc
 
-from fraudlab.graphs import GraphHistory
+from fraudlab.graphs import DynamicGraph
 
 # Neighbours listed for the payer, for each other entity of the payment, and one hop further out.
 AROUND_PAYER, AROUND_OTHERS, FURTHER_OUT = 12, 6, 6
@@ -72,7 +72,7 @@ class Neighbourhood:
 class Recent:
     """The links made in the `reach` before a payment, and the fraud confirmed in the `lately`."""
 
-    def __init__(self, history: GraphHistory, position: int, lately: float, reach: float) -> None:
+    def __init__(self, history: DynamicGraph, position: int, lately: float, reach: float) -> None:
         table, now = history.table, history.table.clock[position]
         start, stop = table.rows_before(now - reach), table.rows_before(now)
         first, last = table.labels_known_at(now - lately), table.labels_known_at(now)
@@ -115,7 +115,7 @@ class Recent:
 
 
 def neighbourhood(
-    history: GraphHistory, position: int, lately: float, reach: float
+    history: DynamicGraph, position: int, lately: float, reach: float
 ) -> Neighbourhood:
     recent = Recent(history, position, lately, reach)
     own = [(kind, node) for kind, node in recent.own.items() if node >= 0]

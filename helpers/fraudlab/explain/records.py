@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from fraudlab.graphs import GraphHistory
+from fraudlab.graphs import DynamicGraph
 
 MOST_EVENTS, MOST_FRAUD_EVENTS = 40, 15  # on one entity's timeline
 
@@ -46,7 +46,7 @@ class Record:
     events: tuple[Event, ...]  # the latest payments and frauds in the longest window, oldest first
 
 
-def record(history: GraphHistory, position: int, kind: str, windows: tuple[float, ...]) -> Record:
+def record(history: DynamicGraph, position: int, kind: str, windows: tuple[float, ...]) -> Record:
     table, nodes = history.table, history.nodes[kind]
     now, payers = table.clock[position], history.nodes[table.entities[0]]
     rows = np.flatnonzero(nodes[: table.rows_before(now)] == nodes[position])

@@ -12,7 +12,7 @@ from fraudlab.errors import FraudlabError
 from fraudlab.explain.index import CaseIndex
 from fraudlab.graphs import Block, Graph
 from fraudlab.models.rgcn import RGCN, RGCNLayer
-from fraudlab.models.trees import predict
+from fraudlab.models.xgboost import predict
 
 
 def trace(index: CaseIndex, row: int, kind: str, neighbours: str) -> pl.DataFrame:

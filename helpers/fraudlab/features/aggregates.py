@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from fraudlab.features.history import all_rows
-from fraudlab.graphs import Edges, Graph, GraphHistory, Schedule
+from fraudlab.graphs import DynamicGraph, Edges, Graph, Schedule
 from fraudlab.progress import track
 
 LOOK_BACK = 3  # in units of the longest history window, so 90 days of timestamps
@@ -16,7 +16,7 @@ Aggregates = dict[tuple[str, str], np.ndarray]  # by node type and name: a value
 
 
 def neighbour_features(
-    history: GraphHistory, schedule: Schedule, at: pl.Series | None = None
+    history: DynamicGraph, schedule: Schedule, at: pl.Series | None = None
 ) -> pl.DataFrame:
     """One- and two-hop aggregates over the recent graph at each row's latest cut."""
     table = history.table
@@ -28,7 +28,7 @@ def neighbour_features(
     return pl.concat(parts, rechunk=True)
 
 
-def aggregates_at(history: GraphHistory, schedule: Schedule, cut: float) -> Aggregates:
+def aggregates_at(history: DynamicGraph, schedule: Schedule, cut: float) -> Aggregates:
     """Every node's aggregates at one cut."""
     table, window = history.table, max(schedule.windows.values())
     graph = history.before(cut, since=cut - LOOK_BACK * window)

@@ -11,7 +11,7 @@ from fraudlab.datasets.reviews import ReviewGraph
 from fraudlab.datasets.table import Moment
 from fraudlab.errors import FraudlabError
 from fraudlab.features.history import all_rows, history_features
-from fraudlab.features.ledger import horizon
+from fraudlab.features.time_index import horizon
 from fraudlab.graphs.payments import (
     UNKNOWN,
     PaymentGraph,

@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from fraudlab.datasets import Table
-from fraudlab.features.ledger import between
 from fraudlab.features.past import FIXED_POINT, Entries, Past, TablePast, Values
+from fraudlab.features.time_index import between
 from fraudlab.progress import track
 
 Column = tuple[str, Values]
@@ -48,16 +48,16 @@ def row_columns(past: Past) -> Iterator[Column]:
         yield "(no columns)", past.own("clock") * 0  # so that the lowest rung can still be fitted
     now, known = past.horizon(), past.horizon(labels=True)
 
-    def counts(ledger: Entries) -> tuple[Values, Values, Values]:
-        first, matured = ledger.entries(), ledger.entries(known)
-        frauds = between(ledger.running_total("fraud"), first, matured)
-        goods = between(ledger.running_total("good"), first, matured)
-        return ledger.entries(now) - first, frauds, frauds + goods
+    def counts(index: Entries) -> tuple[Values, Values, Values]:
+        first, matured = index.entries(), index.entries(known)
+        frauds = between(index.running_total("fraud"), first, matured)
+        goods = between(index.running_total("good"), first, matured)
+        return index.entries(now) - first, frauds, frauds + goods
 
-    all_payments, frauds, labels = counts(past.ledger())
+    all_payments, frauds, labels = counts(past.index())
     overall = frauds / labels.clip(1, None)
     for name in map(mapping.name_of, mapping.categorical):
-        payments, frauds, labels = counts(past.ledger(name))
+        payments, frauds, labels = counts(past.index(name))
         yield f"{name}.share", _coarse(payments / all_payments)
         yield f"{name}.fraud_rate", _coarse((frauds + SMOOTHING * overall) / (labels + SMOOTHING))
 
@@ -95,55 +95,55 @@ class _History:
 
     def of_entity(self, kind: str, role: str | None = None) -> Iterator[Column]:
         """With a `role`, what the same account has done there, such as a payee as a payer."""
-        ledger = self.past.ledger(role, of=(kind,)) if role else self.past.ledger(kind)
+        index = self.past.index(role, of=(kind,)) if role else self.past.index(kind)
         kind = f"{kind}.as_{role}" if role else kind
-        first, now = ledger.entries(), ledger.entries(self.now)
-        starts = {name: ledger.entries(since) for name, since in self.since.items()}
+        first, now = index.entries(), index.entries(self.now)
+        starts = {name: index.entries(since) for name, since in self.since.items()}
         yield f"{kind}.payments", _coarse(now - first)
         for name, start in starts.items():
             yield f"{kind}.payments_{name}", now - start
-        yield from self._until_review(kind, ledger, now)
-        yield from self._ages(kind, ledger, first, now)
+        yield from self._until_review(kind, index, now)
+        yield from self._ages(kind, index, first, now)
         if self.past.mapping.amount:
-            yield from self._amounts(kind, ledger, first, starts, now)
-        yield from self._labels(kind, ledger, first)
+            yield from self._amounts(kind, index, first, starts, now)
+        yield from self._labels(kind, index, first)
 
     def of_pair(self, payer: str, other: str) -> Iterator[Column]:
         """Has this card been to this merchant, town or kind of shop before, and how lately?"""
-        ledger = self.past.ledger(payer, other)
-        first, now = ledger.entries(), ledger.entries(self.now)
+        index = self.past.index(payer, other)
+        first, now = index.entries(), index.entries(self.now)
         yield f"{payer}.{other}.payments", now - first
-        yield from self._until_review(f"{payer}.{other}", ledger, now)
-        yield from self._ages(f"{payer}.{other}", ledger, first, now)
+        yield from self._until_review(f"{payer}.{other}", index, now)
+        yield from self._ages(f"{payer}.{other}", index, first, now)
 
     def of_return(self, payer: str, payee: str) -> Iterator[Column]:
         """Has money gone the other way between these two accounts, and was that fraud?"""
-        ledger, name = self.past.ledger(payer, payee, of=(payee, payer)), f"{payee}.{payer}"
-        first, now = ledger.entries(), ledger.entries(self.now)
+        index, name = self.past.index(payer, payee, of=(payee, payer)), f"{payee}.{payer}"
+        first, now = index.entries(), index.entries(self.now)
         yield f"{name}.payments", now - first
-        yield from self._until_review(name, ledger, now)
-        yield from self._ages(name, ledger, first, now)
-        known = ledger.entries(self.known)
-        yield f"{name}.frauds", between(ledger.running_total("fraud"), first, known)
+        yield from self._until_review(name, index, now)
+        yield from self._ages(name, index, first, now)
+        known = index.entries(self.known)
+        yield f"{name}.frauds", between(index.running_total("fraud"), first, known)
 
-    def _until_review(self, name: str, ledger: Entries, now: Values) -> Iterator[Column]:
+    def _until_review(self, name: str, index: Entries, now: Values) -> Iterator[Column]:
         if self.review is not None:
-            yield f"{name}.payments_until_review", ledger.entries(self.review) - now
+            yield f"{name}.payments_until_review", index.entries(self.review) - now
 
-    def _ages(self, name: str, ledger: Entries, first: Values, now: Values) -> Iterator[Column]:
-        yield f"{name}.since_last", self.time - ledger.time_of(now - 1, now > first)
-        yield f"{name}.since_first", _coarse(self.time - ledger.time_of(first, now > first))
+    def _ages(self, name: str, index: Entries, first: Values, now: Values) -> Iterator[Column]:
+        yield f"{name}.since_last", self.time - index.time_of(now - 1, now > first)
+        yield f"{name}.since_first", _coarse(self.time - index.time_of(first, now > first))
 
     def _amounts(
-        self, kind: str, ledger: Entries, first: Values, starts: dict[str, Values], now: Values
+        self, kind: str, index: Entries, first: Values, starts: dict[str, Values], now: Values
     ) -> Iterator[Column]:
-        total, counted = ledger.running_total("size"), ledger.running_total("sized")
+        total, counted = index.running_total("size"), index.running_total("sized")
 
         def mean(total: Values, start: Values) -> Values:
             return between(total, start, now) / between(counted, start, now)
 
         habit = mean(total, first)
-        variance = mean(ledger.running_total("size_squared"), first) - habit**2
+        variance = mean(index.running_total("size_squared"), first) - habit**2
         spread = np.sqrt(variance.clip(0, None))
         above_habit = self.past.own("size") - habit
         yield f"{kind}.usual_amount", habit / FIXED_POINT
@@ -152,14 +152,14 @@ class _History:
         for name, start in starts.items():
             yield f"{kind}.amounts_{name}_over_usual", (mean(total, start) - habit) / FIXED_POINT
         # Without the log, a few large payments among many ordinary ones still show.
-        cents = ledger.running_total("cents")
+        cents = index.running_total("cents")
         for name, start in list(starts.items())[1:3]:
             yield f"{kind}.spending_{name}_over_usual", mean(cents, start) / mean(cents, first)
 
-    def _labels(self, kind: str, ledger: Entries, first: Values) -> Iterator[Column]:
-        known = ledger.entries(self.known)
-        totals = {name: ledger.running_total(name) for name in ("fraud", "good")}
-        starts = {f"_{name}": ledger.entries(since) for name, since in self.known_since.items()}
+    def _labels(self, kind: str, index: Entries, first: Values) -> Iterator[Column]:
+        known = index.entries(self.known)
+        totals = {name: index.running_total(name) for name in ("fraud", "good")}
+        starts = {f"_{name}": index.entries(since) for name, since in self.known_since.items()}
         for suffix, start in {"": first, **starts}.items():
             frauds, goods = (between(total, start, known) for total in totals.values())
             yield f"{kind}.frauds{suffix}", frauds
@@ -167,13 +167,13 @@ class _History:
         latest = {}
         for name, total in totals.items():
             # The latest such label is the entry at which the total reached its present value.
-            latest[name] = ledger.reached(total, first, known)
+            latest[name] = index.reached(total, first, known)
             exists = between(total, first, known) > 0
-            yield f"{kind}.since_{name}", self.time - ledger.time_of(latest[name] - 1, exists)
+            yield f"{kind}.since_{name}", self.time - index.time_of(latest[name] - 1, exists)
         run = between(totals["fraud"], latest["good"], known)
         yield f"{kind}.frauds_since_good", run
-        began = ledger.reached(totals["fraud"], first, latest["good"], 1)
-        yield f"{kind}.since_frauds_began", self.time - ledger.time_of(began - 1, run > 0)
+        began = index.reached(totals["fraud"], first, latest["good"], 1)
+        yield f"{kind}.since_frauds_began", self.time - index.time_of(began - 1, run > 0)
 
 
 def _coarse(running: Values) -> Values:

@@ -1,7 +1,7 @@
 """What the history features may ask about the past, and the answers for a whole table.
 
 `features/history.py` is arithmetic on these answers. Here an answer is a Series, with a value for
-each row being described. For one live payment it is a NumPy number (`serving/live/accounts.py`).
+each row being described. For one live payment it is a NumPy number (`serving/live/time_index.py`).
 The arithmetic is the same for both, so each feature is defined once.
 """
 
@@ -13,14 +13,14 @@ import numpy as np
 import polars as pl
 
 from fraudlab.datasets import Mapping, Table
-from fraudlab.features.ledger import Ledger, horizon
+from fraudlab.features.time_index import TimeIndex, horizon
 
 Values = Any  # a Series, or one NumPy number
 Columns = tuple[str, ...]
-FIXED_POINT = 1000  # ledgers add whole numbers, so log amounts are kept in thousandths
+FIXED_POINT = 1000  # indexes add whole numbers, so log amounts are kept in thousandths
 DEAREST = 1e8  # so that the largest table's cents add up within 64 bits
 
-# What a ledger can add up: the column that is read, and what each row adds.
+# What an index can add up: the column that is read, and what each row adds.
 MEASURES: dict[str, tuple[str, Callable[[Values], Values]]] = {
     "size": ("size", lambda size: size),
     "size_squared": ("size", lambda size: size**2.0),
@@ -64,10 +64,10 @@ class Past(Protocol):
     def horizon(self, ago: float = 0, labels: bool = False) -> Values:
         """The end of the payments, or of the matured labels, that were known `ago` before."""
 
-    def ledger(self, *columns: str, of: Columns = ()) -> Entries:
+    def index(self, *columns: str, of: Columns = ()) -> Entries:
         """The payments that have the same values in `columns`; with none, all payments.
 
-        With `of`, the values are taken from those columns: `ledger("payer", of=("payee",))` is
+        With `of`, the values are taken from those columns: `index("payer", of=("payee",))` is
         what the payee has sent.
         """
 
@@ -91,7 +91,7 @@ class TablePast:
     def horizon(self, ago: float = 0, labels: bool = False) -> pl.Series:
         return horizon(self.table, self.at, ago, labels)
 
-    def ledger(self, *columns: str, of: Columns = ()) -> "SameKey":
+    def index(self, *columns: str, of: Columns = ()) -> "SameKey":
         if not columns:
             keys = [pl.zeros(len(self.table), pl.UInt8, eager=True)]
         else:  # Polars gives a text one number in every categorical column
@@ -99,7 +99,7 @@ class TablePast:
         if columns[1:]:
             ranks = pl.concat(keys).rank("dense")
             keys = [ranks.head(len(self.table)), ranks.tail(len(self.table))][: len(keys)]
-        return SameKey(self, Ledger.of(keys[0], self.at, *keys[1:]))
+        return SameKey(self, TimeIndex.of(keys[0], self.at, *keys[1:]))
 
     def key(self, column: str, *more: str) -> pl.Series:
         """One whole number per row for its values in one column or two."""
@@ -120,18 +120,18 @@ class TablePast:
 
 
 class SameKey:
-    def __init__(self, past: TablePast, ledger: Ledger) -> None:
-        self.past, self.ledger = past, ledger
+    def __init__(self, past: TablePast, index: TimeIndex) -> None:
+        self.past, self.index = past, index
 
     def entries(self, horizon: pl.Series | None = None) -> pl.Series:
-        return self.ledger.entries(horizon)
+        return self.index.entries(horizon)
 
     def running_total(self, measure: str) -> pl.Series:
-        return self.ledger.running_total(self.past.measure(measure))
+        return self.index.running_total(self.past.measure(measure))
 
     def reached(self, total: pl.Series, first: Values, stop: Values, more: int = 0) -> pl.Series:
-        return self.ledger.reached(total, first, stop, more)
+        return self.index.reached(total, first, stop, more)
 
     def time_of(self, entry: pl.Series, exists: pl.Series) -> pl.Series:
-        row = self.ledger.row.gather(entry.set(~exists.fill_null(False), None))
+        row = self.index.row.gather(entry.set(~exists.fill_null(False), None))
         return self.past.table.clock.gather(row)

@@ -4,7 +4,7 @@ import polars as pl
 import torch
 
 from fraudlab.datasets import Table
-from fraudlab.features.ledger import Ledger, between, horizon
+from fraudlab.features.time_index import TimeIndex, between, horizon
 from fraudlab.graphs.payments import UNKNOWN, PaymentGraph
 
 DEPTHS = (1, 3, 10, 30, 100)
@@ -36,11 +36,11 @@ def latest_labels(table: Table, links: list[str], at: pl.Series) -> pl.DataFrame
     keys["overall"] = pl.zeros(len(table), pl.UInt32, eager=True)
     columns = {}
     for name, key in keys.items():
-        ledger = Ledger.of(key, at)
-        first, stop = ledger.entries(), ledger.entries(known)
-        frauds, labels = ledger.running_total(label), ledger.running_total(label.is_not_null())
+        index = TimeIndex.of(key, at)
+        first, stop = index.entries(), index.entries(known)
+        frauds, labels = index.running_total(label), index.running_total(label.is_not_null())
         for depth in DEPTHS:
-            start = ledger.reached(labels, first, stop, -depth)
+            start = index.reached(labels, first, stop, -depth)
             share = between(frauds, start, stop) / between(labels, start, stop)
             columns[f"{name}.fraud_share_of_{depth}"] = share
     return pl.DataFrame(columns).cast(pl.Float32).fill_null(float("nan"))

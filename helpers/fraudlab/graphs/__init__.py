@@ -8,22 +8,22 @@ from fraudlab.graphs.graph import Edges, Graph, Relation
 from fraudlab.graphs.sampler import Sampler
 
 if TYPE_CHECKING:
-    from fraudlab.graphs.cuts import Schedule, plan_schedule
-    from fraudlab.graphs.history import GraphHistory, build_graph
+    from fraudlab.graphs.dynamic import DynamicGraph, build_graph
+    from fraudlab.graphs.snapshots import Schedule, plan_schedule
 
 # These need Polars, which a host that only trains networks may lack, so they load on first use.
 _FROM_TABLES = {
-    "GraphHistory": "history",
-    "Schedule": "cuts",
-    "build_graph": "history",
-    "plan_schedule": "cuts",
+    "DynamicGraph": "dynamic",
+    "Schedule": "snapshots",
+    "build_graph": "dynamic",
+    "plan_schedule": "snapshots",
 }
 
 __all__ = [
     "Block",
+    "DynamicGraph",
     "Edges",
     "Graph",
-    "GraphHistory",
     "Neighbours",
     "Relation",
     "Sampler",

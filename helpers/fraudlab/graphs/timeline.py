@@ -11,7 +11,7 @@ TIME_BITS = 33  # seconds since 1970 fit until the year 2242
 class Timeline:
     """`order[p]` is the entry at position p. Entries of one key and time keep their given order.
 
-    Unlike a feature ledger, which answers for its own rows, this answers for any key and moment.
+    Unlike a feature index, which answers for its own rows, this answers for any key and moment.
     """
 
     order: np.ndarray

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from fraudlab.features.history import all_rows
-from fraudlab.graphs import Graph, GraphHistory, Schedule
+from fraudlab.graphs import DynamicGraph, Graph, Schedule
 from fraudlab.hardware import explain_out_of_memory
 from fraudlab.models.rgcn import RGCN
 from fraudlab.progress import track
@@ -66,10 +66,10 @@ class Embedder:
 
     def features(
         self,
-        history: GraphHistory,
+        history: DynamicGraph,
         schedule: Schedule,
         at: pl.Series | None = None,
-        edges_from: GraphHistory | None = None,
+        edges_from: DynamicGraph | None = None,
     ) -> pl.DataFrame:
         """Components of each entity's embedding, and the link score of each pair of entities.
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from fraudlab.datasets.entities import MATCH_RULES, RECORD_FEATURES, Entities
+from fraudlab.datasets.entity_graphs import MATCH_RULES, RECORD_FEATURES, Entities
 from fraudlab.errors import FraudlabError
 from fraudlab.graphs.export import import_dgl
 from fraudlab.models.seeding import seeded

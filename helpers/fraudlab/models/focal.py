@@ -15,7 +15,7 @@ from fraudlab.features.neighbourhoods import Neighbourhoods
 from fraudlab.hardware import pick_device
 from fraudlab.models.attention import AccountNetwork, AttentionSettings
 from fraudlab.models.seeding import seeded
-from fraudlab.models.trees import sample_legitimate
+from fraudlab.models.xgboost import sample_legitimate
 from fraudlab.progress import track
 
 Batch = tuple[Neighbourhoods, Tensor]  # trees and their labels

@@ -11,7 +11,6 @@ from fraudlab.errors import FraudlabError
 from fraudlab.graphs import Block, Graph, Relation, Sampler
 from fraudlab.graphs.adjacency import place, read
 from fraudlab.hardware import explain_out_of_memory, half_type, pick_device
-from fraudlab.models.fused import can_fuse
 from fraudlab.models.replay import replayed
 from fraudlab.models.rgcn import RGCN
 from fraudlab.models.seeding import seeded
@@ -41,7 +40,6 @@ class LinkSettings:
     half_precision: bool = False
     compiled: bool = False
     cuda_graph: bool = False
-    fused: bool = False  # a few kernels for the whole step, if the GPU can run them
 
 
 @dataclass(frozen=True)
@@ -65,17 +63,10 @@ def link_loss(sharpness: float, anchor: Tensor, real: Tensor, random: Tensor) ->
 class LinkTrainer:
     """Holds the two optimizers: Adam for the layers, row-wise Adagrad for the tables.
 
-    `step` is `sample`, `gradients` and `update` in turn, or if `fused`, kernels that do the same.
+    `step` is `sample`, `gradients` and `update` in turn.
     """
 
-    def __init__(
-        self,
-        model: RGCN,
-        graph: Graph,
-        sampler: Sampler,
-        settings: LinkSettings,
-        fused: bool = False,
-    ) -> None:
+    def __init__(self, model: RGCN, graph: Graph, sampler: Sampler, settings: LinkSettings) -> None:
         self.model, self.sampler, self.settings = model, sampler, settings
         self.network: nn.Module = model  # what a step calls, which a wrapper such as DDP replaces
         self.pairs = {
@@ -98,19 +89,13 @@ class LinkTrainer:
         }
         self.half_type = half_type(sampler.device) if settings.half_precision else None
         layers = [parameter for parameter in model.parameters() if parameter.requires_grad]
-        recorded = fused or settings.cuda_graph
         self.optimizer = torch.optim.Adam(
-            layers, settings.layer_rate, fused=True, capturable=recorded
+            layers, settings.layer_rate, fused=True, capturable=settings.cuda_graph
         )
         self.squares = {kind: torch.zeros_like(model.table(kind)[:, 0]) for kind in model.kinds}
         self.loss = torch.compile(self._loss) if settings.compiled else self._loss
         self.step: Callable[[], Tensor] = self._step
-        self.fused: Callable[[], Tensor] | None = None
-        if fused:
-            from fraudlab.models.fused.step import FusedStep  # imports Triton
-
-            self.step = self.fused = FusedStep(self, FORGET_EVERY)
-        if recorded:
+        if settings.cuda_graph:
             self.step = replayed(self.step, sampler.generator)
 
     def sample(self) -> Batch:
@@ -190,10 +175,7 @@ def start_training(
     device: str = "auto",
     deduplicate: bool | None = None,
 ) -> LinkTrainer:
-    """A new model with its sampler and optimizers, ready to `step`.
-
-    Choosing `deduplicate`, half precision, compiling or host memory rules out the fused kernels.
-    """
+    """A new model with its sampler and optimizers, ready to `step`."""
     settings, device = settings or LinkSettings(), pick_device(device)
     if settings.cuda_graph and (device == "cpu" or deduplicate or settings.graph_memory == "host"):
         raise FraudlabError("A CUDA graph needs a GPU, fixed shapes, and a graph that it can read.")
@@ -204,10 +186,7 @@ def start_training(
     if settings.warm_start:
         warm_start(model, graph)  # on the CPU, as the graph may not fit on the device
     sampler = Sampler(graph, settings.fanouts, device, deduplicate, seed, settings.graph_memory)
-    plain = settings.half_precision or settings.compiled or settings.graph_memory == "host"
-    wanted = settings.fused and deduplicate is None and not plain
-    fused = wanted and can_fuse(device, settings.width, settings.fanouts)
-    return LinkTrainer(model.to(device), graph, sampler, settings, fused)
+    return LinkTrainer(model.to(device), graph, sampler, settings)
 
 
 def train_rgcn(

@@ -15,9 +15,9 @@ from fraudlab.features.neighbourhoods import FANOUTS, Neighbourhoods
 from fraudlab.graphs import plan_schedule
 from fraudlab.models.attention import AttentionSettings
 from fraudlab.models.focal import Batch, balanced_batches, fit_network, in_batches, logits_of
-from fraudlab.models.trees import sample_legitimate
+from fraudlab.models.xgboost import sample_legitimate
+from fraudlab.pipeline.featurizer import side_by_side
 from fraudlab.pipeline.ladder import Split, split_by_time
-from fraudlab.pipeline.matrix import side_by_side
 
 VALIDATE_FROM, TEST_FROM = "2018-07-01", "2019-01-01"
 

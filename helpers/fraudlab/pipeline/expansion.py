@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import polars as pl
 import xgboost
 
+from fraudlab.cases.evaluation import Cutoff, best_cutoff
+from fraudlab.cases.features import candidate_features
+from fraudlab.cases.graphs import CANDIDATES, CaseGraphs, best_first, case_graphs
 from fraudlab.datasets.investigation import CaseSplit, Investigation, split_cases
 from fraudlab.errors import FraudlabError
-from fraudlab.evaluation.cases import Cutoff, best_cutoff
-from fraudlab.features.cases import candidate_features
-from fraudlab.graphs.case_graphs import CANDIDATES, CaseGraphs, best_first, case_graphs
 from fraudlab.graphs.pagerank import Links, Walk, pagerank
-from fraudlab.models.trees import Labelled, fit_trees, predict
+from fraudlab.models.xgboost import Labelled, fit_xgboost, predict
 from fraudlab.progress import track
 
 MOST_TUNING_CASES = 300
@@ -104,6 +104,6 @@ def train_expander(
             "No path leads from the closed cases' cores to their other nodes, so there is nothing "
             "to learn: check that the edges and the cases come from the same graph."
         )
-    trees = fit_trees(parts[0], parts[1], seed=seed, device=device)
+    trees = fit_xgboost(parts[0], parts[1], seed=seed, device=device)
     cutoff, _ = best_cutoff(graphs.scored(predict(trees, features)), split.validation)
     return Expander(investigation, links, walk, candidates, trees, cutoff)

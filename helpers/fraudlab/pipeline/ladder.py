@@ -9,11 +9,11 @@ import xgboost
 from fraudlab.datasets import Table
 from fraudlab.datasets.table import Moment
 from fraudlab.errors import FraudlabError
-from fraudlab.graphs import GraphHistory, Schedule
+from fraudlab.graphs import DynamicGraph, Schedule
 from fraudlab.models.embeddings import Embedder
 from fraudlab.models.links import LinkSettings, train_rgcn
-from fraudlab.models.trees import Labelled, fit_trees, predict, sample_legitimate
-from fraudlab.pipeline.matrix import side_by_side
+from fraudlab.models.xgboost import Labelled, fit_xgboost, predict, sample_legitimate
+from fraudlab.pipeline.featurizer import side_by_side
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Split:
     def fit(self, features: pl.DataFrame, seed: int = 0, device: str = "auto") -> xgboost.Booster:
         """Trees on the fitting rows, as many as do best on the validation rows."""
         parts = self.part(features, self.fitting), self.part(features, self.validation)
-        return fit_trees(*parts, seed=seed, device=device)
+        return fit_xgboost(*parts, seed=seed, device=device)
 
     def test_scores(
         self, features: pl.DataFrame, seed: int = 0, device: str = "auto"
@@ -97,7 +97,7 @@ def shuffled_embeddings(
     device: str = "auto",
 ) -> pl.DataFrame:
     """The control: embedding features from a graph with the same degrees and random partners."""
-    history = GraphHistory.of(table)
+    history = DynamicGraph.of(table)
     cuts = [cut for cut, _ in schedule.by_cut(table.clock.to_numpy())]
     shuffled = history.with_shuffled_edges(cuts, seed)
     initial = shuffled.before(schedule.first_cut)

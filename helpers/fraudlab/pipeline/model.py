@@ -7,7 +7,7 @@ import xgboost
 from fraudlab.datasets import Table
 from fraudlab.evaluation import Estimate
 from fraudlab.models.temporal.network import TemporalNetwork
-from fraudlab.pipeline.matrix import Featurizer
+from fraudlab.pipeline.featurizer import Featurizer
 from fraudlab.pipeline.preparation import Repairs
 
 

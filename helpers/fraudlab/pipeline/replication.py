@@ -15,7 +15,7 @@ from fraudlab.evaluation import average_precision
 from fraudlab.features.attributes import payment_graph
 from fraudlab.graphs.payments import UNKNOWN, PaymentGraph
 from fraudlab.models.gtan_training import GtanSettings, score_nodes, train_network
-from fraudlab.models.trees import fit_trees, predict
+from fraudlab.models.xgboost import fit_xgboost, predict
 
 PUBLISHED = {"AUC": 0.829, "macro F1": 0.734, "average precision": 0.659}
 FITTING_SHARE, VALIDATION_SHARE = 0.7, 0.1
@@ -64,7 +64,7 @@ class RandomSplit:
         fitting, validation = (
             (features[at], labels[at], None) for at in (self.fitting, self.validation)
         )
-        trees = fit_trees(fitting, validation, seed=self.seed, device=self.device)
+        trees = fit_xgboost(fitting, validation, seed=self.seed, device=self.device)
         return predict(trees, features[self.tested])
 
     def metrics(self, scores: np.ndarray) -> dict[str, float]:

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 
-from fraudlab.datasets.entities import EDGES, RECORD_FEATURES, RECORDS, Entities
-from fraudlab.datasets.people import read_records
+from fraudlab.datasets.entity_graphs import EDGES, RECORD_FEATURES, RECORDS, Entities
+from fraudlab.entities.identity import normalise, without_placeholders
+from fraudlab.entities.linkage import fit_linker, score_pairs
+from fraudlab.entities.records import read_records
 from fraudlab.errors import FraudlabError
-from fraudlab.features.identity import normalise, without_placeholders
-from fraudlab.models.linkage import fit_linker, score_pairs
 
 MOST_RECORDS = 1_000_000  # half a million take about 3 GB
 PERSONAL = ("given_name", "date_of_birth", "national_id")

@@ -13,7 +13,7 @@ from fraudlab.datasets.amlsim import Amlsim
 from fraudlab.datasets.investigation import RELATIONS
 from fraudlab.evaluation import average_precision
 from fraudlab.graphs.pagerank import Links, Walk, overlap, pagerank, within_two_hops
-from fraudlab.models.trees import fit_trees, predict
+from fraudlab.models.xgboost import fit_xgboost, predict
 
 FOLDS = 5
 TOLERANCE = 1e-6  # hundreds of core nodes share the walk, so each starts with very little
@@ -82,7 +82,9 @@ def rank_accounts(
         scores = np.zeros(count)
         for held in (fold == each for each in range(FOLDS)):
             rows = features.filter(~held), revealed[~held], None
-            scores[held] = predict(fit_trees(rows, seed=seed, device=device), features.filter(held))
+            scores[held] = predict(
+                fit_xgboost(rows, seed=seed, device=device), features.filter(held)
+            )
         return scores
 
     own = account_features(data)

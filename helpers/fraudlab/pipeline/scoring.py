@@ -13,7 +13,7 @@ from fraudlab.datasets import Table
 from fraudlab.errors import FraudlabError
 from fraudlab.features.history import all_rows
 from fraudlab.models.temporal.messages import Messages
-from fraudlab.models.trees import predict
+from fraudlab.models.xgboost import predict
 from fraudlab.pipeline.model import Model
 from fraudlab.pipeline.repeats import Merged, merge
 from fraudlab.pipeline.temporal import first_read, messages_of

@@ -31,7 +31,7 @@ from fraudlab.hardware import pick_device
 from fraudlab.models.embeddings import Embedder
 from fraudlab.models.rgcn import RGCN
 from fraudlab.models.temporal.network import TemporalNetwork
-from fraudlab.pipeline.matrix import Featurizer
+from fraudlab.pipeline.featurizer import Featurizer
 from fraudlab.pipeline.model import Candidate, Model, Validation
 from fraudlab.pipeline.preparation import Repairs
 

@@ -14,7 +14,7 @@ from fraudlab.models.temporal.messages import Messages
 from fraudlab.models.temporal.network import TemporalNetwork
 from fraudlab.models.temporal.training import Examples, TemporalSettings, train_temporal
 from fraudlab.models.temporal.untrained import untrained_network
-from fraudlab.models.trees import predict, shift_for_total
+from fraudlab.models.xgboost import predict, shift_for_total
 from fraudlab.pipeline.ladder import Split
 
 # The network learns from the latest rows, and looks further back only for want of fraud.

@@ -13,8 +13,8 @@ from fraudlab.errors import FraudlabError
 from fraudlab.evaluation import compare
 from fraudlab.features.stand_ins import usual_values
 from fraudlab.hardware import explain_out_of_memory, pick_device
-from fraudlab.models.trees import fit_trees, predict
-from fraudlab.pipeline.matrix import KINDS, Featurizer
+from fraudlab.models.xgboost import fit_xgboost, predict
+from fraudlab.pipeline.featurizer import KINDS, Featurizer
 from fraudlab.pipeline.model import Candidate, Model, Validation
 from fraudlab.pipeline.preparation import Prepared, prepare
 from fraudlab.pipeline.repeats import check_ids
@@ -22,7 +22,7 @@ from fraudlab.pipeline.temporal import Trained
 from fraudlab.pipeline.training_set import Settings, TrainingSet, training_set
 
 log = logging.getLogger(__name__)
-Fitter = Callable[..., xgboost.Booster]  # `fit_trees`, or the same on a cluster
+Fitter = Callable[..., xgboost.Booster]  # `fit_xgboost`, or the same on a cluster
 
 
 def train(table: Table, settings: Settings | None = None) -> Model:
@@ -85,11 +85,11 @@ def _fit_to_train_on(table: Table) -> Prepared:
 
 def _fitter(scheduler: str | None) -> Fitter:
     if scheduler is None:
-        return fit_trees
-    from fraudlab.models import cluster  # Dask takes a second to import
+        return fit_xgboost
+    from fraudlab.models import dask  # Dask takes a second to import
 
-    log.info("The cluster has %d workers", cluster.check_scheduler(scheduler))
-    return partial(cluster.fit_trees_on_cluster, scheduler)
+    log.info("The cluster has %d workers", dask.check_scheduler(scheduler))
+    return partial(dask.fit_xgboost_on_dask, scheduler)
 
 
 def _choose(

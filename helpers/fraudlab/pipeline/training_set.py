@@ -10,12 +10,12 @@ from fraudlab.audit.labels import mature_rows
 from fraudlab.datasets import Table
 from fraudlab.errors import FraudlabError
 from fraudlab.graphs import Schedule, plan_schedule
-from fraudlab.graphs.cuts import INITIAL_SHARE
+from fraudlab.graphs.snapshots import INITIAL_SHARE
 from fraudlab.models.links import LinkSettings
 from fraudlab.models.temporal.training import TemporalSettings
-from fraudlab.models.trees import Labelled, predict, sample_legitimate, shift_to_total
+from fraudlab.models.xgboost import Labelled, predict, sample_legitimate, shift_to_total
+from fraudlab.pipeline.featurizer import KINDS, Featurizer
 from fraudlab.pipeline.ladder import Split, rungs
-from fraudlab.pipeline.matrix import KINDS, Featurizer
 from fraudlab.pipeline.temporal import MOST_ROWS, WANTED_FRAUDS, Span, first_row
 
 VALIDATION_SHARE = 0.2

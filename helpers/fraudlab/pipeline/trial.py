@@ -17,9 +17,9 @@ from fraudlab.graphs.payments import PaymentGraph, earlier_neighbours
 from fraudlab.models.filtering import filtered, suspicion_of
 from fraudlab.models.gtan import PaymentNetwork
 from fraudlab.models.gtan_training import GtanSettings, score_nodes, train_network
-from fraudlab.models.trees import fit_trees, predict, sample_legitimate
+from fraudlab.models.xgboost import fit_xgboost, predict, sample_legitimate
+from fraudlab.pipeline.featurizer import side_by_side
 from fraudlab.pipeline.ladder import Split, split_by_time
-from fraudlab.pipeline.matrix import side_by_side
 
 LEGITIMATE_ROWS = 25_000  # kept before the test period, and as many again within it
 REFITS = 6
@@ -127,7 +127,7 @@ class Trial:
             known = self.graph.known[split.at[int(stretch[0])]].item()
             past = np.flatnonzero((split.at.to_numpy() < known) & ~np.isnan(labels))
             rows = features[past], labels[past], split.weights[past]
-            trees = fit_trees(rows, None, rounds, self.seed, self.device)
+            trees = fit_xgboost(rows, None, rounds, self.seed, self.device)
             scores.append(predict(trees, features[stretch]))
         return np.concatenate(scores)
 

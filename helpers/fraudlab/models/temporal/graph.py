@@ -10,7 +10,7 @@ from scipy import sparse
 from fraudlab.datasets import Mapping, Table
 from fraudlab.features.history import all_rows, review_horizon
 from fraudlab.features.past import Past, TablePast, Values
-from fraudlab.graphs import GraphHistory
+from fraudlab.graphs import DynamicGraph
 
 MOST_IN_WINDOW = 400_000  # rows of the training table, which bounds the past that scoring reads
 
@@ -54,7 +54,7 @@ class TemporalGraph:
     @classmethod
     def of(cls, table: Table, windows: list[float]) -> "TemporalGraph":
         # Polars's own codes for ids vary from run to run, and training magnifies a sum's order.
-        nodes = pl.DataFrame(GraphHistory.of(table).nodes).select(pl.all().replace(-1, None))
+        nodes = pl.DataFrame(DynamicGraph.of(table).nodes).select(pl.all().replace(-1, None))
         table = table.with_rows(table.rows.with_columns(nodes))
         past, mapping = TablePast(table, all_rows(table, None)), table.mapping
         ends, pairs = horizons(past, windows), relations(mapping)
@@ -62,13 +62,13 @@ class TemporalGraph:
         rows: list[np.ndarray] = []
         opens, offsets = [], {}
         for number, (kind, role) in enumerate(pairs):
-            ledger = past.ledger(role, of=(kind,)).ledger
+            index = past.index(role, of=(kind,)).index
             if role not in offsets:
                 offsets[role] = sum(len(each) for each in rows)
-                rows.append(ledger.row.to_numpy())
-                opens.append(np.diff(ledger.stamp >> 32, prepend=-1) != 0)
+                rows.append(index.row.to_numpy())
+                opens.append(np.diff(index.stamp >> 32, prepend=-1) != 0)
             for place, end in enumerate(ends):
-                bounds[:, number, place] = (ledger.entries(end) + offsets[role]).fill_null(0)
+                bounds[:, number, place] = (index.entries(end) + offsets[role]).fill_null(0)
         clock = table.clock.to_numpy()
         period = mapping.review_after(clock) if mapping.review_every else np.arange(len(clock))
         return cls(clock, period, np.concatenate(rows), np.concatenate(opens), bounds)

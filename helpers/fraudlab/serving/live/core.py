@@ -16,13 +16,13 @@ from fraudlab.errors import FraudlabError
 from fraudlab.features.aggregates import Aggregates, aggregate_columns, aggregates_at
 from fraudlab.features.history import history_groups, row_columns
 from fraudlab.features.past import Columns, Past
-from fraudlab.graphs import GraphHistory
+from fraudlab.graphs import DynamicGraph
 from fraudlab.models.embeddings import Embedded
 from fraudlab.pipeline.model import Model
 from fraudlab.pipeline.temporal import first_read, messages_of
-from fraudlab.serving.live.accounts import Accounts, NoAccount, PaymentPast
 from fraudlab.serving.live.events import Event, clock_of, read_payment
 from fraudlab.serving.live.inboxes import Inboxes
+from fraudlab.serving.live.time_index import LiveIndex, NoEntries, PaymentPast
 
 
 class CorePipeline:
@@ -93,7 +93,7 @@ class CorePipeline:
 
     def needs(self, payment: Event) -> dict[Columns, set[str]]:
         """The accounts and totals that the definitions read, found by running them once."""
-        asked: dict[Columns, NoAccount] = defaultdict(NoAccount)
+        asked: dict[Columns, NoEntries] = defaultdict(NoEntries)
         self.describe(PaymentPast(self.mapping, payment, lambda _, columns: asked[columns]))
         return {columns: account.measures for columns, account in asked.items()}
 
@@ -106,7 +106,7 @@ class CoreState:
         self.featurizer = engine.model.featurizer
         self.unreported = engine.model.repairs.unreported(table)
         table = without_zeros_in(self.unreported, table)
-        self.accounts = Accounts(table, engine.needs(table.rows.row(0, named=True)))
+        self.accounts = LiveIndex(table, engine.needs(table.rows.row(0, named=True)))
         self.inboxes: Inboxes | None = None
         self.just_scored: tuple[Event, np.ndarray] | None = None  # with the message that it leaves
         if network := engine.model.temporal:
@@ -114,7 +114,7 @@ class CoreState:
             at = pl.int_range(first, len(table), dtype=pl.UInt32, eager=True)
             messages = messages_of(network, table, first, self.featurizer.matrix(table, at))
             self.inboxes = Inboxes(messages, self.accounts)
-        self.graph = GraphHistory.of(table, self.featurizer.names)
+        self.graph = DynamicGraph.of(table, self.featurizer.names)
         self.numbers = {
             kind: {name: number for number, name in enumerate(names)}
             for kind, names in self.graph.names.items()

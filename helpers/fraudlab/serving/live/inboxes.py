@@ -8,8 +8,8 @@ from fraudlab.models.temporal.graph import relations
 from fraudlab.models.temporal.layers import LAYERS, MESSAGE
 from fraudlab.models.temporal.messages import Messages
 from fraudlab.models.temporal.network import read_neighbours
-from fraudlab.serving.live.accounts import Accounts
 from fraudlab.serving.live.events import Event, clock_of
+from fraudlab.serving.live.time_index import LiveIndex
 
 
 class Inbox:
@@ -47,7 +47,7 @@ class Inboxes:
     A message stays as it was first computed. After `stale_from`, some would now come out otherwise.
     """
 
-    def __init__(self, messages: Messages, accounts: Accounts) -> None:
+    def __init__(self, messages: Messages, accounts: LiveIndex) -> None:
         self.network, self.first, self.messages = messages.network, messages.first, messages.each
         self.accounts, self.mapping = accounts, accounts.table.mapping
         self.clock, self.relations = accounts.table.clock.to_numpy(), relations(self.mapping)

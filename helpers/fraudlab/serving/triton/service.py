@@ -12,7 +12,7 @@ import xgboost
 from fraudlab.datasets import Table
 from fraudlab.datasets.table import Moment
 from fraudlab.errors import FraudlabError
-from fraudlab.graphs import GraphHistory, Schedule
+from fraudlab.graphs import DynamicGraph, Schedule
 from fraudlab.hardware import explain_out_of_memory
 from fraudlab.models.embeddings import TOO_LARGE
 from fraudlab.models.temporal.network import TemporalNetwork
@@ -91,7 +91,7 @@ def build_service(
         return Service(table.entities, sent, None, trees, model.temporal)
     held = _choose_cuts(table, model.featurizer.schedule, cuts, complete_until)
     table = table.before(held.time_of(held.latest))
-    history = GraphHistory.of(table, model.featurizer.names)
+    history = DynamicGraph.of(table, model.featurizer.names)
     with explain_out_of_memory(TOO_LARGE):
         each_cut = [
             embedder.project(embedder.network.embed(history.before(held.time_of(number))))

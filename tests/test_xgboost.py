@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 import xgboost
 
-from fraudlab.models import trees
-from fraudlab.models.trees import PARAMETERS, fit_forests, fit_trees, held_out, predict
+from fraudlab.models import xgboost as fitter
+from fraudlab.models.xgboost import PARAMETERS, fit_xgboost, fit_xgboost_by_seed, held_out, predict
 
 
 def labelled(seed, spread=1):
@@ -28,15 +28,15 @@ def test_validation_rows_beyond_the_bins_score_as_binned_ones():
 
 def test_forests_on_shared_bins_equal_separate_fits():
     rows = labelled(0), labelled(1)
-    together = [each.save_raw() for each in fit_forests(*rows, None, [0, 1], "cpu")]
-    assert together == [fit_trees(*rows, None, seed, "cpu").save_raw() for seed in (0, 1)]
+    together = [each.save_raw() for each in fit_xgboost_by_seed(*rows, None, [0, 1], "cpu")]
+    assert together == [fit_xgboost(*rows, None, seed, "cpu").save_raw() for seed in (0, 1)]
     assert together[0] != together[1]
 
 
 def test_predicting_in_pieces_changes_nothing(monkeypatch):
     rows = labelled(0)
-    forest = fit_trees(rows, rounds=10, device="cpu")
+    forest = fit_xgboost(rows, rounds=10, device="cpu")
     whole = predict(forest, rows[0])
-    monkeypatch.setattr(trees, "ROWS_AT_ONCE", 300)
+    monkeypatch.setattr(fitter, "ROWS_AT_ONCE", 300)
     np.testing.assert_array_equal(predict(forest, rows[0]), whole)
     assert predict(forest, rows[0].clear()).shape == (0,)

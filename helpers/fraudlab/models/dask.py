@@ -1,4 +1,4 @@
-"""The trees of `trees.py`, fitted by the workers of a Dask cluster.
+"""The trees of `xgboost.py`, fitted by the workers of a Dask cluster.
 
 The scheduler and its workers need this package installed. The GPU branches have not been run.
 While a fit lasts, XGBoost's workers listen for each other on every interface, which it has no
@@ -9,18 +9,17 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import Any
 
 import numpy as np
 import xgboost
-from distributed import Client, LocalCluster, MultiLock, Scheduler, get_worker
+from distributed import Client, MultiLock, Scheduler, get_worker
 from distributed.comm import get_address_host
 
 from fraudlab.errors import FraudlabError, first_line
-from fraudlab.hardware import explain_out_of_memory, tree_device
-from fraudlab.models.trees import Labelled, fit_trees
+from fraudlab.hardware import explain_out_of_memory, xgboost_device
+from fraudlab.models.xgboost import Labelled, fit_xgboost
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +27,7 @@ GPU_SHARE = 0.4  # the rest is for XGBoost's binned copy, gradients and validati
 WAIT_SECONDS = 3
 
 
-def fit_trees_on_cluster(
+def fit_xgboost_on_dask(
     scheduler: str,
     training: Labelled,
     validation: Labelled | None = None,
@@ -36,7 +35,7 @@ def fit_trees_on_cluster(
     seed: int = 0,
     device: str = "auto",
 ) -> xgboost.Booster:
-    """`fit_trees`, with the rows dealt out to the workers. `device` is a device of theirs."""
+    """`fit_xgboost`, with the rows dealt out to the workers. `device` is a device of theirs."""
     with _connect(scheduler) as client, explain_out_of_memory("add workers to the cluster"):
         # XGBoost cannot take a worker that has no rows.
         fewest = min(len(rows[1]) for rows in (training, validation) if rows)
@@ -89,28 +88,6 @@ def cap_rows(rows: Labelled, most: int, seed: int = 0) -> Labelled:
     return features[at], labels[at], scale if weights is None else scale * weights[at]
 
 
-@contextmanager
-def local_cluster(workers: int = 2, device: str = "auto") -> Iterator[str]:
-    """A scheduler's address on this machine: a worker per GPU, or `workers` CPU processes."""
-    with TemporaryDirectory() as scratch:
-        # Whoever can reach a scheduler can run code on its workers, so stay on loopback.
-        options: dict[str, Any] = {
-            "host": "127.0.0.1",
-            "dashboard_address": None,
-            "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            "local_directory": scratch,
-            "silence_logs": logging.CRITICAL,  # a heartbeat during shutdown logs a false error
-        }
-        if tree_device(device) == "cpu":
-            cluster = LocalCluster(n_workers=workers, threads_per_worker=1, **options)
-        else:
-            from dask_cuda import LocalCUDACluster  # type: ignore[import-not-found]
-
-            cluster = LocalCUDACluster(**options)
-        with cluster:
-            yield cluster.scheduler_address
-
-
 class _TidyClient(Client):
     """After a malformed address, Dask's own stays half open, and stalls Python's exit."""
 
@@ -157,7 +134,7 @@ def _gpu_memory(device: str) -> int:
     """On a worker: the bytes of its GPU, or 0 if its trees will run on the CPU."""
     if device == "auto" and not xgboost.build_info()["USE_CUDA"]:
         return 0  # without the wait for importing torch
-    if tree_device(device) == "cpu":
+    if xgboost_device(device) == "cpu":
         return 0
     import torch
 
@@ -184,7 +161,7 @@ def _fit(share: list[Any], tracker: dict[str, Any], *settings: Any) -> xgboost.B
         with _no_stderr():  # each worker announces its rank, whatever the verbosity
             stack.enter_context(CommunicatorContext(**tracker))
         stack.enter_context(xgboost.config_context(nthread=get_worker().state.nthreads))
-        return fit_trees(*share, *settings)
+        return fit_xgboost(*share, *settings)
 
 
 @contextmanager

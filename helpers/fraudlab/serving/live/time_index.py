@@ -1,4 +1,4 @@
-"""Ledgers that take one payment at a time: the live answers to the questions in `features/past.py`.
+"""Indexes that take one payment at a time: the live answers to the questions in `features/past.py`.
 
 An account holds the payments of one card, merchant, town or pair, with their running totals. Any
 window is then two binary searches and a subtraction, however many payments the account has.
@@ -44,7 +44,7 @@ class PaymentPast:
         then = self.own("clock") - ago
         return float(known_before(then, self.mapping.delay)) if labels else then
 
-    def ledger(self, *columns: str, of: Columns = ()) -> Any:
+    def index(self, *columns: str, of: Columns = ()) -> Any:
         values = dict(zip(columns, map(self.payment.get, of), strict=True)) if of else self.payment
         return self.account(values, columns)
 
@@ -69,7 +69,7 @@ class Total(array):
 
 
 @dataclass(frozen=True)
-class Account:
+class LiveEntries:
     """`rows` are in time order, and point into `clock`, which all accounts share."""
 
     rows: array
@@ -89,13 +89,13 @@ class Account:
         return np.float64(self.clock[self.rows[entry]]) if exists else NAN
 
 
-class NoAccount:
+class NoEntries:
     """The account of a missing card or merchant knows nothing. It notes which totals are read."""
 
     def __init__(self) -> None:
         self.measures: set[str] = set()
 
-    def running_total(self, measure: str) -> NoAccount:
+    def running_total(self, measure: str) -> NoEntries:
         self.measures.add(measure)
         return self
 
@@ -105,7 +105,7 @@ class NoAccount:
     entries = gather = reached = time_of = _unknown
 
 
-class Accounts:
+class LiveIndex:
     """A table's accounts, each opened when it is first used, and the payments added since.
 
     `needs` names the columns that accounts are kept by, and the measures that each adds up.
@@ -126,15 +126,15 @@ class Accounts:
             distinct = pl.DataFrame({"name": table.rows[column], "code": past.key(column)}).unique()
             self.codes[column] = dict(distinct.iter_rows())
         self.index = {columns: _index(past, columns) for columns in needs}
-        self.open: dict[tuple[Columns, tuple], Account] = {}
+        self.open: dict[tuple[Columns, tuple], LiveEntries] = {}
         for columns, (_, starts, rows) in self.index.items():
             for start in starts[:-1][np.diff(starts) > LARGE_ACCOUNT]:
                 self.of(self.facts.row(rows[start], named=True), columns)
 
     def past(self, payment: Event) -> PaymentPast:
-        return PaymentPast(self.table.mapping, payment, lambda *key: self.of(*key) or NoAccount())
+        return PaymentPast(self.table.mapping, payment, lambda *key: self.of(*key) or NoEntries())
 
-    def of(self, payment: Event, columns: Columns) -> Account | None:
+    def of(self, payment: Event, columns: Columns) -> LiveEntries | None:
         key = columns, tuple(map(payment.__getitem__, columns))
         if key not in self.open:
             if any(payment[c] is None for c in columns if c in self.table.mapping.entities):
@@ -143,7 +143,7 @@ class Accounts:
             for name in self.needs[columns]:
                 total = Total("i" if MEASURES[name][0] == "label" else "q", [0])
                 totals[name] = _filled(total, self.measures[name][rows].cumsum(dtype=np.int64))
-            self.open[key] = Account(_filled(array("I"), rows), totals, self.clock)
+            self.open[key] = LiveEntries(_filled(array("I"), rows), totals, self.clock)
         return self.open[key]
 
     def add(self, payment: Event) -> dict[Columns, int]:
@@ -172,7 +172,7 @@ class Accounts:
     def _facts_of(self, payment: Event) -> tuple:
         return tuple(map(payment.__getitem__, self.fact_names))
 
-    def _place(self, account: Account, clock: float, facts: tuple) -> int:
+    def _place(self, account: LiveEntries, clock: float, facts: tuple) -> int:
         """Entries at one instant are ordered by their contents, as in `in_time_order`."""
 
         def order(facts: tuple) -> list[tuple]:

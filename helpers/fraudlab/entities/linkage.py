@@ -9,8 +9,7 @@ import duckdb
 import polars as pl
 from splink import DuckDBAPI, Linker, SettingsCreator, block_on
 
-from fraudlab.errors import FraudlabError
-from fraudlab.features.identity import (
+from fraudlab.entities.identity import (
     ADDRESS,
     BLOCKING_RULES,
     REQUIRED,
@@ -18,6 +17,7 @@ from fraudlab.features.identity import (
     surplus_records,
     window_numbers,
 )
+from fraudlab.errors import FraudlabError
 
 # Pairs that agree on one of these teach the model about the other details. None is a detail that
 # a household shares, or the model would learn that a match often has two different first names.

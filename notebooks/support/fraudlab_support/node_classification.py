@@ -11,13 +11,13 @@ import xgboost
 from scipy import sparse
 
 from fraudlab.datasets.amlsim import Amlsim
-from fraudlab.features.static_graph import (
+from fraudlab.models.xgboost import held_out
+from fraudlab_support.static_graph import (
     adjacency_of,
     feature_aggregates,
     label_aggregates,
     spectral_positions,
 )
-from fraudlab.models.trees import held_out
 
 # Thousands of positives bear deeper trees than the bank's few hundred. Chosen on validation nodes.
 PARAMETERS = {

@@ -3,7 +3,7 @@
 import networkx as nx
 from matplotlib.axes import Axes
 
-from fraudlab.datasets.entities import Entities
+from fraudlab.datasets.entity_graphs import Entities
 from fraudlab.plots.theme import FRAUD, LEGITIMATE
 
 

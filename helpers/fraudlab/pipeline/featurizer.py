@@ -10,7 +10,7 @@ from fraudlab.datasets import Table
 from fraudlab.features import history_features, neighbour_features, row_features
 from fraudlab.features.history import all_rows
 from fraudlab.features.stand_ins import StandIns, with_clean_start, with_stand_ins
-from fraudlab.graphs import GraphHistory, Schedule
+from fraudlab.graphs import DynamicGraph, Schedule
 from fraudlab.models.embeddings import Embedder
 from fraudlab.models.links import LinkSettings, train_rgcn
 from fraudlab.models.temporal.graph import relations
@@ -52,7 +52,7 @@ class Featurizer:
         device: str = "auto",
     ) -> Featurizer:
         """With a network, trained on the initial window."""
-        initial = GraphHistory.of(table.before(schedule.first_cut))
+        initial = DynamicGraph.of(table.before(schedule.first_cut))
         graph = initial.before(schedule.first_cut)
         nodes = ", ".join(f"{count:,} {kind} nodes" for kind, count in graph.num_nodes.items())
         log.info("Training the R-GCN on the first %s rows: %s", f"{len(initial.table):,}", nodes)
@@ -63,7 +63,7 @@ class Featurizer:
         """The features of the rows `at`, by rung of the ladder."""
         at = all_rows(table, at)
         log.info("Computing features for %s rows", f"{len(at):,}")
-        return self.groups_with(row_features(table, at), GraphHistory.of(table, self.names), at)
+        return self.groups_with(row_features(table, at), DynamicGraph.of(table, self.names), at)
 
     def training_groups(
         self, table: Table, at: pl.Series, span: range
@@ -72,7 +72,7 @@ class Featurizer:
         every = pl.concat([at, pl.Series(np.arange(span.start, span.stop, dtype=np.uint32))])
         every = every.unique().sort()
         log.info("Computing features for %s rows", f"{len(every):,}")
-        own, history = row_features(table, every), GraphHistory.of(table, self.names)
+        own, history = row_features(table, every), DynamicGraph.of(table, self.names)
         plain = replace(self, kind="history").groups_with(own, history, every)
         groups = {name: group[every.search_sorted(at)] for name, group in plain.items()}
         groups["history"] = with_clean_start(groups["history"], table, at)
@@ -84,7 +84,7 @@ class Featurizer:
         return groups, spanned
 
     def groups_with(
-        self, own: pl.DataFrame, history: GraphHistory, at: pl.Series
+        self, own: pl.DataFrame, history: DynamicGraph, at: pl.Series
     ) -> dict[str, pl.DataFrame]:
         """The same, for a caller that has the rows' `own` features and the graph at hand."""
         groups = {"row only": own, "history": self.history_columns(history, at)}
@@ -95,7 +95,7 @@ class Featurizer:
             for name, group in groups.items()
         }
 
-    def _graph_groups(self, history: GraphHistory, at: pl.Series) -> dict[str, pl.DataFrame]:
+    def _graph_groups(self, history: DynamicGraph, at: pl.Series) -> dict[str, pl.DataFrame]:
         groups = {"graph aggregates": neighbour_features(history, self.schedule, at)}
         if self.embedder:
             groups["embeddings"] = self.embedder.features(history, self.schedule, at)
@@ -104,7 +104,7 @@ class Featurizer:
     def matrix(self, table: Table, at: pl.Series | None = None) -> pl.DataFrame:
         return side_by_side(*self.groups(table, at).values())
 
-    def history_columns(self, history: GraphHistory, at: pl.Series) -> pl.DataFrame:
+    def history_columns(self, history: DynamicGraph, at: pl.Series) -> pl.DataFrame:
         """`history_features`, which reads only rows that share an entity with one of `at`.
 
         Where those are few, leaving out the others spares a small job most of a long history.

@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
+from fraudlab.cases.graphs import ROLES, CaseGraphs
 from fraudlab.datasets.investigation import KINDS, RELATIONS, Investigation
-from fraudlab.graphs.case_graphs import ROLES, CaseGraphs
 from fraudlab.graphs.pagerank import Links
 
 

@@ -10,7 +10,7 @@ import xgboost
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
-from fraudlab.hardware import tree_device
+from fraudlab.hardware import xgboost_device
 
 BINS = 128
 PARAMETERS = {
@@ -29,7 +29,7 @@ ROWS_AT_ONCE = 2**15  # XGBoost reads a copy in row order, which for all rows wo
 Labelled = tuple[pl.DataFrame, np.ndarray, np.ndarray | None]  # features, labels, row weights
 
 
-def fit_trees(
+def fit_xgboost(
     training: Labelled,
     validation: Labelled | None = None,
     rounds: int | None = None,
@@ -37,18 +37,18 @@ def fit_trees(
     device: str = "auto",
 ) -> xgboost.Booster:
     """With `validation`, keeps the number of trees that does best there."""
-    return fit_forests(training, validation, rounds, [seed], device)[0]
+    return fit_xgboost_by_seed(training, validation, rounds, [seed], device)[0]
 
 
-def fit_forests(
+def fit_xgboost_by_seed(
     training: Labelled,
     validation: Labelled | None,
     rounds: int | None,
     seeds: Iterable[int],
     device: str,
 ) -> list[xgboost.Booster]:
-    """`fit_trees` for each seed. Binning the rows takes as long as a fit, and is done once."""
-    parameters = PARAMETERS | {"device": tree_device(device)}
+    """`fit_xgboost` for each seed. Binning the rows takes as long as a fit, and is done once."""
+    parameters = PARAMETERS | {"device": xgboost_device(device)}
     fitted, evals = _binned(training), []
     if validation is not None:
         features, labels, weights = validation

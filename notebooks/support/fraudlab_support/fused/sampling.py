@@ -10,7 +10,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from fraudlab.models.fused import MOST_LAYERS
+from fraudlab_support.fused import MOST_LAYERS
 
 HOPS = tl.constexpr(MOST_LAYERS + 1)  # the seeds are hop 0
 

@@ -13,7 +13,8 @@ from typing import Literal
 
 import polars as pl
 
-from fraudlab.features.recipe_pandas import (
+from fraudlab.hardware import table_backend
+from fraudlab_support.recipe_pandas import (
     CARDS_PER_USER,
     CHANNEL_FLAGS,
     ERROR_FLAGS,
@@ -24,7 +25,6 @@ from fraudlab.features.recipe_pandas import (
     VALIDATION_YEAR,
     require_room_for,
 )
-from fraudlab.hardware import table_backend
 
 Engine = Literal["streaming", "gpu"]
 BLOCK_BYTES = 2**24

@@ -9,7 +9,7 @@ from typing import Any
 
 import polars as pl
 
-from fraudlab.datasets.entities import RECORD_FEATURES
+from fraudlab.datasets.entity_graphs import RECORD_FEATURES
 from fraudlab.datasets.sources import OPAQUE, as_polars, opened
 from fraudlab.errors import FraudlabError
 

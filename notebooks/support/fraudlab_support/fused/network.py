@@ -9,7 +9,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from fraudlab.models.fused.sampling import Draws, Nodes, reached
+from fraudlab_support.fused.sampling import Draws, Nodes, reached
 
 
 class Learnt(NamedTuple):

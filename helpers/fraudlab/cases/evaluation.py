@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from fraudlab.cases.graphs import best_first
 from fraudlab.evaluation.intervals import Estimate
-from fraudlab.graphs.case_graphs import best_first
 
 MOST_ADDED = 200  # to one case. The contest's largest training case has 79 beyond its core.
 

@@ -1,7 +1,7 @@
 """The memory that the kernels work in, and the order in which they run."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,12 +9,10 @@ from triton import cdiv, next_power_of_2
 
 from fraudlab.graphs import Relation
 from fraudlab.graphs.adjacency import place
-from fraudlab.models.fused import network, sampling
-from fraudlab.models.fused.network import Incoming, Learnt
-from fraudlab.models.fused.sampling import HOPS, Draws, Nodes
-
-if TYPE_CHECKING:
-    from fraudlab.models.links import LinkTrainer
+from fraudlab.models.links import FORGET_EVERY, LinkTrainer
+from fraudlab_support.fused import network, sampling
+from fraudlab_support.fused.network import Incoming, Learnt
+from fraudlab_support.fused.sampling import HOPS, Draws, Nodes
 
 # Nodes or pairs per program, and its warps.
 TILES = {
@@ -37,8 +35,8 @@ def launch(kernel: Any, count: int, *arguments: Any) -> None:
 class FusedStep:
     """Call it for a step of `trainer`, whose model, graph and optimizers it works on in place."""
 
-    def __init__(self, trainer: "LinkTrainer", forget_every: int) -> None:
-        self.trainer, self.forget_every = trainer, forget_every
+    def __init__(self, trainer: LinkTrainer) -> None:
+        self.trainer = trainer
         self.model, self.settings, sampler = trainer.model, trainer.settings, trainer.sampler
         self.device, self.depth = sampler.device, len(self.settings.fanouts)
         self.places = next_power_of_2(max(self.settings.fanouts))
@@ -108,7 +106,7 @@ class FusedStep:
 
     def descend(self) -> None:
         """Forwards and backwards. The tables are updated, and the layers get their gradients."""
-        settings, shape = self.settings, (self.forget_every, self.model.width)
+        settings, shape = self.settings, (FORGET_EVERY, self.model.width)
         for kind in self._side_by_side(self.kinds):
             launch(network.read_rows, *self._rows(kind), *shape)
         for depth in range(self.depth):

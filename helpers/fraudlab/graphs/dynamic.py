@@ -15,7 +15,7 @@ from fraudlab.graphs.graph import Edges, Graph, Relation
 
 
 @dataclass(frozen=True)
-class GraphHistory:
+class DynamicGraph:
     """A table's graph as it grew.
 
     `names[kind][n]` is the id of node n, and `nodes[kind][i]` the node in row i, or -1 for none.
@@ -29,7 +29,7 @@ class GraphHistory:
     nodes: dict[str, np.ndarray]
 
     @classmethod
-    def of(cls, table: Table, known: dict[str, pl.Series] | None = None) -> "GraphHistory":
+    def of(cls, table: Table, known: dict[str, pl.Series] | None = None) -> "DynamicGraph":
         """`known` names keep their numbers, as a trained embedding table needs."""
         names, nodes = {}, {}
         for kind in table.entities:
@@ -64,7 +64,7 @@ class GraphHistory:
                 edges[relation] = _both_ways(edges[relation])
         return Graph(num_nodes, edges)
 
-    def with_shuffled_edges(self, cuts: list[float], seed: int = 0) -> "GraphHistory":
+    def with_shuffled_edges(self, cuts: list[float], seed: int = 0) -> "DynamicGraph":
         """A control: between cuts, every node keeps its payments but is dealt random partners."""
         bounds = [0, *map(self.table.rows_before, cuts), len(self.table)]
         nodes = {kind: column.copy() for kind, column in self.nodes.items()}
@@ -111,4 +111,4 @@ def _both_ways(edges: Edges) -> Edges:
 
 def build_graph(table: Table) -> Graph:
     """The graph of a whole table."""
-    return GraphHistory.of(table).before(np.inf)
+    return DynamicGraph.of(table).before(np.inf)

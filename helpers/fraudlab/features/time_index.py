@@ -24,7 +24,7 @@ def horizon(table: Table, at: pl.Series, ago: float = 0, labels: bool = False) -
 
 
 @dataclass(frozen=True)
-class Ledger:
+class TimeIndex:
     """The table's rows regrouped by key, each key's entries in time order.
 
     `row` is each entry's position in the table. `stamp` packs key and position into one sorted
@@ -38,7 +38,7 @@ class Ledger:
     keyless: pl.Series  # the asking rows that have no key
 
     @classmethod
-    def of(cls, key: pl.Series, at: pl.Series, wanted: pl.Series | None = None) -> "Ledger":
+    def of(cls, key: pl.Series, at: pl.Series, wanted: pl.Series | None = None) -> "TimeIndex":
         """`key` holds a whole number below 2**31 per row. A row with no key gets nulls.
 
         The rows `at` ask about their own key, or about their value of `wanted`.

@@ -8,10 +8,10 @@ from typing import Any
 
 import polars as pl
 
-from fraudlab.datasets.people import REQUIRED, detail_columns, read_records
 from fraudlab.datasets.values import parse_ids
+from fraudlab.entities import placeholders
+from fraudlab.entities.records import REQUIRED, detail_columns, read_records
 from fraudlab.errors import FraudlabError
-from fraudlab.features import placeholders
 
 ADDRESS = ("street_number", "street", "building", "town", "postcode")
 # Details that only a handful of people should share. The three of an address count together.

@@ -1,0 +1,1 @@
+"""Case expansion: candidates, their features and F1. Start at `pipeline.expansion`."""

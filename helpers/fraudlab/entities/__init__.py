@@ -1,0 +1,1 @@
+"""Entity resolution: reading records, blocking and linkage. Start at `pipeline.resolution`."""
