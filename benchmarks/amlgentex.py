@@ -11,8 +11,8 @@ from fraudlab.datasets import Mapping, Table, from_frame, public
 from fraudlab.errors import FraudlabError
 from fraudlab.features import history_features, row_features
 from fraudlab.graphs import plan_schedule
-from fraudlab.models.temporal.graph import TemporalGraph, plan_windows
-from fraudlab.models.temporal.training import Examples
+from fraudlab.features.temporal_graph import TemporalGraph, plan_windows
+from fraudlab.models.training import Examples
 
 FILE = "amlgentex/transfers.parquet"
 ACCOUNTS = {"payer": "payer", "payee": "payee"}

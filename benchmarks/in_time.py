@@ -13,7 +13,7 @@ from fraudlab.datasets import Table
 from fraudlab.datasets.table import Moment, in_time_order
 from fraudlab.evaluation import compare
 from fraudlab.hardware import pick_device
-from fraudlab.models.temporal.graph import with_shuffled_edges
+from fraudlab.features.temporal_graph import with_shuffled_edges
 
 
 def against_history(

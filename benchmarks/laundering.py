@@ -13,11 +13,10 @@ import polars as pl
 
 from benchmarks.amlgentex import Banks, read_transfers, unseen_banks, windows_of
 from fraudlab.evaluation import average_precision
-from fraudlab.models.temporal.messages import Messages
-from fraudlab.models.temporal.training import Examples, train_temporal
-from fraudlab.models.temporal.untrained import untrained_network
+from fraudlab.models.temporal.untrained import untrained_temporal
+from fraudlab.models.training import Examples, fit_network
 from fraudlab.models.xgboost import fit_xgboost_by_seed, predict, sample_legitimate
-from fraudlab.pipeline.temporal import SHARES
+from fraudlab.pipeline.networks import SHARES
 
 
 def run(transfers: str = "", seeds: int = 3, device: str = "auto") -> dict[str, Any]:
@@ -52,11 +51,11 @@ def _scores(banks: list[Banks], seeds: range, device: str) -> dict[str, list[flo
     together = np.zeros(len(test.labels))
     for seed, trees in zip(seeds, forests["xgboost_history"], strict=True):
         mapping = banks[0].table.mapping
-        network = untrained_network(fitting.features, fitting.labels, mapping, windows, seed)
-        network, _ = train_temporal(network, fitting, validation, seed=seed, device=device)
+        network = untrained_temporal(fitting.features, fitting.labels, mapping, windows, seed)
+        network, _ = fit_network(network, fitting, validation, seed=seed, device=device)
         validated, tested = (
             (
-                Messages.of(network, part.graph, part.features).log_odds(
+                network.read(part.graph, part.features).log_odds(
                     pl.int_range(len(part.labels), eager=True), part.features
                 ),
                 predict(trees, part.features),

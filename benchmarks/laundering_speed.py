@@ -20,11 +20,11 @@ from benchmarks.amlgentex import Banks, read_transfers, unseen_banks, windows_of
 from benchmarks.gine_rival import Gine, GineSettings, Snapshots, train_gine
 from benchmarks.measure import hardware
 from fraudlab.evaluation import average_precision
-from fraudlab.models.temporal.graph import TemporalGraph
+from fraudlab.features.temporal_graph import TemporalGraph
 from fraudlab.models.temporal.messages import Messages
 from fraudlab.models.temporal.network import TemporalNetwork
-from fraudlab.models.temporal.training import Examples, TemporalSettings, checkpoints
-from fraudlab.models.temporal.untrained import untrained_network
+from fraudlab.models.temporal.untrained import untrained_temporal
+from fraudlab.models.training import Examples, TrainingSettings, as_arrays, checkpoints
 
 Scorer = Callable[[int], np.ndarray]  # a network's log-odds for validation (1) or test (2)
 Steps = Iterator[Callable[[], Scorer]]
@@ -33,7 +33,7 @@ FIRST_CHECK = 8  # seconds
 NEAR = 0.97  # of the GINe's best, which may be a late and lucky point on a plateau
 GINE = [GineSettings(1, 20, 6), GineSettings(1, 180, 2), GineSettings(3, 60, 3)]
 OURS = [
-    TemporalSettings(check_every=5, rows=rows, legitimate=rows // 4)
+    TrainingSettings(check_every=5, rows=rows, legitimate=rows // 4)
     for rows in (7_000, 14_000, 28_000)
 ]
 
@@ -102,7 +102,7 @@ def _start(banks: list[Banks], seed: int) -> tuple[dict[str, float], pl.DataFram
     """Both sides compute these features, and scale them alike."""
     history, windows = windows_of(banks[0])
     features, mapping = banks[0].features(history), banks[0].table.mapping
-    return history, features, untrained_network(features, banks[0].labels, mapping, windows, seed)
+    return history, features, untrained_temporal(features, banks[0].labels, mapping, windows, seed)
 
 
 def _gine(banks: list[Banks], settings: GineSettings, seed: int) -> Steps:
@@ -121,7 +121,7 @@ def _gine(banks: list[Banks], settings: GineSettings, seed: int) -> Steps:
         yield partial(freeze, network)
 
 
-def _ours(banks: list[Banks], settings: TemporalSettings, seed: int) -> Steps:
+def _ours(banks: list[Banks], settings: TrainingSettings, seed: int) -> Steps:
     history, features, start = _start(banks, seed)
     fitting = Examples(TemporalGraph.of(banks[0].table, start.windows), features, banks[0].labels)
     examples = cache(lambda part: banks[part].examples(history, start.windows))
@@ -131,5 +131,5 @@ def _ours(banks: list[Banks], settings: TemporalSettings, seed: int) -> Steps:
         messages = Messages.of(network, examples(part).graph, rows)
         return messages.log_odds(pl.int_range(len(rows), eager=True), rows)
 
-    for _, network, _ in checkpoints(start, fitting, None, settings, seed, "cpu"):
-        yield partial(partial, score, network)
+    for _, weights in checkpoints(start.objective(fitting, None, settings, seed, "cpu"), settings):
+        yield partial(partial, score, start.with_weights(as_arrays(weights)))

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from fraudlab.assess import Settings, assess
-from fraudlab.models.temporal.training import TemporalSettings
+from fraudlab.models.training import TrainingSettings
 from tests.worlds import MAPPING, positive_control
 
 MARKUP = "<img src=x onerror=console.log(1)>"
@@ -49,7 +49,7 @@ def with_leak(table, name, seed=0):
 
 # For tests of something else: the six temporal networks would take most of their time.
 brief_networks = patch.multiple(
-    "fraudlab.assess.climbing", ANEW=TemporalSettings(20), GOING_ON=TemporalSettings(5)
+    "fraudlab.assess.climbing", ANEW=TrainingSettings(20), GOING_ON=TrainingSettings(5)
 )
 
 

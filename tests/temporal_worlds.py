@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from fraudlab.datasets import Mapping, from_frame
-from fraudlab.models.temporal.training import TemporalSettings
+from fraudlab.models.training import TrainingSettings
 from tests.worlds import MAPPING, payments, random_frame
 
-BRIEF = TemporalSettings(most_steps=12, check_every=6, rows=200)
+BRIEF = TrainingSettings(most_steps=12, check_every=6, rows=200)
 TRANSFERS = replace(MAPPING, same_accounts=["merchant", "card"])
 MAPPINGS = {
     "cards": MAPPING,

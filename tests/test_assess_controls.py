@@ -51,7 +51,7 @@ def test_yes_for_the_temporal_network_where_only_two_hops_tell():
     assessment = told("tainted chains", assess(tainted_chains()))
     assert assessment.verdict.rung == "temporal network"
     assert "--model temporal" in assessment.verdict.next_step
-    assert assessment.ladder.evidence.gains["shuffled temporal"].value < 0.01
+    assert assessment.ladder.evidence.gains["shuffled network"].value < 0.01
     best = assessment.climb.fits["temporal network"][0, assessment.climb.fold == 2].max()
     assert assessment.alerts[0].case.score == pytest.approx(best, abs=1e-5)
     assert "The payments that moved the network most" in report_page(assessment)

@@ -6,8 +6,9 @@ import pytest
 from fraudlab.datasets import simulate_bank
 from fraudlab.evaluation import average_precision
 from fraudlab.graphs import plan_schedule
-from fraudlab.pipeline.featurizer import Featurizer, side_by_side
-from fraudlab.pipeline.ladder import rungs, shuffled_embeddings, split_by_time
+from fraudlab.pipeline.featurizer import Featurizer, feature_sets, side_by_side
+from fraudlab.pipeline.ladder import shuffled_embeddings
+from fraudlab.pipeline.split import split_by_time
 from tests.worlds import positive_control
 
 SEEDS = [
@@ -24,7 +25,7 @@ def precisions(table, seed, shuffled=False):
     groups = Featurizer.fit(table, schedule, seed=seed).groups(table, split.at)
     if shuffled:
         groups["embeddings"] = shuffled_embeddings(table, schedule, split.at, seed=seed)
-    history = rungs(groups)["history"]
+    history = feature_sets(groups)["history"]
     return [
         average_precision(split.labels[split.test], split.test_scores(features, seed))
         for features in (history, side_by_side(history, groups["embeddings"]))

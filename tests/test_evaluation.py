@@ -12,7 +12,7 @@ from fraudlab.evaluation import (
     reviewed,
 )
 from fraudlab.models.xgboost import sample_legitimate
-from fraudlab.pipeline.ladder import split_by_time
+from fraudlab.pipeline.split import split_by_time
 from tests.worlds import random_table
 
 

@@ -1,7 +1,6 @@
 """What learns from a table gives the CPU's results on a GPU. They need the whole package."""
 
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,40 +11,14 @@ if sys.version_info < (3, 14):  # noqa: UP036, as GPU hosts run this file on old
 pytest.importorskip("polars")
 pytest.importorskip("xgboost")
 
+
 from fraudlab import pipeline
-from fraudlab.features.accounts import AccountHistory
 from fraudlab.hardware import xgboost_device
-from fraudlab.models import focal, xgboost
-from fraudlab.models.attention import AttentionSettings
-from fraudlab.models.gtan import GatedAttention, GatedMean, SageMean
-from fraudlab.models.gtan_training import GtanSettings
-from fraudlab.pipeline.trial import Trial
-from tests.test_accounts import random_events
+from fraudlab.models import xgboost
 from tests.worlds import random_table
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
 DEVICES = ("cpu", "cuda")
-
-
-@pytest.mark.parametrize("layer", ["gat", "hgt"])
-def test_an_attention_network_trains_on_cuda_as_on_the_cpu(layer):
-    history, settings = AccountHistory.of(random_events()), AttentionSettings(layer, steps=5)
-    batches = focal.balanced_batches(history, history.payments, replace(settings, batches=2))
-    networks = [focal.fit_network(batches, settings, device=device) for device in DEVICES]
-    expected, found = (focal.score_payments(own, history, history.payments) for own in networks)
-    assert networks[1].calibration.is_cuda
-    assert expected.std() > 0.005
-    assert found == pytest.approx(expected, abs=1e-3)
-
-
-@pytest.mark.parametrize("layer", [GatedAttention, GatedMean, SageMean])
-def test_gtan_trains_on_cuda_as_on_the_cpu(layer):
-    periods = "2024-01-01", "2024-01-20", "2024-01-29"
-    trial = Trial.of(random_table(), ["card", "merchant"], {"1d": 86_400.0}, periods)
-    settings = GtanSettings(layer, epochs=2)
-    expected, found = (replace(trial, device=d).network_scores(settings) for d in DEVICES)
-    assert expected.std() > 0.005
-    assert found == pytest.approx(expected, abs=1e-3)
 
 
 def test_xgboost_learns_on_cuda_as_on_the_cpu():

@@ -13,7 +13,7 @@ from fraudlab.errors import FraudlabError
 from fraudlab.evaluation import average_precision
 from fraudlab.explain import case_file, index_cases
 from fraudlab.explain.tracing import trace
-from fraudlab.pipeline.featurizer import KINDS
+from fraudlab.pipeline.settings import AUTO
 from fraudlab.pipeline.training_set import expected_labels
 from fraudlab.serving.live.core import CorePipeline
 from fraudlab.serving.live.scorer import LiveScorer
@@ -31,7 +31,7 @@ def test_auto_keeps_history_where_a_graph_adds_nothing(folder, capsys):
     assert "Kept history, as no graph model gains more than one standard error" in said.out
     assert "a label delay of 2 days" in said.err
     model = pipeline.load_model("model")
-    assert list(model.validation.candidates) == list(KINDS) and not model.featurizer.embedder
+    assert list(model.validation.candidates) == list(AUTO) and not model.featurizer.embedder
     assert not any("degree" in name or "embedding" in name for name in model.trees.feature_names)
 
 
@@ -51,7 +51,7 @@ def test_too_little_fraud_only_warns_and_keeps_history(folder, capsys):
     assert "too few" in said.err and "Kept history" in said.out
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", AUTO)
 def test_each_kind_is_saved_scored_served_and_explained(kind, tmp_path):
     frame = random_frame(rows=1_500)
     past, new = frame.filter(on_days(0, 38)), frame.filter(on_days(38, 40))
@@ -59,7 +59,9 @@ def test_each_kind_is_saved_scored_served_and_explained(kind, tmp_path):
     pipeline.save_model(trained, tmp_path / "model")
     model, table = pipeline.load_model(tmp_path / "model"), from_frame(new, MAPPING)
     assert (model.featurizer.kind, model.repairs) == (kind, trained.repairs)
-    assert ("card.merchant_degree" in model.trees.feature_names) == (KINDS[kind] != "history")
+    assert ("card.merchant_degree" in model.trees.feature_names) == (
+        kind in ("aggregates", "embeddings")
+    )
     scores = pipeline.score(model, table)["score"].to_numpy()
     assert np.array_equal(scores, pipeline.score(trained, table)["score"]) and scores.std() > 0
     assert np.allclose(build_service(model, table).score(request_for(model, table)), scores)

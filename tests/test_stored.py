@@ -6,6 +6,7 @@ Never regenerate the files in `stored/`: they stand for what users have saved. R
 - `model`: `train past.csv --columns columns.toml`, and then `score --update` on two more days;
 - `scores.csv`: `score model new.csv`;
 - `live.db`: a scorer on that model, given the first 100 rows of `new.csv` and then their labels;
+- `accounts.db`: a scorer of the account GAT, given 500 events of a simulated bank;
 - `report.json`: `assess past.csv --columns columns.toml --cases 2`;
 - `my-lessons`: lesson 00 with a right answer, a wrong one and a note; 01 caught up; 02 untouched.
 """
@@ -26,7 +27,7 @@ from fraudlab.cli import main
 from fraudlab.datasets import Mapping, from_frame, read_table
 from fraudlab.pipeline.preparation import Repairs
 from fraudlab.serving.live.core import CorePipeline
-from fraudlab.serving.live.scorer import LiveScorer
+from fraudlab.serving.live.scorer import LiveScorer, Scored
 from tests.assess_worlds import brief_networks
 
 STORED = Path(__file__).parent / "stored"
@@ -129,3 +130,25 @@ def test_a_program_that_read_the_report_finds_each_figure_in_a_new_one(saved):
     assert Mapping(**old["mapping"]) == Mapping(**new["mapping"])
     assert old["table"] == new["table"]
     assert len(fields(old)) > 100 and fields(old) <= fields(new)
+
+
+def test_a_database_of_the_account_gat_opens_by_the_changelogs_step(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(Path(__file__).parent / "stored" / "0.3.0" / "accounts.db", "events.db")
+
+    def events():
+        with closing(sqlite3.connect("events.db")) as connection:
+            return connection.execute("SELECT * FROM events").fetchall()
+
+    before, names = events(), {}
+    changelog = (Path(__file__).parents[1] / "CHANGELOG.md").read_text(encoding="utf-8")
+    exec(changelog.split("```python\n")[1].partition("```")[0], names)
+    with names["scorer"] as scorer:
+        assert events() == before and len(scorer.state.index.clock) == len(before)
+        last = names["events"].drop_nulls("merchant").row(-1, named=True)
+        assert scorer.score(last) == Scored(last["_score"], repeat=True)
+        flags = {"online": True, "swiped": False, "error": False}
+        assert (
+            0 < scorer.score(last | flags | {"id": "new", "time": "2019-12-31 23:00:00"}).score < 1
+        )
+    assert events()[:-1] == before

@@ -10,19 +10,25 @@ import torch.nn.functional as F
 
 from fraudlab.evaluation import average_precision
 from fraudlab.features import history_features, row_features
-from fraudlab.graphs import plan_schedule
-from fraudlab.models.temporal import training
-from fraudlab.models.temporal.graph import (
+from fraudlab.features.temporal_graph import (
     TemporalGraph,
     plan_windows,
     relations,
     with_shuffled_edges,
 )
+from fraudlab.graphs import plan_schedule
 from fraudlab.models.temporal.layers import LATEST, Layers
 from fraudlab.models.temporal.messages import Messages
 from fraudlab.models.temporal.stretches import RunningTotals, Windows, cut_into_stretches
-from fraudlab.models.temporal.training import Examples, checkpoints, train_temporal
-from fraudlab.models.temporal.untrained import untrained_network
+from fraudlab.models.temporal.untrained import untrained_temporal
+from fraudlab.models.training import (
+    Examples,
+    Objective,
+    as_arrays,
+    checkpoints,
+    fit_network,
+    train_weights,
+)
 from tests.temporal_worlds import BRIEF, MAPPINGS, table_of
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
@@ -35,7 +41,7 @@ def start(table):
     features = row_features(table).hstack(history_features(table, history))
     labels = table.rows["label"].cast(pl.Float32).to_numpy()
     examples = Examples(TemporalGraph.of(table, windows), features, labels)
-    return untrained_network(features, labels, table.mapping, windows), examples
+    return untrained_temporal(features, labels, table.mapping, windows), examples
 
 
 def log_odds(network, examples):
@@ -73,7 +79,9 @@ def test_a_payment_reads_what_a_plain_search_finds(shape):
 @pytest.mark.parametrize("shape", MAPPINGS)
 def test_training_in_stretches_computes_what_scoring_does(shape, device):
     network, examples = start(table_of(shape))
-    *_, (step, trained, level) = checkpoints(network, examples, examples, BRIEF, device=device)
+    objective = network.objective(examples, examples, BRIEF, 0, device)
+    *_, (step, weights) = checkpoints(objective, BRIEF)
+    trained, level = network.with_weights(as_arrays(weights)), objective.validate(weights)
     known = ~np.isnan(examples.labels)
     before, after = (
         average_precision(examples.labels[known], log_odds(each, examples)[known])
@@ -130,7 +138,7 @@ def test_the_layers_give_the_same_in_numpy_and_torch():
 def test_a_seed_repeats_and_another_differs(device):
     network, examples = start(table_of("cards"))
     a, b, c = (
-        log_odds(train_temporal(network, examples, None, BRIEF, seed, device)[0], examples)
+        log_odds(fit_network(network, examples, None, BRIEF, seed, device)[0], examples)
         for seed in (0, 0, 1)
     )
     assert np.allclose(a, b, atol=0 if device == "cpu" else 1e-3, rtol=0)
@@ -143,21 +151,24 @@ def test_the_order_in_which_polars_met_the_ids_changes_no_weight(shape):
     renamed = table.rows.select(pl.col(table.entities).cast(pl.String) + " again")
     met_first = renamed.unpivot()["value"].reverse().cast(pl.Categorical)
     again = table.with_rows(table.rows.with_columns(renamed.cast(met_first.dtype)))
-    a, b = (train_temporal(*start(each), None, BRIEF, 0, "cpu")[0] for each in (table, again))
+    a, b = (fit_network(*start(each), None, BRIEF, 0, "cpu")[0] for each in (table, again))
     assert all(np.array_equal(a.weights[name], b.weights[name]) for name in a.weights)
 
 
-def test_training_stops_early_and_keeps_its_best(monkeypatch):
+def test_training_stops_early_and_keeps_its_best():
     levels, asked = [0.1, 0.3, 0.2, 0.29, 0.1, 0.9], []
 
-    def scripted(*_):
-        for number, level in enumerate(levels, 1):
-            asked.append(level)
-            yield 10 * number, f"network {number}", level
+    def validate(weights):
+        asked.append(levels[len(asked)])
+        seen.append(weights["w"].item())
+        return asked[-1]
 
-    monkeypatch.setattr(training, "checkpoints", scripted)
-    settings = replace(BRIEF, check_every=10, patience=3)
-    assert train_temporal(None, None, "validation", settings) == ("network 2", 20)
+    weight, seen = torch.zeros(1, requires_grad=True), []
+    objective = Objective({"w": weight}, iter(weight.sum, None), validate)
+    kept, steps = train_weights(
+        objective, replace(BRIEF, most_steps=60, check_every=10, patience=3)
+    )
+    assert (kept["w"].item(), steps) == (seen[1], 20) and len(set(seen)) == 5
     assert asked == levels[:5]
 
 
@@ -175,7 +186,7 @@ def test_a_busy_table_gets_windows_that_its_latest_rows_can_fill(monkeypatch):
     table = table_of("cards", rows=4_000, days=400)
     history = plan_schedule(table).windows
     assert [each / 86_400 for each in plan_windows(table, history)] == [360, 30, 7, 1]
-    monkeypatch.setattr("fraudlab.models.temporal.graph.MOST_IN_WINDOW", 50)
+    monkeypatch.setattr("fraudlab.features.temporal_graph.MOST_IN_WINDOW", 50)
     longest, *shorter = plan_windows(table, history)
     assert 50 <= len(table.since(table.clock[-1] - longest)) < 55
     assert shorter == [86_400, 3_600]

@@ -16,9 +16,9 @@ from fraudlab.errors import FraudlabError
 from fraudlab.evaluation import average_precision
 from fraudlab.models.temporal import training
 from fraudlab.models.temporal.network import GRID
-from fraudlab.models.temporal.training import TemporalSettings
-from fraudlab.models.xgboost import predict
-from fraudlab.pipeline import scoring, temporal
+from fraudlab.models.training import TrainingSettings
+from fraudlab.pipeline import networks, scoring
+from fraudlab.pipeline.ladder import Ladder
 from fraudlab.pipeline.training_set import training_set
 from fraudlab.serving.live.core import CorePipeline
 from fraudlab.serving.live.scorer import LiveScorer
@@ -27,7 +27,7 @@ from tests.conftest import QUICK
 from tests.temporal_worlds import BRIEF, MAPPINGS, frame_of, tainted_chains
 from tests.worlds import MAPPING_TOML, on_days
 
-SETTINGS = replace(QUICK, model="temporal", temporal=BRIEF)
+SETTINGS = replace(QUICK, model="temporal", training=BRIEF)
 LIVE = [shape for shape in MAPPINGS if shape != "review"]
 
 
@@ -47,20 +47,18 @@ def scores_of(model, frame):
 @cache
 def on_chains():
     table = tainted_chains()
-    settings = replace(QUICK, model="auto", temporal=TemporalSettings(120, learning_rate=0.02))
+    settings = replace(QUICK, model="auto", training=TrainingSettings(120, learning_rate=0.02))
     return pipeline.train(table.before("2024-02-15"), settings), table.since("2024-02-15")
 
 
 def test_training_validates_the_scores_that_scoring_gives():
     model, _ = trained("cards", rows=3_000)
     rows = training_set(model.history, SETTINGS)
-    validated = rows.span.validated(rows.split, model.trees)
-    deployed, at = replace(model, temporal=validated.network), rows.at[rows.split.validation]
-    features, messages = scoring.features_and_messages(deployed, model.history, at)
-    scores = validated.network.blend(
-        messages.log_odds(at, features), predict(model.trees, features)
-    )
-    assert np.array_equal(scores, validated.validation_scores)
+    ladder = Ladder(rows.table, rows.split, rows.features, rows.span, lambda *_: [model.trees])
+    ladder.features["history"] = ladder.features["history"][: rows.mature]
+    validated, at = ladder.fit("temporal"), rows.at[rows.split.validation]
+    scores = scoring.scores_at(replace(model, network=validated.network), model.history, at)
+    assert np.array_equal(scores, validated.validation)
 
 
 def test_auto_keeps_the_network_where_only_two_hops_tell():
@@ -111,7 +109,7 @@ def test_only_a_review_sees_the_rest_of_its_day(shape):
 @pytest.mark.parametrize("shape", ["devices", "review"])
 def test_scoring_in_pieces_beyond_the_networks_reach_changes_nothing(shape, monkeypatch):
     model, later = trained(shape, 400, 4_000)
-    assert model.temporal.reach < 100 * 86_400
+    assert model.network.reach < 100 * 86_400
     whole = scores_of(model, later)
     monkeypatch.setattr(scoring, "ROWS_AT_ONCE", 777)
     assert np.array_equal(scores_of(model, later), whole)
@@ -130,19 +128,19 @@ def test_a_saved_and_updated_model_scores_the_same(shape, tmp_path):
 
 def test_damaged_weights_are_named(tmp_path):
     pipeline.save_model(trained("cards")[0], tmp_path / "model")
-    weights = tmp_path / "model" / "temporal.safetensors"
+    weights = tmp_path / "model" / "supervised.safetensors"
     weights.write_bytes(weights.read_bytes()[:-1] + b"\x01")
-    with pytest.raises(FraudlabError, match=r"temporal\.safetensors is not as it was saved"):
+    with pytest.raises(FraudlabError, match=r"supervised\.safetensors is not as it was saved"):
         pipeline.load_model(tmp_path / "model")
 
 
 def test_the_network_learns_from_the_latest_rows_of_a_long_table(monkeypatch):
-    monkeypatch.setattr(temporal, "USUAL_ROWS", 100)
-    monkeypatch.setattr(temporal, "MOST_ROWS", 150)
+    monkeypatch.setattr(networks, "USUAL_ROWS", 100)
+    monkeypatch.setattr(networks, "MOST_ROWS", 150)
     model, later = trained.__wrapped__("cards")
     assert np.isfinite(scores_of(model, later)).all()
     assert not np.array_equal(
-        model.temporal.weights["mean"], trained("cards")[0].temporal.weights["mean"]
+        model.network.weights["mean"], trained("cards")[0].network.weights["mean"]
     )
 
 
@@ -155,7 +153,7 @@ def test_the_last_training_ends_with_the_newest_rows(monkeypatch):
 
     monkeypatch.setattr(training._Batches, "_read", spy)
     table = from_frame(frame_of("cards"), MAPPINGS["cards"])
-    pipeline.train(table, replace(SETTINGS, temporal=replace(BRIEF, rows=50)))
+    pipeline.train(table, replace(SETTINGS, training=replace(BRIEF, rows=50)))
     assert len(table) - 1 in read[-2:]
 
 
@@ -207,7 +205,7 @@ def test_a_year_of_running_totals_does_not_drift():
         live.append(state.score(event))
         state.add(event)
     assert live == pytest.approx(scores_of(model, later), abs=1e-7)
-    totals = max(state.inboxes.open.values(), key=lambda inbox: inbox.size).running * GRID
+    totals = max(state.reader.open.values(), key=lambda inbox: inbox.size).running * GRID
     assert np.array_equal(totals, totals.round())
 
 
@@ -237,8 +235,8 @@ def test_after_a_late_payment_or_label_a_score_is_right_or_marked_stale(wait, tm
 
 def test_another_network_is_another_model():
     model = trained("cards")[0]
-    weights = model.temporal.weights | {"embed.0.bias": np.ones(32, np.float32)}
-    other = replace(model, temporal=replace(model.temporal, weights=weights))
+    weights = model.network.weights | {"embed.0.bias": np.ones(32, np.float32)}
+    other = replace(model, network=replace(model.network, weights=weights))
     assert CorePipeline(model).fingerprint != CorePipeline(other).fingerprint
 
 
@@ -288,7 +286,7 @@ def test_an_influence_is_what_silencing_the_payment_does():
     model, later = trained("cards")
     index = explain.index_cases(model, from_frame(later, MAPPINGS["cards"]))
     case, position = explain.case_file(index, 100), index.locate(100)
-    messages, features = index.messages(position), index.features(position)
+    messages, features = index.reader(position), index.features(position)
     strongest = case.influences[0]
     row = index.locate(id=strongest.name.removeprefix("id ")) - messages.first
     entries, each, times = messages.graph.row, messages.each.copy(), messages.times.copy()
@@ -298,4 +296,4 @@ def test_an_influence_is_what_silencing_the_payment_does():
         of.log_odds(pl.Series([position]), features)[0]
         for of in (messages, replace(messages, running=running, times=times))
     )
-    assert strongest.log_odds == pytest.approx(model.temporal.share * (real - silenced), abs=1e-6)
+    assert strongest.log_odds == pytest.approx(model.network.share * (real - silenced), abs=1e-6)

@@ -155,7 +155,7 @@ def test_a_temporal_model_is_served_with_its_messages():
             with temporal.client(protocol) as client:
                 close(client.score(request), expected)
                 close(client.score(request[np.arange(4096) % 7]), expected[np.arange(4096) % 7])
-                messages = model.temporal.run(request.features, request.neighbours)[1]
+                messages = model.network.run(request.features, request.neighbours)[1]
                 sent = client.infer(request).as_numpy("messages")
                 close(sent, messages.reshape(len(request), -1).astype(np.float32))
                 with pytest.raises(FraudlabError, match="Row 0 has a negative"):

@@ -131,7 +131,7 @@ assert payments.filter(pl.col("merchant").is_in(fronts), pl.col("fraud_type").is
 # %%
 from fraudlab.evaluation import reviewed
 from fraudlab.features import history_features, row_features
-from fraudlab.pipeline.ladder import split_by_time
+from fraudlab.pipeline.split import split_by_time
 
 split = split_by_time(table, "2017-01-01", "2017-10-01", "2018-01-01", seed=seed)
 own_columns = row_features(table, split.at)

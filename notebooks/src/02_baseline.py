@@ -64,7 +64,7 @@ print(describe_hardware(device))
 
 # %%
 from fraudlab.graphs import plan_schedule
-from fraudlab.pipeline.ladder import split_by_time
+from fraudlab.pipeline.split import split_by_time
 
 schedule = plan_schedule(table)  # its `first_cut` is the end of the initial window
 split = split_by_time(table, schedule.first_cut, "2018-09-01", "2019-01-01", seed=seed)
@@ -254,7 +254,7 @@ def colleague_features(in_fold, instant):
 
 # %%
 from fraudlab.models.xgboost import sample_legitimate
-from fraudlab.pipeline.ladder import Split
+from fraudlab.pipeline.split import Split
 
 start = table.rows_before(schedule.first_cut)
 dealt = start + np.random.default_rng(seed).permutation(len(table) - start)
@@ -263,7 +263,7 @@ kept, weights = sample_legitimate(
     table.rows["label"].to_numpy()[rest], 1 / split.weights.max(), seed
 )
 random_split = Split(
-    table,
+    table.rows,
     at=pl.Series(np.append(rest[kept], held_out)),
     weights=np.append(weights, np.ones(len(held_out))),
     fitting=split.fitting,

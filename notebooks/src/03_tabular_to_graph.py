@@ -540,7 +540,7 @@ def look_up(values, node):
 # %%
 from dataclasses import replace
 
-from fraudlab.pipeline.ladder import split_by_time
+from fraudlab.pipeline.split import split_by_time
 from fraudlab.progress import track
 
 
@@ -589,7 +589,7 @@ table, history, is_fraud = saved
 
 # %%
 from fraudlab.features import history_features, row_features
-from fraudlab.pipeline.ladder import rungs
+from fraudlab.pipeline.featurizer import feature_sets
 
 row_only = row_features(table, split.at)
 with_history = row_only.hstack(history_features(table, schedule.windows, split.at))
@@ -597,7 +597,7 @@ added = {"+ aggregates": aggregates, "+ PageRank": walks, "+ communities": group
 test, levels, gains = split.test_rows, {}, {}
 
 for base, features in {"row only": row_only, "history": with_history}.items():
-    ladder = rungs({base: features, **added})
+    ladder = feature_sets({base: features, **added})
     scores = {name: split.test_scores(rung, seed, device) for name, rung in ladder.items()}
     scores["only a new seed"] = split.test_scores(features, seed + 1, device)
     levels[base] = evaluation.compare(test["label"], scores, test["card"])

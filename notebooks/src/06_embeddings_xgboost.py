@@ -38,7 +38,9 @@ from fraudlab.graphs import DynamicGraph, plan_schedule
 from fraudlab.hardware import describe_hardware
 from fraudlab.models.embeddings import Embedder
 from fraudlab.models.links import train_rgcn
-from fraudlab.pipeline.ladder import rungs, shuffled_embeddings, split_by_time
+from fraudlab.pipeline.featurizer import feature_sets
+from fraudlab.pipeline.ladder import shuffled_embeddings
+from fraudlab.pipeline.split import split_by_time
 from fraudlab.pipeline.featurizer import Featurizer, side_by_side
 
 bank = load_bank(data, rows, seed)
@@ -390,7 +392,7 @@ deal_within_cuts = check(deal_within_cuts)
 
 # %%
 shuffled = shuffled_embeddings(table, schedule, split.at, seed=seed, device=device)
-ladder = rungs(groups)
+ladder = feature_sets(groups)
 ladder["control: shuffled edges"] = side_by_side(ladder["graph aggregates"], shuffled)
 ladder["trap: one graph"] = side_by_side(ladder["graph aggregates"], one_graph)
 scored = {name: split.test_scores(columns, seed, device) for name, columns in ladder.items()}

@@ -48,7 +48,7 @@ from fraudlab.models.embeddings import Embedder
 from fraudlab.models.links import start_training, train_rgcn
 from fraudlab.models.rgcn import RGCN
 from fraudlab.models.xgboost import fit_xgboost, predict
-from fraudlab.pipeline.ladder import split_by_time
+from fraudlab.pipeline.split import split_by_time
 from fraudlab.pipeline.featurizer import side_by_side
 from fraudlab.progress import track
 

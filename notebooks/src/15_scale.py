@@ -47,7 +47,7 @@ from fraudlab.features import history_features, row_features
 from fraudlab.graphs import DynamicGraph, plan_schedule
 from fraudlab.hardware import describe_hardware, pick_device
 from fraudlab.models.xgboost import fit_xgboost, predict
-from fraudlab.pipeline.ladder import split_by_time
+from fraudlab.pipeline.split import split_by_time
 
 bank = load_bank(data, rows, seed)
 if pick_device(device) != "cpu" and torch.cuda.device_count() < 2:

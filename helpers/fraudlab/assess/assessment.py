@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fraudlab import explain
+from fraudlab import explain, pipeline
 from fraudlab.assess.audit import audit
-from fraudlab.assess.climbing import TEMPORAL, Climb, climb
+from fraudlab.assess.climbing import Climb, climb
 from fraudlab.assess.folds import FOLDS, plan_folds
 from fraudlab.assess.inputs import Settings, as_table
 from fraudlab.assess.measures import Ladder, measure
@@ -21,7 +21,8 @@ from fraudlab.graphs import Schedule, plan_schedule
 from fraudlab.hardware import explain_out_of_memory, pick_device
 from fraudlab.pipeline import Model
 from fraudlab.pipeline.featurizer import Featurizer
-from fraudlab.pipeline.ladder import Split
+from fraudlab.pipeline.settings import kind_of
+from fraudlab.pipeline.split import Split
 from fraudlab.pipeline.training import check_labels
 from fraudlab.pipeline.training_set import FEWEST_FRAUDS
 
@@ -83,13 +84,16 @@ def assess(
     climbed = ladder = None
     if schedule and folds:
         with explain_out_of_memory("use fewer months"):
-            climbed = climb(table, schedule, folds, settings.seed, settings.device)
+            training = pipeline.Settings(
+                seed=settings.seed, device=settings.device, model=settings.model
+            )
+            climbed = climb(table, schedule, folds, training)
         log.info("Measuring the rungs")
         ladder = measure(climbed, settings)
     verdict = decide(ladder.evidence if ladder else None, findings)
     alerts = []
     if climbed and ladder and settings.cases:
-        alerts = _top_alerts(climbed, verdict.rung or ladder.evidence.baseline, settings.cases)
+        alerts = _top_alerts(climbed, verdict.rung or ladder.evidence.baseline, settings)
     periods = [
         {name: _period(table, fold.at[getattr(fold, name)]) for name in PERIODS} for fold in folds
     ]
@@ -140,19 +144,21 @@ def _period(table: Table, at: pl.Series) -> Period:
     return Period(table.clock[at[0]], table.clock[at[-1]], labels.count(), int(labels.sum()))
 
 
-def _top_alerts(climbed: Climb, rung: str, count: int) -> list[Alert]:
+def _top_alerts(climbed: Climb, rung: str, settings: Settings) -> list[Alert]:
     """The last fold's highest scores, one per payer, so that one burst cannot fill the list."""
     table, fold = climbed.table, climbed.folds[-1]
     trained_until = table.clock[fold.at[fold.validation][-1]]
-    model = Model(climbed.featurizer, climbed.latest_trees[rung], table, trained_until, None)
-    if rung == TEMPORAL:
-        featurizer = Featurizer(climbed.featurizer.schedule, "temporal")
-        model = replace(model, featurizer=featurizer, temporal=climbed.latest_network)
+    featurizer, fitted = climbed.featurizer, climbed.latest[rung]
+    if fitted.network:
+        featurizer = Featurizer(featurizer.schedule, kind_of(settings.model))
+    model = Model(featurizer, fitted.trees[0], table, trained_until, None, network=fitted.network)
     scores = climbed.fits[rung][0, climbed.fold == len(climbed.folds) - 1]
     ranked = fold.at[fold.test].gather(np.argsort(-scores, kind="stable"))
     payers = table.rows[table.entities[0]].gather(ranked)
     index, alerts = explain.index_cases(model), []
-    for position in ranked.filter(payers.is_first_distinct() | payers.is_null()).head(count):
+    for position in ranked.filter(payers.is_first_distinct() | payers.is_null()).head(
+        settings.cases
+    ):
         case, payment = explain.case_file(index, position), table.rows.row(position, named=True)
         if not table.mapping.id:  # its place in time order would mean nothing to the user
             case = replace(case, name=f"payment {payment['source_row'] + 1:,} of the table")

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from fraudlab.datasets import Table
-from fraudlab.pipeline.ladder import Split, split_by_time
+from fraudlab.pipeline.split import Split, split_by_time
 from fraudlab.pipeline.training_set import FEWEST_FRAUDS
 
 FOLDS = 3

@@ -11,10 +11,11 @@ from typing import IO, Any
 import pandas
 import polars as pl
 
-from fraudlab.datasets import Mapping, Table, from_frame, read_table
+from fraudlab.datasets import Mapping, Table, read_table
 from fraudlab.datasets.sources import DAMAGE, HEADER_LINES
 from fraudlab.errors import FraudlabError
 from fraudlab.graphs.snapshots import INITIAL_SHARE
+from fraudlab.pipeline.settings import NETWORK_NAMES, Choice, kind_of
 
 MOST_ROWS = 5_000_000  # the features of nearly half the rows are in memory at once
 MOST_CASES = 50
@@ -30,6 +31,7 @@ class Settings:
     initial_share: float = INITIAL_SHARE
     seed: int = 0
     device: str = "auto"
+    model: Choice = "temporal"  # the supervised network: also "gat", "gtan" or a PyG module
 
     def __post_init__(self) -> None:
         capacity = 1 if self.review_capacity is None else self.review_capacity
@@ -38,6 +40,7 @@ class Settings:
             ("review_cost", 0 <= self.review_cost < math.inf, "0 or more"),
             ("cases", self.cases in range(MOST_CASES + 1), f"from 0 to {MOST_CASES}"),
             ("initial_share", 0 < self.initial_share < 1, "between 0 and 1"),
+            ("model", kind_of(self.model) in NETWORK_NAMES, "temporal, gat, gtan or a PyG module"),
             ("seed", self.seed >= 0, "0 or more"),
         ):
             if not holds:
@@ -48,22 +51,17 @@ class Settings:
 def as_table(source: Any, mapping: Mapping | Path | str | None) -> Table:
     if isinstance(source, Path | str):
         check_length(Path(source))
-        table = read_table(source, mapping)
-        _refuse_over_limit(len(table), str(source))
-        return table
-    if not isinstance(source, Table | pl.DataFrame | pandas.DataFrame):
+    elif isinstance(source, Table | pl.DataFrame | pandas.DataFrame):
+        _refuse_over_limit(len(source), "The table")
+    else:
         raise FraudlabError(
             f"Cannot assess a {type(source).__name__}: give a file's path, a Table, or a pandas "
             "or Polars DataFrame."
         )
-    _refuse_over_limit(len(source), "The table")
-    if not isinstance(source, Table):
-        return from_frame(source, mapping)
-    if mapping is not None:
-        raise FraudlabError("A Table carries its own mapping: leave the other one out.")
-    if not len(source):
+    if not len(table := read_table(source, mapping)):
         raise FraudlabError("The table has no rows to assess.")
-    return source
+    _refuse_over_limit(len(table), str(source) if isinstance(source, Path | str) else "The table")
+    return table
 
 
 def check_length(path: Path) -> None:

@@ -7,11 +7,10 @@ import polars as pl
 
 from fraudlab.assess.climbing import (
     AGGREGATES,
-    CONTROLS,
     EMBEDDINGS,
-    GRAPH,
     GRAPH_FREE,
-    TEMPORAL,
+    SHUFFLED_EDGES,
+    SHUFFLED_NETWORK,
     Climb,
 )
 from fraudlab.assess.inputs import Settings
@@ -108,8 +107,8 @@ def _evidence(climb: Climb, rungs: dict[str, Rung]) -> Evidence:
 
     baseline, challengers = better(*GRAPH_FREE), [name for name in rungs if name not in GRAPH_FREE]
     # Three fits say little about one rung's luck, so the rungs that are compared pool theirs.
-    # The temporal network is trained once a fold, so its three blends would understate it.
-    pooled = baseline, AGGREGATES, EMBEDDINGS, CONTROLS[EMBEDDINGS]
+    # The supervised network is trained once a fold, so its three blends would understate it.
+    pooled = baseline, AGGREGATES, EMBEDDINGS, SHUFFLED_EDGES
     variances = [np.var(rungs[name].by_seed, ddof=1) for name in pooled]
     luck = float(np.sqrt(np.mean(variances)))
 
@@ -122,8 +121,13 @@ def _evidence(climb: Climb, rungs: dict[str, Rung]) -> Evidence:
         name: np.subtract(rungs[name].by_fold, rungs[baseline].by_fold).tolist()
         for name in challengers
     }
-    leads = (gains(better(AGGREGATES, CONTROLS[n]), n)[n] for n in (EMBEDDINGS, TEMPORAL))
-    return Evidence(baseline, luck, gains(baseline, *challengers), by_fold, *leads)
+    controls = {EMBEDDINGS: SHUFFLED_EDGES, climb.network: SHUFFLED_NETWORK}
+    embeddings, network = (
+        gains(better(AGGREGATES, control), n)[n] for n, control in controls.items()
+    )
+    return Evidence(
+        baseline, luck, gains(baseline, *challengers), by_fold, embeddings, network, climb.network
+    )
 
 
 def _has_unseen_entity(climb: Climb) -> np.ndarray:
@@ -139,11 +143,12 @@ def _subset(climb: Climb, rows: np.ndarray, baseline: str) -> Subset:
     labels = climb.column("label").to_numpy()[rows]
     scores = {name: score[rows] for name, score in climb.scores.items()}
     levels = {name: average_precision(labels, score) for name, score in scores.items()}
-    gains = dict.fromkeys(GRAPH, Estimate(np.nan, np.nan, np.nan))
+    graph = AGGREGATES, EMBEDDINGS, climb.network
+    gains = dict.fromkeys(graph, Estimate(np.nan, np.nan, np.nan))
     if (labels == 1).any():
-        compared = {name: scores[name] for name in (baseline, *GRAPH)}
+        compared = {name: scores[name] for name in (baseline, *graph)}
         gains = compare(labels, compared, _payers(climb).filter(rows), against=baseline)
-    return Subset(len(labels), int((labels == 1).sum()), levels, {n: gains[n] for n in GRAPH})
+    return Subset(len(labels), int((labels == 1).sum()), levels, {n: gains[n] for n in graph})
 
 
 def _payers(climb: Climb) -> pl.Series:

@@ -17,6 +17,7 @@ from fraudlab.assess.verdict import RULE, WORTHWHILE
 from fraudlab.errors import FraudlabError
 from fraudlab.explain.views import headline
 from fraudlab.files import check_writable, written_whole
+from fraudlab.pipeline.settings import kind_of
 from fraudlab.plots import theme
 from fraudlab.plots.pages import html_page, render
 from fraudlab.wording import moment
@@ -45,7 +46,7 @@ def report_figures(assessment: Assessment) -> dict[str, Any]:
         "findings": list(map(asdict, assessment.findings)),
         "table": {"rows": assessment.rows, **period(assessment.whole)},
         "mapping": asdict(assessment.mapping),
-        "settings": asdict(assessment.settings),
+        "settings": vars(assessment.settings) | {"model": kind_of(assessment.settings.model)},
         "folds": [{name: period(part) for name, part in fold.items()} for fold in assessment.folds],
         "ladder": asdict(assessment.ladder) if assessment.ladder else None,
         "alerts": [

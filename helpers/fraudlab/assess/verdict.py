@@ -6,22 +6,24 @@ from typing import Literal
 
 import numpy as np
 
-from fraudlab.assess.climbing import AGGREGATES, EMBEDDINGS, FITS, GRAPH, TEMPORAL
+from fraudlab.assess.climbing import AGGREGATES, EMBEDDINGS, FITS
 from fraudlab.audit.findings import Finding
 from fraudlab.evaluation import Estimate
+from fraudlab.pipeline.settings import NETWORK_NAMES
 
 WORTHWHILE = 0.02  # in average precision: what another seed can do to a single model
+GRAPH_RUNGS = 3  # aggregates, embeddings and one supervised network
 FEWEST_FOLDS = 2
 FEWEST_TESTED_FRAUDS = 50
 Z_OF_ONE = NormalDist().inv_cdf(0.975)
-Z_OF_ALL = NormalDist().inv_cdf(1 - 0.025 / len(GRAPH))  # each graph rung is a chance to be lucky
+Z_OF_ALL = NormalDist().inv_cdf(1 - 0.025 / GRAPH_RUNGS)  # each graph rung is a chance to be lucky
 NO_GRAPH = "the model without a graph (`fraudlab train --model history`)"
 
 RULE = (
     "The baseline is the better of the two rungs without a graph. A gain is a rung's average "
     "precision less the baseline's, over all test folds together.",
     f"A gain's interval allows for which payers were tested, for the luck of fitting as {FITS} "
-    f"seeds show it, and for there being {len(GRAPH)} graph rungs to choose from.",
+    f"seeds show it, and for there being {GRAPH_RUNGS} graph rungs to choose from.",
     f"Yes: a graph rung gains at least {WORTHWHILE}, its interval lies above 0, and it gains in "
     "most folds. A network must also clearly beat graph aggregates, and itself on shuffled edges.",
     f"No: the intervals of all graph rungs end below {WORTHWHILE}.",
@@ -52,7 +54,8 @@ class Evidence:
     gains: dict[str, Estimate]
     gains_by_fold: dict[str, list[float]]
     embeddings_lead: Estimate
-    temporal_lead: Estimate
+    network_lead: Estimate
+    network: str = NETWORK_NAMES["temporal"]  # the rung of the supervised network
 
 
 def widened(gain: Estimate, luck: float) -> Estimate:
@@ -78,9 +81,11 @@ def decide(evidence: Evidence | None, findings: list[Finding]) -> Verdict:
         gain, by_fold = evidence.gains[rung], np.array(evidence.gains_by_fold[rung])
         return bool(gain.value >= WORTHWHILE and gain.low > 0 and np.mean(by_fold > 0) > 0.5)
 
-    leads = {EMBEDDINGS: evidence.embeddings_lead, TEMPORAL: evidence.temporal_lead}
+    leads = {EMBEDDINGS: evidence.embeddings_lead, evidence.network: evidence.network_lead}
     if networks := [rung for rung, lead in leads.items() if clear(rung) and lead.low > 0]:
         network = max(networks, key=lambda rung: evidence.gains[rung].value)
+        kind = next((kind for kind, name in NETWORK_NAMES.items() if name == network), network)
+        maker = "fraudlab.train" if kind == "custom" else f"fraudlab train --model {kind}"
         return Verdict(
             "yes",
             network,
@@ -88,8 +93,8 @@ def decide(evidence: Evidence | None, findings: list[Finding]) -> Verdict:
             "graph. Simpler graph features do not match it, and nor does the same network on a "
             "graph whose links are shuffled.",
             "Run it beside the present system for a trial period, and weigh the extra fraud "
-            "caught against the cost of keeping a network in production. `fraudlab train --model "
-            f"{network.split()[0]}` makes it.",
+            "caught against the cost of keeping a network in production. "
+            f"`{maker}` makes it.",
         )
     if clear(AGGREGATES):
         return Verdict(
@@ -100,7 +105,7 @@ def decide(evidence: Evidence | None, findings: list[Finding]) -> Verdict:
             "Run the graph aggregates beside the present system for a trial period. There is no "
             "case yet for a network. `fraudlab train --model aggregates` makes that model.",
         )
-    most = max(evidence.gains[rung].high for rung in GRAPH)
+    most = max(evidence.gains[rung].high for rung in (AGGREGATES, *leads))
     if most < WORTHWHILE:
         return Verdict(
             "no",
@@ -110,7 +115,7 @@ def decide(evidence: Evidence | None, findings: list[Finding]) -> Verdict:
             f"Use {NO_GRAPH}. Ask again if you gain new kinds of link, such as devices or "
             "addresses, or if the fraud changes.",
         )
-    best = max(GRAPH, key=lambda rung: evidence.gains[rung].value)
+    best = max((AGGREGATES, *leads), key=lambda rung: evidence.gains[rung].value)
     gain = evidence.gains[best]
     if gain.low <= 0 or gain.value < WORTHWHILE:
         doubt = "The test can neither confirm a worthwhile gain from a graph nor rule one out."

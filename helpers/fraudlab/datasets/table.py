@@ -1,5 +1,6 @@
 """The canonical table that the rest of the package works on."""
 
+import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from fraudlab.datasets.sources import FILE, LINE, as_polars, pick_columns, read_
 from fraudlab.datasets.times import NO_TIME, join_times, parse_timestamps
 from fraudlab.errors import FraudlabError
 
+AnyMapping = Mapping | Path | str | None
 Moment = date | np.datetime64 | str | float
 
 
@@ -97,14 +99,23 @@ def known_before(time: Any, delay: float) -> Any:
     return np.minimum(np.nextafter(time - delay, np.inf), time)
 
 
-def read_table(path: Path | str, mapping: Mapping | Path | str | None = None) -> Table:
-    """Read a CSV, Parquet or Excel file, or a folder of them. TabFormer's needs no mapping."""
+def read_table(path: Any, mapping: AnyMapping = None) -> Table:
+    """Read a CSV, Parquet or Excel file, a folder of them, or a Polars or pandas frame.
+
+    TabFormer's layout needs no mapping. A `Table` comes back as it is.
+    """
+    if isinstance(path, Table):
+        if mapping is not None:
+            raise FraudlabError("A Table carries its own mapping: leave the other one out.")
+        return path
+    if not isinstance(path, str | os.PathLike):
+        return from_frame(path, mapping)
     mapping = _resolve(mapping)
     return _parse(read_columns(Path(path), mapping), mapping, str(path))
 
 
-def from_frame(frame: Any, mapping: Mapping | Path | str | None = None) -> Table:
-    """The same from a Polars or pandas frame."""
+def from_frame(frame: Any, mapping: AnyMapping = None) -> Table:
+    """From a Polars or pandas frame."""
     mapping = _resolve(mapping)
     return _parse(pick_columns(as_polars(frame).lazy(), mapping, "The frame"), mapping, "The frame")
 
@@ -125,7 +136,7 @@ def _seconds(times: pl.Series) -> pl.Series:
     return times.dt.epoch("us") / 1e6
 
 
-def _resolve(mapping: Mapping | Path | str | None) -> Mapping:
+def _resolve(mapping: AnyMapping) -> Mapping:
     if mapping is None:
         return tabformer.MAPPING
     return mapping if isinstance(mapping, Mapping) else read_mapping(mapping)

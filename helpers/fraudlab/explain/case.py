@@ -11,8 +11,7 @@ from fraudlab.explain.reasons import by_topic, topics, tree_shap
 from fraudlab.explain.records import Record, record
 from fraudlab.features.aggregates import LOOK_BACK
 from fraudlab.models.xgboost import predict
-
-NETWORK = "temporal network"
+from fraudlab.pipeline.settings import NETWORK_NAMES
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,7 @@ class Reason:
 
     topic: str
     log_odds: float
-    column: str | None  # None for the temporal network
+    column: str | None  # None for the network
     value: float | None
 
 
@@ -59,7 +58,7 @@ class CaseFile:
     spans: Spans
     records: tuple[Record, ...]
     neighbourhood: Neighbourhood
-    influences: tuple[Influence, ...] = ()  # of a temporal model
+    influences: tuple[Influence, ...] = ()  # of a model with a network
     notice: str | None = None  # that the score saw later payments, as a review does
 
 
@@ -79,14 +78,14 @@ def case_file(index: CaseIndex, row: int | None = None, *, id: str | int | None 
     unknown = {name for cell, names in stand_ins.items() if payment[cell] is None for name in names}
     facts = features.fill_nan(None).row(0, named=True) | dict.fromkeys(unknown)
     score = predict(model.trees, features)
-    weight = 1 - model.temporal.share if model.temporal else 1
+    weight = 1 - model.network.share if model.network else 1
     reasons = _reasons(contributions * weight, facts, table.entities)
     moved: tuple[Influence, ...] = ()
-    if network := model.temporal:
-        log_odds = index.messages(position).log_odds(pl.Series([position]), features)
+    if network := model.network:
+        log_odds = index.reader(position).log_odds(pl.Series([position]), features)
         score = network.blend(log_odds, score)
         own = network.share * (float(log_odds[0]) - baseline) + network.shift
-        reasons.append(Reason(NETWORK, own, None, None))
+        reasons.append(Reason(NETWORK_NAMES[model.featurizer.kind], own, None, None))
         moved = influences(index, position, features.select(network.columns).to_numpy())
     return CaseFile(
         name=f"id {payment['id']}" if "id" in payment else f"row {row:,}",

@@ -10,10 +10,10 @@ from fraudlab.datasets import Table
 from fraudlab.errors import FraudlabError
 from fraudlab.features import row_features
 from fraudlab.graphs import DynamicGraph
-from fraudlab.models.temporal.messages import Messages
+from fraudlab.models.network import Reader
 from fraudlab.pipeline import Model
 from fraudlab.pipeline.featurizer import side_by_side
-from fraudlab.pipeline.scoring import features_and_messages, trusted, with_history
+from fraudlab.pipeline.scoring import features_and_reader, trusted, with_history
 
 BLOCK = 500_000  # rows
 
@@ -29,7 +29,7 @@ class CaseIndex:
     history: DynamicGraph
     positions: pl.Series
     own_features: pl.DataFrame
-    latest_messages: dict[int, Messages] = field(default_factory=dict, repr=False)
+    latest_reader: dict[int, Reader] = field(default_factory=dict, repr=False)
 
     @property
     def table(self) -> Table:
@@ -59,16 +59,16 @@ class CaseIndex:
         rows = self.table.rows
         return f"id {rows['id'][position]}" if "id" in rows else f"no. {position + 1:,}"
 
-    def messages(self, position: int) -> Messages:
-        """A temporal model's. They are kept for the last block of rows that was asked about."""
+    def reader(self, position: int) -> Reader:
+        """What the network reads. It is kept for the last block of rows that was asked about."""
         block = (len(self.table) - 1 - position) // BLOCK
-        if block not in self.latest_messages:
-            self.latest_messages.clear()
+        if block not in self.latest_reader:
+            self.latest_reader.clear()
             last = len(self.table) - 1 - block * BLOCK
             ends = pl.Series([max(0, last - BLOCK + 1), last], dtype=pl.UInt32)
-            messages = features_and_messages(self.model, self.table, ends)[1]
-            self.latest_messages[block] = cast(Messages, messages)
-        return self.latest_messages[block]
+            reader = features_and_reader(self.model, self.table, ends)[1]
+            self.latest_reader[block] = cast(Reader, reader)
+        return self.latest_reader[block]
 
     def features(self, position: int) -> pl.DataFrame:
         """The one row of features that `pipeline.score` computes for this payment."""

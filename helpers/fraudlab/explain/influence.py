@@ -1,6 +1,8 @@
-"""Which earlier payments moved a temporal model's score, found by silencing each in turn."""
+"""Which earlier payments moved a network's score, found by silencing each in turn."""
 
 from dataclasses import dataclass
+from itertools import starmap
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -9,6 +11,12 @@ from fraudlab.explain.records import Event
 from fraudlab.models.temporal.layers import LATEST
 from fraudlab.models.temporal.messages import Messages
 
+if TYPE_CHECKING:
+    from fraudlab.models.pyg.network import PaymentGraph
+
+Effects = tuple[
+    list[tuple], list[tuple]
+]  # (row, log-odds) if direct, then (row, log-odds, through)
 MOST_TRIED = 1_000  # of each relation's payments, the latest: a hub may have millions
 MOST_DIRECT, MOST_INDIRECT, FOLLOWED = 5, 3, 3
 SMALLEST = 0.005  # in log-odds
@@ -29,36 +37,62 @@ class Influence:
 
 def influences(index: CaseIndex, position: int, features: np.ndarray) -> tuple[Influence, ...]:
     """Largest first, and the direct ones before the rest. All features are held as they are."""
-    messages, table = index.messages(position), index.table
-    network, reader = messages.network, position - messages.first
+    table, reader = index.table, index.reader(position)
+
+    def described(row: int, log_odds: float, through: int | None = None) -> Influence:
+        payment = table.rows.row(at := int(row), named=True)
+        label = payment["label"] if at < table.labels_known_at(table.clock[position]) else None
+        entities = {kind: payment[kind] for kind in table.entities}
+        event = Event(table.clock[at], entities, payment.get("amount"), label)
+        via = None if through is None else index.name_of(int(through))
+        return Influence(index.name_of(at), event, float(log_odds), via)
+
+    if isinstance(reader, Messages):
+        direct, indirect = _of_messages(index, reader, position, features)
+    else:
+        direct, indirect = _of_neighbours(cast("PaymentGraph", reader), position, features)
+    return tuple(
+        starmap(described, _largest(direct, MOST_DIRECT) + _largest(indirect, MOST_INDIRECT))
+    )
+
+
+def _largest(found: list[tuple], count: int) -> list[tuple]:
+    kept = [each for each in found if abs(each[1]) >= SMALLEST]
+    return sorted(kept, key=lambda each: -abs(each[1]))[:count]
+
+
+def _of_neighbours(graph: PaymentGraph, position: int, features: np.ndarray) -> Effects:
+    batch, network = graph.batch([position], features), graph.network
+    rows, first = np.unique(batch.n_id[1:].numpy(), return_index=True)  # by its shortest path
+    through = batch.n_id[batch.edge_index[1]].numpy()[first]
+    copies = np.full(len(rows) + 1, position), features.repeat(len(rows) + 1, 0)
+    whole, *silenced = network.run(graph.batch(*copies, without=np.append(-1, rows)))
+    effects = network.share * (whole - np.array(silenced))
+    found = [each for each in zip(rows, effects, through, strict=True) if each[0] != position]
+    return [each[:2] for each in found if each[2] == position], [
+        each for each in found if each[2] != position
+    ]
+
+
+def _of_messages(
+    index: CaseIndex, messages: Messages, position: int, features: np.ndarray
+) -> Effects:
+    network, first, reader = messages.network, messages.first, position - messages.first
     whole = network.run(features, messages.neighbours([position]))[0]
 
     def effects(rows: np.ndarray, instead: np.ndarray | None = None) -> np.ndarray:
         return network.share * (whole - _rerun(messages, reader, features, rows, instead)[0])
 
-    def largest(found: list[tuple], count: int) -> list[tuple]:
-        kept = [each for each in found if abs(each[1]) >= SMALLEST]
-        return sorted(kept, key=lambda each: -abs(each[1]))[:count]
-
-    def described(row: int, log_odds: float, through: int | None = None) -> Influence:
-        at = int(row) + messages.first
-        payment = table.rows.row(at, named=True)
-        label = payment["label"] if at < table.labels_known_at(table.clock[position]) else None
-        entities = {kind: payment[kind] for kind in table.entities}
-        event = Event(table.clock[at], entities, payment.get("amount"), label)
-        via = None if through is None else index.name_of(int(through) + messages.first)
-        return Influence(index.name_of(at), event, float(log_odds), via)
-
     if not len(rows := _heard_by(messages, reader)):
-        return ()
-    direct, indirect = largest([*zip(rows, effects(rows), strict=True)], MOST_DIRECT), []
-    for row, _ in direct[:FOLLOWED]:
-        if len(further := np.setdiff1d(_heard_by(messages, row), [*rows, reader])):
-            own = index.features(int(row) + messages.first).select(network.columns).to_numpy()
-            changed = _rerun(messages, row, own, further)[1]
-            moved = effects(np.full(len(further), row), changed)
-            indirect += [(*each, row) for each in zip(further, moved, strict=True)]
-    return tuple(described(*each) for each in direct + largest(indirect, MOST_INDIRECT))
+        return [], []
+    direct, indirect = [*zip(rows + first, effects(rows), strict=True)], []
+    for at, _ in _largest(direct, FOLLOWED):
+        if len(further := np.setdiff1d(_heard_by(messages, at - first), [*rows, reader])):
+            own = index.features(int(at)).select(network.columns).to_numpy()
+            changed = _rerun(messages, at - first, own, further)[1]
+            moved = effects(np.full(len(further), at - first), changed)
+            indirect += [(*each, at) for each in zip(further + first, moved, strict=True)]
+    return direct, indirect
 
 
 def _heard_by(messages: Messages, reader: int) -> np.ndarray:

@@ -58,7 +58,7 @@ def with_clean_start(features: pl.DataFrame, table: Table, at: pl.Series) -> pl.
         column.set(early & column.is_nan(), value)
         for column in features
         for measure, value in clean.items()
-        if column.name.rpartition(".")[2].startswith(measure)
+        if f".{measure}" in column.name and early.any()
     )
 
 

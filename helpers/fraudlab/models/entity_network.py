@@ -1,6 +1,9 @@
 """Berkner's classifier of entity graphs, with a switch for each of four repairs. It runs on DGL."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -12,9 +15,10 @@ from fraudlab.datasets.entity_graphs import MATCH_RULES, RECORD_FEATURES, Entiti
 from fraudlab.errors import FraudlabError
 from fraudlab.graphs.export import import_dgl
 from fraudlab.models.seeding import seeded
-from fraudlab.progress import track
+from fraudlab.models.training import Objective, TrainingSettings, train_weights
 
-LEARNING_RATE = 0.01
+SETTINGS = TrainingSettings(learning_rate=0.01, weight_decay=0, averaging=0)
+Batch = tuple[Any, Tensor]  # a DGL graph, and a label for each of its entities
 
 
 @dataclass(frozen=True)
@@ -78,38 +82,43 @@ def train_as_published(entities: Entities, epochs: int = 50, seed: int = 0) -> E
     """The original design and recipe: five entities a step, batched afresh, at a constant rate."""
     dgl, entities = import_dgl(), labelled(entities)
     graphs, labels = dgl.unbatch(as_dgl(entities, ORIGINAL)), torch.tensor(entities.fraud).long()
+
+    def epoch() -> Iterator[Batch]:
+        for batch in torch.randperm(len(graphs)).split(5):
+            yield dgl.batch([graphs[at] for at in batch]), labels[batch]
+
     with seeded(seed):
-        network = EntityNetwork(ORIGINAL)
-        weights = list(network.parameters())  # going back to these alone skips an untrained part
-        optimizer = torch.optim.Adam(weights, LEARNING_RATE, fused=True)
-        for _ in track(range(epochs), "Epochs"):
-            for batch in torch.randperm(len(graphs)).split(5):
-                logits = network(dgl.batch([graphs[at] for at in batch]))
-                optimizer.zero_grad()
-                cross_entropy(logits, labels[batch]).backward(inputs=weights)
-                optimizer.step()
-    return network
+        return _trained(ORIGINAL, epoch, epochs, math.ceil(len(graphs) / 5), constant_rate=True)
 
 
 def train_classifier(
     entities: Entities, repairs: Repairs = REPAIRED, epochs: int = 25, seed: int = 0
 ) -> EntityNetwork:
-    """A hundred entities a step, in batches that are built once, at a rate that falls to zero."""
+    """A hundred entities a step, in batches that are built once, at a rate that fades."""
     entities = labelled(entities)
     with seeded(seed):
         parts = map(entities.take, torch.randperm(len(entities)).split(100))
         batches = [(as_dgl(part, repairs), torch.tensor(part.fraud).long()) for part in parts]
-        network = EntityNetwork(repairs)
-        weights = list(network.parameters())
-        optimizer = torch.optim.Adam(weights, LEARNING_RATE, fused=True)
-        schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, epochs * len(batches))
-        for _ in range(epochs):
-            for at in torch.randperm(len(batches)):
-                graph, labels = batches[at]
-                optimizer.zero_grad()
-                cross_entropy(network(graph), labels).backward(inputs=weights)
-                optimizer.step()
-                schedule.step()
+        return _trained(
+            repairs,
+            lambda: (batches[at] for at in torch.randperm(len(batches))),
+            epochs,
+            len(batches),
+        )
+
+
+def _trained(
+    repairs: Repairs,
+    epoch: Callable[[], Iterator[Batch]],
+    epochs: int,
+    steps: int,
+    constant_rate: bool = False,
+) -> EntityNetwork:
+    network = EntityNetwork(repairs)
+    losses = (cross_entropy(network(graph), labels) for _ in count() for graph, labels in epoch())
+    settings = replace(SETTINGS, most_steps=epochs * steps, constant_rate=constant_rate)
+    weights, _ = train_weights(Objective(dict(network.named_parameters()), losses), settings)
+    network.load_state_dict({name: torch.tensor(each) for name, each in weights.items()})
     return network
 
 

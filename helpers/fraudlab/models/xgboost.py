@@ -35,9 +35,13 @@ def fit_xgboost(
     rounds: int | None = None,
     seed: int = 0,
     device: str = "auto",
+    **changes: float,
 ) -> xgboost.Booster:
-    """With `validation`, keeps the number of trees that does best there."""
-    return fit_xgboost_by_seed(training, validation, rounds, [seed], device)[0]
+    """With `validation`, keeps the number of trees that does best there.
+
+    `changes` replace some of the `PARAMETERS`.
+    """
+    return fit_xgboost_by_seed(training, validation, rounds, [seed], device, **changes)[0]
 
 
 def fit_xgboost_by_seed(
@@ -46,20 +50,22 @@ def fit_xgboost_by_seed(
     rounds: int | None,
     seeds: Iterable[int],
     device: str,
+    **changes: float,
 ) -> list[xgboost.Booster]:
     """`fit_xgboost` for each seed. Binning the rows takes as long as a fit, and is done once."""
-    parameters = PARAMETERS | {"device": xgboost_device(device)}
+    parameters = PARAMETERS | changes | {"device": xgboost_device(device)}
+    slower = 0.1 / changes.get("learning_rate", 0.1)
     fitted, evals = _binned(training), []
     if validation is not None:
         features, labels, weights = validation
         evals = [(held_out(fitted, features.to_numpy(order="c"), labels, weights), "validation")]
     forests = []
     for seed in seeds:
-        stop = xgboost.callback.EarlyStopping(rounds=PATIENCE, save_best=True)
+        stop = xgboost.callback.EarlyStopping(rounds=round(PATIENCE * slower), save_best=True)
         trees = xgboost.train(
             parameters | {"seed": seed},
             fitted,
-            rounds or (MOST_ROUNDS if evals else DEFAULT_ROUNDS),
+            rounds or round(slower * (MOST_ROUNDS if evals else DEFAULT_ROUNDS)),
             evals=evals,
             callbacks=[stop] if evals else [],
             verbose_eval=False,

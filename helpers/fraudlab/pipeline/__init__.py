@@ -2,9 +2,9 @@
 
 from fraudlab.pipeline.model import Model
 from fraudlab.pipeline.scoring import score, updated
+from fraudlab.pipeline.settings import Settings
 from fraudlab.pipeline.storage import load_model, save_model, undo_update
 from fraudlab.pipeline.training import train
-from fraudlab.pipeline.training_set import Settings
 
 __all__ = [
     "Model",

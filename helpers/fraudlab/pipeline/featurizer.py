@@ -10,24 +10,20 @@ from fraudlab.datasets import Table
 from fraudlab.features import history_features, neighbour_features, row_features
 from fraudlab.features.history import all_rows
 from fraudlab.features.stand_ins import StandIns, with_clean_start, with_stand_ins
+from fraudlab.features.temporal_graph import relations
 from fraudlab.graphs import DynamicGraph, Schedule
 from fraudlab.models.embeddings import Embedder
 from fraudlab.models.links import LinkSettings, train_rgcn
-from fraudlab.models.temporal.graph import relations
+from fraudlab.pipeline.settings import Settings, kind_of
 
 log = logging.getLogger(__name__)
-# The kinds of model, simplest first, and the last group of features that each reads.
-KINDS = {
-    "history": "history",
-    "aggregates": "graph aggregates",
-    "embeddings": "embeddings",
-    "temporal": "history",
-}
+# The last group of features that a kind of model reads. For the others it is "history".
+FEATURE_SETS = {"history": "history", "aggregates": "graph aggregates", "embeddings": "embeddings"}
 
 
 @dataclass(frozen=True)
 class Featurizer:
-    """What is fixed in training. `kind` is one of `KINDS`, and only "embeddings" has an R-GCN.
+    """What is fixed in training. `kind` is that of the model, and only "embeddings" has an R-GCN.
 
     `names` are the ids of its nodes.
     """
@@ -40,7 +36,13 @@ class Featurizer:
 
     @property
     def reads_snapshots(self) -> bool:
-        return KINDS[self.kind] != "history"
+        return FEATURE_SETS.get(self.kind, "history") != "history"
+
+    @classmethod
+    def for_model(cls, table: Table, schedule: Schedule, settings: Settings) -> Featurizer:
+        if (kind := kind_of(settings.model)) not in ("auto", "embeddings"):
+            return cls(schedule, kind)
+        return cls.fit(table, schedule, settings.links, settings.seed, settings.device)
 
     @classmethod
     def fit(
@@ -60,7 +62,7 @@ class Featurizer:
         return cls(schedule, "embeddings", Embedder.freeze(network, graph), initial.names)
 
     def groups(self, table: Table, at: pl.Series | None = None) -> dict[str, pl.DataFrame]:
-        """The features of the rows `at`, by rung of the ladder."""
+        """The features of the rows `at`, by group."""
         at = all_rows(table, at)
         log.info("Computing features for %s rows", f"{len(at):,}")
         return self.groups_with(row_features(table, at), DynamicGraph.of(table, self.names), at)
@@ -120,6 +122,12 @@ class Featurizer:
                 kept = pl.Series(related).arg_true()
                 table, at = table.with_rows(table.rows[kept]), kept.search_sorted(at)
         return history_features(table, self.schedule.windows, at)
+
+
+def feature_sets(groups: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
+    """Each group of features together with all the groups before it."""
+    frames = list(groups.values())
+    return {name: side_by_side(*frames[: step + 1]) for step, name in enumerate(groups)}
 
 
 def side_by_side(*groups: pl.DataFrame) -> pl.DataFrame:

@@ -1,91 +1,128 @@
-"""The ladder: the same trees, given one more group of features at each rung."""
+"""The ladder: models of growing complexity on one split, all with the same inputs and effort."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import polars as pl
 import xgboost
 
 from fraudlab.datasets import Table
-from fraudlab.datasets.table import Moment
 from fraudlab.errors import FraudlabError
-from fraudlab.graphs import DynamicGraph, Schedule
+from fraudlab.evaluation import Estimate, compare
+from fraudlab.graphs import DynamicGraph, Schedule, plan_schedule
 from fraudlab.models.embeddings import Embedder
 from fraudlab.models.links import LinkSettings, train_rgcn
-from fraudlab.models.xgboost import Labelled, fit_xgboost, predict, sample_legitimate
-from fraudlab.pipeline.featurizer import side_by_side
+from fraudlab.models.network import Network
+from fraudlab.models.xgboost import Labelled, fit_xgboost_by_seed, predict
+from fraudlab.pipeline.featurizer import FEATURE_SETS, Featurizer, feature_sets
+from fraudlab.pipeline.networks import Span, first_row
+from fraudlab.pipeline.settings import Choice, Settings, kind_of
+from fraudlab.pipeline.split import Split
 
 
 @dataclass(frozen=True)
-class Split:
-    """Forward in time: fit, a gap of one label delay, validate, another gap, test.
+class Fitted:
+    """One model of a ladder. `scores` are [XGBoost fits, rows of the validation and test sets].
 
-    `at` holds the table positions to compute features for; the slices point into it. Fitting and
-    validation rows are all the fraud and a weighted sample of the rest. Test rows are all there.
+    A `network` is blended with each fit, and `log_odds` are its own for the same rows.
+    """
+
+    split: Split
+    trees: list[xgboost.Booster]
+    scores: np.ndarray
+    network: Network | None = None
+    log_odds: np.ndarray = field(default_factory=partial(np.empty, 0))
+    steps: int = 0
+
+    @property
+    def validation(self) -> np.ndarray:
+        """The first fit's scores."""
+        return self.scores[0, : self._validated]
+
+    @property
+    def tests(self) -> np.ndarray:
+        return self.scores[:, self._validated :]
+
+    @property
+    def test(self) -> np.ndarray:
+        return self.tests.mean(0)
+
+    @property
+    def network_alone(self) -> np.ndarray:
+        """Its log-odds on the test set."""
+        return self.log_odds[self._validated :]
+
+    @property
+    def _validated(self) -> int:
+        return len(self.split.at[self.split.validation])
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """`features` has each feature set for the rows `split.at`, and `span` what networks read.
+
+    `fit_xgboost` takes a training and a validation set, and gives one fit or several.
     """
 
     table: Table
-    at: pl.Series
-    weights: np.ndarray
-    fitting: slice
-    validation: slice
-    test: slice
+    split: Split
+    features: dict[str, pl.DataFrame]
+    span: Span | None
+    fit_xgboost: Callable[[Labelled, Labelled], list[xgboost.Booster]]
+    _fitted: dict[str, Fitted] = field(default_factory=dict, repr=False)
 
-    @property
-    def labels(self) -> np.ndarray:
-        return self.table.rows["label"].gather(self.at).to_numpy()
+    @classmethod
+    def of(cls, table: Table, split: Split, settings: Settings | None = None) -> Ladder:
+        """For any network, and for feature sets up to that of `settings.model`."""
+        settings, first = settings or Settings(model="history"), 0
+        schedule = settings.schedule or plan_schedule(table, settings.initial_share)
+        if split.at.is_sorted():
+            first = first_row(table, split.at[split.fitting][-1] + 1) or 0
+        else:  # or a test label would be an input of the training set
+            hidden = table.rows["label"].clone().scatter(split.at[split.test], None)
+            table = table.with_rows(table.rows.with_columns(hidden))
+        featurizer, at = Featurizer.for_model(table, schedule, settings), split.at.sort()
+        groups, every_row = featurizer.training_groups(table, at, range(first, at[-1] + 1))
+        groups = {name: group[at.search_sorted(split.at)] for name, group in groups.items()}
+        span = Span(table, first, every_row, schedule.windows, settings)
+        fit = partial(
+            fit_xgboost_by_seed, rounds=None, seeds=[settings.seed], device=settings.device
+        )
+        return cls(table, split, feature_sets(groups), span, fit)
 
-    @property
-    def test_rows(self) -> pl.DataFrame:
-        return self.table.rows[self.at[self.test]]
+    def fit(self, model: Choice | pl.DataFrame, start: Network | None = None) -> Fitted:
+        """A kind of model, a feature set, a PyG module, or XGBoost on a matrix for `split.at`.
 
-    def part(self, features: pl.DataFrame, rows: slice) -> Labelled:
-        return features[rows], self.labels[rows], self.weights[rows]
+        A network goes on from `start`, if that is given.
+        """
+        split = self.split
+        if isinstance(model, pl.DataFrame):
+            fits = self.fit_xgboost(
+                split.part(model, split.fitting), split.part(model, split.validation)
+            )
+            later = model[split.validation.start :]
+            return Fitted(split, fits, np.stack([predict(each, later) for each in fits]))
+        if isinstance(model, str) and (name := FEATURE_SETS.get(model, model)) in self.features:
+            if name not in self._fitted:
+                self._fitted[name] = self.fit(self.features[name])
+            return self._fitted[name]
+        if not self.span or kind_of(model) in FEATURE_SETS:
+            raise FraudlabError(f"This ladder lacks the inputs of {model}: name it in `Settings`.")
+        fits = self.fit("history").trees
+        network, log_odds, steps = self.span.validated(split, fits[0], start or model)
+        later = self.span.features[split.at[split.validation.start :] - self.span.first]
+        blends = [network.blend(log_odds, predict(each, later)) for each in fits]
+        return Fitted(split, fits, np.stack(blends), network, log_odds, steps)
 
-    def fit(self, features: pl.DataFrame, seed: int = 0, device: str = "auto") -> xgboost.Booster:
-        """Trees on the fitting rows, as many as do best on the validation rows."""
-        parts = self.part(features, self.fitting), self.part(features, self.validation)
-        return fit_xgboost(*parts, seed=seed, device=device)
-
-    def test_scores(
-        self, features: pl.DataFrame, seed: int = 0, device: str = "auto"
-    ) -> np.ndarray:
-        return predict(self.fit(features, seed, device), features[self.test])
-
-
-def split_by_time(
-    table: Table,
-    fit_from: Moment,
-    validate_from: Moment,
-    test_from: Moment,
-    legitimate_rows: int = 60_000,
-    seed: int = 0,
-) -> Split:
-    """Keeps about `legitimate_rows` for fitting and validation together."""
-    labels = table.rows["label"].cast(pl.Float32).to_numpy(writable=True)
-    validation_start, test_start = table.rows_before(validate_from), table.rows_before(test_from)
-    labels[: table.rows_before(fit_from)] = np.nan
-    labels[table.labels_known_at(validate_from) : validation_start] = np.nan
-    past = labels[: table.labels_known_at(test_from)]
-    if not (np.any(past[:validation_start] == 1) and np.any(past[validation_start:] == 1)):
-        raise FraudlabError("The fitting and validation periods must each hold some fraud.")
-    sampled, weights = sample_legitimate(past, min(1, legitimate_rows / (past == 0).sum()), seed)
-    tested = test_start + np.flatnonzero(~np.isnan(labels[test_start:]))
-    boundary = int(np.searchsorted(sampled, validation_start))
-    return Split(
-        table,
-        pl.Series(np.append(sampled, tested), dtype=pl.UInt32),
-        np.append(weights, np.ones(len(tested), np.float32)),
-        slice(0, boundary),
-        slice(boundary, len(sampled)),
-        slice(len(sampled), None),
-    )
-
-
-def rungs(groups: dict[str, pl.DataFrame]) -> dict[str, pl.DataFrame]:
-    """Each group of features together with all the groups before it."""
-    frames = list(groups.values())
-    return {name: side_by_side(*frames[: step + 1]) for step, name in enumerate(groups)}
+    def compare(
+        self, scores: Mapping[str, np.ndarray], against: str | None = None, part: str = "test"
+    ) -> dict[str, Estimate]:
+        """Average precision, or the gain over `against`, with intervals that resample payers."""
+        split, rows = self.split, getattr(self.split, part)
+        payers = split.rows[self.table.entities[0]].gather(split.at[rows])
+        return compare(split.labels[rows], scores, payers, against, split.weights[rows])
 
 
 def shuffled_embeddings(

@@ -6,7 +6,7 @@ import xgboost
 
 from fraudlab.datasets import Table
 from fraudlab.evaluation import Estimate
-from fraudlab.models.temporal.network import TemporalNetwork
+from fraudlab.models.network import Network
 from fraudlab.pipeline.featurizer import Featurizer
 from fraudlab.pipeline.preparation import Repairs
 
@@ -40,4 +40,4 @@ class Model:
     trained_until: float  # on the table's clock
     validation: Validation | None  # None where there was too little fraud to measure
     repairs: Repairs = field(default_factory=Repairs)
-    temporal: TemporalNetwork | None = None  # whose log-odds are blended with those of `trees`
+    network: Network | None = None  # whose log-odds are blended with those of `trees`

@@ -12,11 +12,11 @@ from fraudlab.audit.unreported import without_zeros_in
 from fraudlab.datasets import Table
 from fraudlab.errors import FraudlabError
 from fraudlab.features.history import all_rows
-from fraudlab.models.temporal.messages import Messages
+from fraudlab.models.network import Reader
 from fraudlab.models.xgboost import predict
 from fraudlab.pipeline.model import Model
+from fraudlab.pipeline.networks import first_read, reader_of
 from fraudlab.pipeline.repeats import Merged, merge
-from fraudlab.pipeline.temporal import first_read, messages_of
 
 log = logging.getLogger(__name__)
 ROWS_AT_ONCE = 3_000_000  # bounds the feature matrix at about 1.5 GB
@@ -91,16 +91,24 @@ def pieces(at: pl.Series) -> list[pl.Series]:
     return [piece["at"] for piece in numbered.partition_by("piece", maintain_order=True)]
 
 
-def features_and_messages(
+def features_and_reader(
     model: Model, table: Table, at: pl.Series
-) -> tuple[pl.DataFrame, Messages | None]:
-    """The features of the rows `at` and, for a temporal model, the messages that they read."""
+) -> tuple[pl.DataFrame, Reader | None]:
+    """The features of the rows `at` and, for a model with a network, what that reads."""
     past = table.with_rows(table.rows.head(table.rows_seen_by(at[-1])))
-    if not model.temporal:
+    if not model.network:
         return model.featurizer.matrix(past, at), None
-    first = first_read(past, model.temporal, past.clock[at[0]])
+    first = first_read(past, model.network, past.clock[at[0]])
     features = model.featurizer.matrix(past, all_rows(past, None)[first:])
-    return features[at - first], messages_of(model.temporal, past, first, features)
+    return features[at - first], reader_of(model.network, past, first, features)
+
+
+def scores_at(model: Model, table: Table, at: pl.Series) -> np.ndarray:
+    features, reader = features_and_reader(model, table, at)
+    scores = predict(model.trees, features)
+    if model.network and reader:
+        return model.network.blend(reader.log_odds(at, features), scores)
+    return scores
 
 
 def score_merged(model: Model, merged: Merged) -> pl.DataFrame:
@@ -111,12 +119,7 @@ def score_merged(model: Model, merged: Merged) -> pl.DataFrame:
             log.warning(
                 "'%s' is empty in %s new rows, which get its usual values.", name, f"{empty:,}"
             )
-    scores = []
-    for at in pieces(wanted):
-        features, messages = features_and_messages(model, table, at)
-        scores.append(predict(model.trees, features))
-        if messages:
-            scores[-1] = messages.network.blend(messages.log_odds(at, features), scores[-1])
+    scores = [scores_at(model, table, at) for at in pieces(wanted)]
     columns = {
         "score": pl.Series(np.concatenate(scores)).gather(wanted.search_sorted(position)),
         "in_training_period": table.clock.gather(position) <= model.trained_until,

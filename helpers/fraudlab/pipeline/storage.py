@@ -29,18 +29,20 @@ from fraudlab.files import check_writable, write_table, written_whole
 from fraudlab.graphs import Schedule
 from fraudlab.hardware import pick_device
 from fraudlab.models.embeddings import Embedder
+from fraudlab.models.network import Network
 from fraudlab.models.rgcn import RGCN
 from fraudlab.models.temporal.network import TemporalNetwork
 from fraudlab.pipeline.featurizer import Featurizer
 from fraudlab.pipeline.model import Candidate, Model, Validation
 from fraudlab.pipeline.preparation import Repairs
+from fraudlab.pipeline.settings import Choice
 
 log = logging.getLogger(__name__)
-# Formats 1 and 2 always hold embeddings, and have no repairs or stand-ins. 4 adds `temporal`.
+# Formats 1 and 2 always hold embeddings, and have no repairs, stand-ins or supervised network.
 FORMAT_VERSION = 4
 MANIFEST, NETWORK, NODES = "manifest.json", "network.safetensors", "nodes.parquet"
 TREES, HISTORY, LOCK = "trees.ubj", "history.parquet", ".update.lock"
-PREVIOUS, TEMPORAL = "history.previous.parquet", "temporal.safetensors"
+PREVIOUS, SUPERVISED = "history.previous.parquet", "supervised.safetensors"
 DRAFTS = ".history.*parquet.*"  # what an update leaves behind if it is killed
 
 
@@ -52,7 +54,9 @@ def check_model_path(folder: Path) -> None:
     paths = set(folder.iterdir()) - set(folder.glob(DRAFTS)) if folder.is_dir() else {folder}
     inside = {path.name for path in paths} - {LOCK}
     own = (
-        {MANIFEST, NETWORK, NODES, TEMPORAL, TREES, HISTORY, PREVIOUS} if TREES in inside else set()
+        {MANIFEST, NETWORK, NODES, SUPERVISED, TREES, HISTORY, PREVIOUS}
+        if TREES in inside
+        else set()
     )
     if foreign := sorted(inside - own):
         raise FraudlabError(
@@ -94,7 +98,7 @@ def save_model(model: Model, folder: Path | str) -> None:
         "repairs": asdict(model.repairs),
         "schedule": asdict(featurizer.schedule),
         "network": {"width": network.width, "layers": len(network.layers)} if network else None,
-        "temporal": None,
+        "supervised": None,
         "trained_until": model.trained_until,
         "validation": asdict(model.validation) if model.validation else None,
         "features": model.trees.feature_names,
@@ -105,14 +109,14 @@ def save_model(model: Model, folder: Path | str) -> None:
             **{library.__name__: library.__version__ for library in (pl, torch, xgboost)},
         },
     }
-    if model.temporal:
-        weights = safetensors.numpy.save(model.temporal.weights)
-        manifest["temporal"] = model.temporal.settings
-        manifest["temporal_sha256"] = hashlib.sha256(weights).hexdigest()
+    if model.network:
+        weights = safetensors.numpy.save(model.network.weights)
+        manifest["supervised"] = model.network.settings
+        manifest["supervised_sha256"] = hashlib.sha256(weights).hexdigest()
     with locked(folder) as lock, written_whole(folder) as draft:
         draft.mkdir()
-        if model.temporal:
-            (draft / TEMPORAL).write_bytes(weights)
+        if model.network:
+            (draft / SUPERVISED).write_bytes(weights)
         (draft / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
         (draft / TREES).write_bytes(trees)
         write_table(model.history.rows.drop("source_row"), draft / HISTORY)
@@ -158,7 +162,8 @@ def _read_manifest(folder: Path) -> bytes:
     return (folder / MANIFEST).read_bytes()
 
 
-def load_model(folder: Path | str, device: str = "auto") -> Model:
+def load_model(folder: Path | str, device: str = "auto", network: Choice | None = None) -> Model:
+    """A folder holds no code, so a model with your own PyG module needs that `network` again."""
     folder, device = Path(folder), pick_device(device)
     saved = _read_manifest(folder)
     try:
@@ -168,7 +173,7 @@ def load_model(folder: Path | str, device: str = "auto") -> Model:
                 f"{folder} is in model format {manifest['format_version']}, and this fraudlab "
                 f"reads up to {FORMAT_VERSION}: update fraudlab."
             )
-        model = _assemble(folder, manifest, device)
+        model = _assemble(folder, manifest, device, network)
     except (
         FileNotFoundError,
         KeyError,
@@ -184,10 +189,10 @@ def load_model(folder: Path | str, device: str = "auto") -> Model:
                 "again."
             ) from None
     # Reading takes no lock, so a retraining may have swapped the folder between two files.
-    return model if _read_manifest(folder) == saved else load_model(folder, device)
+    return model if _read_manifest(folder) == saved else load_model(folder, device, network)
 
 
-def _assemble(folder: Path, manifest: dict[str, Any], device: str) -> Model:
+def _assemble(folder: Path, manifest: dict[str, Any], device: str, design: Choice | None) -> Model:
     if manifest["format_version"] < 3:
         manifest = _from_format_2(manifest)
     mapping = stored_mapping(manifest["mapping"])
@@ -222,15 +227,21 @@ def _assemble(folder: Path, manifest: dict[str, Any], device: str) -> Model:
         }
         validation = Validation(**validation | {"candidates": candidates})
     repairs = Repairs(manifest["repairs"]["placeholders"], reporting and Reporting(**reporting))
-    trees, temporal = xgboost.Booster(model_file=raw_trees), None
-    if manifest.get("temporal"):
-        weights = (folder / TEMPORAL).read_bytes()
-        if hashlib.sha256(weights).hexdigest() != manifest["temporal_sha256"]:
-            raise ValueError(f"{TEMPORAL} is not as it was saved")
-        temporal = TemporalNetwork(weights=safetensors.numpy.load(weights), **manifest["temporal"])
-    return Model(
-        featurizer, trees, history, manifest["trained_until"], validation, repairs, temporal
-    )
+    supervised = _supervised(folder, manifest, design) if manifest["supervised"] else None
+    trees, until = xgboost.Booster(model_file=raw_trees), manifest["trained_until"]
+    return Model(featurizer, trees, history, until, validation, repairs, supervised)
+
+
+def _supervised(folder: Path, manifest: dict[str, Any], design: Choice | None) -> Network:
+    saved, kind = (folder / SUPERVISED).read_bytes(), manifest["model"]
+    if hashlib.sha256(saved).hexdigest() != manifest["supervised_sha256"]:
+        raise ValueError(f"{SUPERVISED} is not as it was saved")
+    settings = manifest["supervised"] | {"weights": safetensors.numpy.load(saved)}
+    if kind == "temporal":
+        return TemporalNetwork(**settings)
+    from fraudlab.models.pyg.storage import restored  # PyG takes seconds to import
+
+    return restored(settings, kind, design)
 
 
 def _from_format_2(manifest: dict[str, Any]) -> dict[str, Any]:
@@ -240,4 +251,5 @@ def _from_format_2(manifest: dict[str, Any]) -> dict[str, Any]:
         graph = {"average_precision": old["with_graph"], "against": "history", "gain": old["gain"]}
         candidates = {"history": history, "embeddings": graph}
         manifest["validation"] = {"frauds": old["frauds"], "candidates": candidates}
-    return manifest | {"model": "embeddings", "repairs": asdict(Repairs()), "stand_ins": {}}
+    added = {"repairs": asdict(Repairs()), "stand_ins": {}, "supervised": None}
+    return manifest | added | {"model": "embeddings"}

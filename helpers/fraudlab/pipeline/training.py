@@ -1,7 +1,7 @@
 """From a table to a model."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -10,16 +10,16 @@ import xgboost
 from fraudlab.audit.labels import mature_rows
 from fraudlab.datasets import Table
 from fraudlab.errors import FraudlabError
-from fraudlab.evaluation import compare
 from fraudlab.features.stand_ins import usual_values
 from fraudlab.hardware import explain_out_of_memory, pick_device
-from fraudlab.models.xgboost import fit_xgboost, predict
-from fraudlab.pipeline.featurizer import KINDS, Featurizer
+from fraudlab.models.xgboost import Labelled, fit_xgboost
+from fraudlab.pipeline.featurizer import FEATURE_SETS, Featurizer
+from fraudlab.pipeline.ladder import Fitted, Ladder
 from fraudlab.pipeline.model import Candidate, Model, Validation
 from fraudlab.pipeline.preparation import Prepared, prepare
 from fraudlab.pipeline.repeats import check_ids
-from fraudlab.pipeline.temporal import Trained
-from fraudlab.pipeline.training_set import Settings, TrainingSet, training_set
+from fraudlab.pipeline.settings import AUTO, Choice, Settings, kind_of
+from fraudlab.pipeline.training_set import TrainingSet, training_set
 
 log = logging.getLogger(__name__)
 Fitter = Callable[..., xgboost.Booster]  # `fit_xgboost`, or the same on a cluster
@@ -29,7 +29,7 @@ def train(table: Table, settings: Settings | None = None) -> Model:
     """Audit and repair the table, choose a model on its latest rows, and then fit all of them."""
     settings = settings or Settings()
     pick_device(settings.device)  # a missing GPU should not cost the wait for features
-    prepared = _fit_to_train_on(table)
+    prepared = fit_to_train_on(table)
     fit = _fitter(settings.scheduler)
     delay = table.mapping.delay_in_words
     log.info("Read %s rows, with a label delay of %s", f"{len(table):,}", delay)
@@ -42,30 +42,37 @@ def train(table: Table, settings: Settings | None = None) -> Model:
     rows = training_set(prepared.table, settings)
     fit = partial(fit, seed=settings.seed, device=settings.device)
     with explain_out_of_memory("lower --legitimate-share"):
-        kind, validated, network, validation = _choose(rows, settings.model == "auto", fit)
-        features = rows.features[kind]
+        kind, validated, validation = _choose(rows, settings.model, fit)
+        features, labels = rows.features[FEATURE_SETS.get(kind, "history")], rows.labels
         log.info("Fitting XGBoost to %s rows of %d features", f"{len(features):,}", features.width)
-        labels, seen_mature = rows.labels, None
-        if rows.mature < len(labels):
-            seen_mature = validated or fit(rows.part(kind, rows.mature))
-            labels = rows.with_expected_labels(kind, seen_mature)
-        rounds = validated.num_boosted_rounds() if validated else None
+        seen_mature = validated.trees[0] if validated else None
+        rounds = seen_mature.num_boosted_rounds() if seen_mature else None
+        if has_young := rows.mature < len(labels):
+            mature = features[: rows.mature], labels[: rows.mature], rows.weights[: rows.mature]
+            seen_mature = seen_mature or fit(mature)
+            labels = rows.with_expected_labels(seen_mature)
         trees = fit((features, labels, rows.weights), rounds=rounds)
-        rows.calibrate(trees, kind, rows.mature)
-        temporal = None
-        if rows.span and kind == "temporal":
-            labels = rows.span_labels(rows.span, seen_mature)
-            temporal = rows.span.refitted(network, trees, labels, mature_rows(rows.table))
+        rows.calibrate(trees, rows.mature)
+        network = None
+        if (span := rows.span) and kind not in FEATURE_SETS:
+            stop = mature_rows(rows.table)
+            if validated and validated.network:
+                network, steps = validated.network, validated.steps
+            else:
+                network = span.untrained(settings.model, span.labels(stop))
+                steps = settings.training.most_steps
+            labels = rows.span_labels(span, seen_mature if has_young else None)
+            network = span.refitted(network, steps, trees, labels, stop)
     featurizer = rows.featurizer
     featurizer = featurizer if kind == "embeddings" else Featurizer(featurizer.schedule, kind)
     featurizer = replace(featurizer, stand_ins=usual_values(features, rows.table, rows.at))
     history = prepared.history
     return Model(
-        featurizer, trees, history, history.clock[-1], validation, prepared.repairs, temporal
+        featurizer, trees, history, history.clock[-1], validation, prepared.repairs, network
     )
 
 
-def _fit_to_train_on(table: Table) -> Prepared:
+def fit_to_train_on(table: Table) -> Prepared:
     """Prepare the table, and refuse it for any blocker but too little fraud."""
     check_labels(table)
     prepared = prepare(table)
@@ -93,39 +100,37 @@ def _fitter(scheduler: str | None) -> Fitter:
 
 
 def _choose(
-    rows: TrainingSet, auto: bool, fit: Fitter
-) -> tuple[str, xgboost.Booster | None, Trained | None, Validation | None]:
+    rows: TrainingSet, model: Choice, fit: Fitter
+) -> tuple[str, Fitted | None, Validation | None]:
     """The kind of model to keep, and its parts as validated. Any kind stands beside history."""
-    split, asked = rows.split, rows.featurizer.kind
-    if split is None:
-        return asked, None, None, None
-    late = split.validation
-    labels, weights = rows.labels[late], rows.weights[late]
-    payers = rows.table.rows[rows.table.entities[0]].gather(rows.at[late])
-    measure = partial(compare, labels, groups=payers, weights=weights)
-    kept, network, scores, candidates = "history", None, {}, {}
-    trees: dict[str, xgboost.Booster] = {}
-    for kind in KINDS if auto else dict.fromkeys([kept, asked]):
+    if (split := rows.split) is None:
+        return rows.featurizer.kind, None, None
+
+    def calibrated(training: Labelled, validation: Labelled) -> list[xgboost.Booster]:
+        trees = fit(training, validation)
+        rows.calibrate(trees, split.fitting.stop)
+        return [trees]
+
+    mature = {name: each[: rows.mature] for name, each in rows.features.items()}
+    ladder = Ladder(rows.table, split, mature, rows.span, calibrated)
+    measure = partial(ladder.compare, part="validation")
+    models: Sequence[Choice] = ["history", model]
+    if model == "auto":
+        models = AUTO if rows.span else list(FEATURE_SETS)
+    kept, fitted, candidates = "history", {}, {}
+    for kind, each in {kind_of(each): each for each in models}.items():
         log.info("Validating %s on the latest rows", kind)
-        if kind != "temporal":
-            features = rows.features[kind]
-            trees[kind] = fit(split.part(features, split.fitting), split.part(features, late))
-            rows.calibrate(trees[kind], kind, split.fitting.stop)
-            scores[kind] = predict(trees[kind], features[late])
-        elif rows.span:
-            trees[kind] = trees["history"]
-            network = rows.span.validated(split, trees[kind])
-            scores[kind] = network.validation_scores
-        else:
-            continue
+        fitted[kind] = ladder.fit(each)
+        scores = {name: fitted[name].validation for name in (kept, kind)}
         candidates[kind] = Candidate(measure({kind: scores[kind]})[kind])
         if kind != kept:
-            gain = measure({name: scores[name] for name in (kept, kind)}, against=kept)[kind]
+            gain = measure(scores, against=kept)[kind]
             candidates[kind] = replace(candidates[kind], against=kept, gain=gain)
-            if not auto or gain.value > gain.standard_error:
+            if model != "auto" or gain.value > gain.standard_error:
                 kept = kind
-    expected = float(scores[kept] @ weights)
-    return kept, trees[kept], network, Validation(int(labels.sum()), candidates, expected)
+    labels, weights = rows.labels[split.validation], rows.weights[split.validation]
+    expected = float(fitted[kept].validation @ weights)
+    return kept, fitted[kept], Validation(int(labels.sum()), candidates, expected)
 
 
 def check_labels(table: Table) -> None:

@@ -1,6 +1,6 @@
 """The rows that `train` fits: which they are, what their labels say, and what they stand for."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -9,14 +9,12 @@ import xgboost
 from fraudlab.audit.labels import mature_rows
 from fraudlab.datasets import Table
 from fraudlab.errors import FraudlabError
-from fraudlab.graphs import Schedule, plan_schedule
-from fraudlab.graphs.snapshots import INITIAL_SHARE
-from fraudlab.models.links import LinkSettings
-from fraudlab.models.temporal.training import TemporalSettings
-from fraudlab.models.xgboost import Labelled, predict, sample_legitimate, shift_to_total
-from fraudlab.pipeline.featurizer import KINDS, Featurizer
-from fraudlab.pipeline.ladder import Split, rungs
-from fraudlab.pipeline.temporal import MOST_ROWS, WANTED_FRAUDS, Span, first_row
+from fraudlab.graphs import plan_schedule
+from fraudlab.models.xgboost import predict, sample_legitimate, shift_to_total
+from fraudlab.pipeline.featurizer import FEATURE_SETS, Featurizer, feature_sets
+from fraudlab.pipeline.networks import MOST_ROWS, WANTED_FRAUDS, Span, first_row
+from fraudlab.pipeline.settings import Settings, kind_of
+from fraudlab.pipeline.split import Split
 
 VALIDATION_SHARE = 0.2
 FEWEST_FRAUDS = 10  # on each side of the validation split
@@ -25,30 +23,11 @@ MOST_VALIDATED = 500_000  # rows of the table, unless they hold under `WANTED_FR
 
 
 @dataclass(frozen=True)
-class Settings:
-    """`schedule` and `legitimate_share` are worked out from the table's size unless given."""
-
-    initial_share: float = INITIAL_SHARE
-    schedule: Schedule | None = None
-    legitimate_share: float | None = None
-    links: LinkSettings = field(default_factory=LinkSettings)
-    seed: int = 0
-    device: str = "auto"
-    scheduler: str | None = None  # a Dask scheduler's address, whose workers fit the trees
-    model: str = "auto"
-    temporal: TemporalSettings = field(default_factory=TemporalSettings)
-
-    def __post_init__(self) -> None:
-        if self.model not in ("auto", *KINDS):
-            raise FraudlabError(f"The model is auto, {', '.join(KINDS)}, not {self.model!r}.")
-
-
-@dataclass(frozen=True)
 class Spare:
     """Legitimate rows that the sample left out. Each stands for `weight` of those."""
 
     at: pl.Series
-    features: dict[str, pl.DataFrame]
+    features: pl.DataFrame
     weight: float
 
 
@@ -56,9 +35,9 @@ class Spare:
 class TrainingSet:
     """Every fraud and a weighted sample of the rest. `at` are their positions in `table`.
 
-    `features` has a matrix for each kind of model. From `mature` on, rows are younger than the
+    `features` has a matrix for each feature set. From `mature` on, rows are younger than the
     label delay, and a 0 says only that no fraud is reported. `split` validates on earlier rows.
-    `span` is there if the temporal network is to be trained.
+    `span` is there if a network is to be trained.
     """
 
     table: Table
@@ -72,13 +51,14 @@ class TrainingSet:
     spare: Spare
     span: Span | None
 
-    def part(self, kind: str, stop: int) -> Labelled:
-        return self.features[kind][:stop], self.labels[:stop], self.weights[:stop]
+    @property
+    def every_feature(self) -> pl.DataFrame:
+        return list(self.features.values())[-1]
 
-    def with_expected_labels(self, kind: str, trees: xgboost.Booster) -> np.ndarray:
+    def with_expected_labels(self, trees: xgboost.Booster) -> np.ndarray:
         """`trees` have seen only mature rows."""
         young = slice(self.mature, None)
-        chance = predict(trees, self.features[kind][young])
+        chance = predict(trees, self.every_feature[young])
         expected = expected_labels(self.labels[young], chance, self.weights[young])
         return np.append(self.labels[: self.mature], expected)
 
@@ -92,15 +72,15 @@ class TrainingSet:
             young = expected_labels(reported, chance, np.ones(len(chance)))
         return np.append(span.labels(first_young), young)
 
-    def calibrate(self, trees: xgboost.Booster, kind: str, stop: int) -> None:
+    def calibrate(self, trees: xgboost.Booster, stop: int) -> None:
         """Make the scores add up to the frauds, over the period of the first `stop` rows.
 
         The weights do that for the sample. But trees learn to clear the very rows that they saw,
         and score the legitimate rows that were left out higher.
         """
-        spare = self.spare.features[kind].filter(self.spare.at < self.at[stop - 1])
+        spare = self.spare.features.filter(self.spare.at < self.at[stop - 1])
         if len(spare):
-            scores = np.append(predict(trees, self.features[kind][:stop]), predict(trees, spare))
+            scores = np.append(predict(trees, self.every_feature[:stop]), predict(trees, spare))
             weights = np.append(np.ones(stop), np.full(len(spare), self.spare.weight))
             shift_to_total(trees, scores, weights, self.labels[:stop].sum())
 
@@ -126,34 +106,31 @@ def training_set(table: Table, settings: Settings) -> TrainingSet:
     labels, mature = labels[positions], at.search_sorted(first_young, "left")
     split = _validation_split(table, at[:mature], labels, weights)
 
-    kind = settings.model if settings.model != "auto" else "embeddings" if split else "history"
-    featurizer = Featurizer(schedule, kind)
-    if kind == "embeddings":
-        featurizer = Featurizer.fit(table, schedule, settings.links, settings.seed, settings.device)
-    both = pl.concat([at, spare_at]).sort()
-    spanned = _rows_for_network(table, split, settings.model)
-    groups, features = featurizer.training_groups(table, both, spanned)
-    training = settings.temporal, settings.seed, settings.device
-    span = Span(table, spanned.start, features, schedule.windows, *training) if spanned else None
-
-    def by_kind(rows: pl.Series) -> dict[str, pl.DataFrame]:
-        ladder = rungs({name: group[both.search_sorted(rows)] for name, group in groups.items()})
-        return {name: ladder[rung] for name, rung in KINDS.items() if rung in ladder}
-
-    spare = Spare(spare_at, by_kind(spare_at), every)
-    return TrainingSet(
-        table, featurizer, at, by_kind(at), labels, weights, mature, split, spare, span
+    if settings.model == "auto" and not split:
+        settings = replace(settings, model="history")
+    featurizer, both = (
+        Featurizer.for_model(table, schedule, settings),
+        pl.concat([at, spare_at]).sort(),
     )
+    spanned = _rows_for_network(table, split, kind_of(settings.model))
+    groups, every_row = featurizer.training_groups(table, both, spanned)
+    span = Span(table, spanned.start, every_row, schedule.windows, settings) if spanned else None
+    features, spare_features = (
+        feature_sets({name: group[both.search_sorted(rows)] for name, group in groups.items()})
+        for rows in (at, spare_at)
+    )
+    spare = Spare(spare_at, list(spare_features.values())[-1], every)
+    return TrainingSet(table, featurizer, at, features, labels, weights, mature, split, spare, span)
 
 
 def _rows_for_network(table: Table, split: Split | None, model: str) -> range:
-    if model != "temporal" and not (model == "auto" and split):
+    if model in FEATURE_SETS:
         return range(0)
     stop = split.at[split.fitting][-1] + 1 if split else mature_rows(table)
     first = first_row(table, stop)
-    if first is None and model == "temporal":
+    if first is None and model != "auto":
         raise FraudlabError(
-            f"The temporal network learns from at most {MOST_ROWS:,} recent rows with mature "
+            f"A network learns from at most {MOST_ROWS:,} recent rows with mature "
             "labels, and these hold no fraud, or nothing else: use --model history."
         )
     return range(0) if first is None else range(first, len(table))
@@ -183,4 +160,4 @@ def _validation_split(
     late = slice(at.search_sorted(table.rows_before(begins), "left"), len(at))
     if min(labels[early].sum(), labels[late].sum()) < FEWEST_FRAUDS:
         return None
-    return Split(table, at, weights, early, late, test=slice(0))
+    return Split(table.rows, at, weights, early, late, test=slice(0))

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from fraudlab.models.temporal.graph import TemporalGraph
+from fraudlab.features.temporal_graph import TemporalGraph
 from fraudlab.models.temporal.layers import LAYERS, MESSAGE
 from fraudlab.models.temporal.network import TemporalNetwork, read_neighbours
 

@@ -4,47 +4,32 @@ Scoring is in 64 bits, and messages lie on a grid on which their totals are exac
 owes nothing to the rows that were scored with it, or to how long a total has been running.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fraudlab.models.network import Network, scaled_age
 from fraudlab.models.temporal.layers import LATEST, LAYERS, MESSAGE, NUMPY, Layers
 
+if TYPE_CHECKING:  # Triton's copy of this file has none of these
+    from fraudlab.models.temporal.messages import Messages
+    from fraudlab.models.training import Objective
+
 GRID = 2**24  # a message then fits 32 bits, and a total of 500 million of them 64
-FURTHEST = 6  # standard deviations, at which an input is clipped
 
 
 @dataclass(frozen=True)
-class TemporalNetwork:
-    """It reads the features `columns`, and its messages only those numbered in `message_columns`.
-
-    `windows` are lengths of time, longest first. `share` is its weight in the blend with XGBoost,
-    to whose log-odds `shift` is added.
-    """
-
-    columns: list[str]
-    message_columns: list[int]
-    windows: list[float]
-    weights: dict[str, np.ndarray]
-    share: float = 0.5
-    shift: float = 0
+class TemporalNetwork(Network):
+    """`weights` also holds those of its `layers`."""
 
     @cached_property
     def layers(self) -> Layers:
         return Layers({name: each.astype(float) for name, each in self.weights.items()}, NUMPY)
 
     @property
-    def settings(self) -> dict[str, Any]:
-        """All but the weights, as JSON can hold it."""
-        return {
-            each.name: getattr(self, each.name) for each in fields(self) if each.name != "weights"
-        }
-
-    @property
     def reach(self) -> float:
-        """The age of the oldest payment whose message can move a score."""
         return LAYERS * self.windows[0]
 
     @property
@@ -57,20 +42,15 @@ class TemporalNetwork:
         relations = self.weights["read.0.weight"].shape[1] // (len(self.windows) * MESSAGE)
         return relations * self.relation_width
 
-    def inputs(self, features: np.ndarray, columns: Any = slice(None)) -> np.ndarray:
-        """Standardised signed logs, then a flag for each value that is missing."""
-        mean, scale, flag = (self.weights[name][columns] for name in ("mean", "scale", "flag"))
-        logs = signed_log(features)
-        missing = ~np.isfinite(logs)
-        standard = (np.where(missing, mean, logs) - mean) * scale
-        return np.concatenate([standard.clip(-FURTHEST, FURTHEST), missing * flag], 1)
+    def read(self, graph: Any, features: Any, first: int = 0) -> "Messages":
+        from fraudlab.models.temporal.messages import Messages
 
-    def message_inputs(self, features: np.ndarray) -> np.ndarray:
-        """From the `message_columns` alone. The first, the amount, also gets a ramp per octile."""
-        knots = self.weights["knots"]
-        ramps = ((features[:, :1] - knots[:-1]) / (knots[1:] - knots[:-1])).clip(0, 1) - 0.5
-        inputs = self.inputs(features, self.message_columns)
-        return np.concatenate([inputs, np.where(np.isnan(ramps), 0, ramps)], 1)
+        return Messages.of(self, graph, features, first)
+
+    def objective(self, *training: Any) -> "Objective":
+        from fraudlab.models.temporal.training import temporal_objective
+
+        return temporal_objective(self, *training)
 
     def message(self, layer: int, state: np.ndarray) -> np.ndarray:
         return (self.layers.message(layer, state) * GRID).round() / GRID
@@ -100,12 +80,6 @@ class TemporalNetwork:
             latest.reshape(*each.shape[:2], LATEST, MESSAGE + 1),
         )
 
-    def blend(self, log_odds: np.ndarray, xgboost_scores: np.ndarray) -> np.ndarray:
-        """The probability of fraud: a weighted mean of the two models' log-odds."""
-        chance = xgboost_scores.astype(float).clip(1e-12, 1 - 1e-7)
-        mean = self.share * log_odds + (1 - self.share) * np.log(chance / (1 - chance))
-        return (1 / (1 + np.exp(-(mean + self.shift).clip(-80, 80)))).astype(np.float32)
-
 
 def read_neighbours(
     running: np.ndarray, times: np.ndarray, bounds: np.ndarray, now: Any
@@ -134,12 +108,3 @@ def latest_bounds(bounds: np.ndarray) -> np.ndarray:
 def ages(times: np.ndarray, edges: np.ndarray, now: Any) -> np.ndarray:
     made = times[edges[..., 1:] - 1] if len(times) else np.nan
     return np.where(edges[..., 1:] > edges[..., :-1], abs(now - made), np.nan)
-
-
-def scaled_age(age: np.ndarray, windows: list[float]) -> np.ndarray:
-    """From -1 to about 1, and finest for ages from a hundredth of the shortest window up."""
-    return np.log1p(age * (100 / min(filter(None, windows)))) / 5 - 1
-
-
-def signed_log(values: np.ndarray) -> np.ndarray:
-    return np.copysign(np.log1p(abs(values)), values)

@@ -13,7 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fraudlab.models.temporal.graph import TemporalGraph
+from fraudlab.features.temporal_graph import TemporalGraph
 from fraudlab.models.temporal.layers import MESSAGE
 
 

@@ -1,121 +1,52 @@
-"""Supervised training of the temporal network, with weight averaging and early stopping."""
+"""What the training loop needs to fit the temporal network: a loss for each stretch of time."""
 
-import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import cycle
 
 import numpy as np
-import polars as pl
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from fraudlab.evaluation import average_precision
-from fraudlab.hardware import pick_device
-from fraudlab.models.temporal.graph import TemporalGraph
+from fraudlab.models.network import scaled_age
 from fraudlab.models.temporal.layers import LAYERS, Layers
 from fraudlab.models.temporal.network import (
     TemporalNetwork,
     ages,
     latest_bounds,
-    scaled_age,
 )
 from fraudlab.models.temporal.stretches import RunningTotals, Windows, cut_into_stretches
-from fraudlab.progress import track
+from fraudlab.models.training import Examples, Objective, TrainingSettings
 
-WARM_UP = 15  # steps
 HARD = 5  # a legitimate row is drawn with this times its last score, so false alerts get their due
 
 
-@dataclass(frozen=True)
-class TemporalSettings:
-    """A step reads a stretch of `rows`, and fits its frauds and `legitimate` others or more."""
-
-    most_steps: int = 300
-    check_every: int = 20
-    patience: int = 4  # checks
-    rows: int = 28_000
-    legitimate: int = 5_000
-    learning_rate: float = 0.012
-    weight_decay: float = 0.05
-    averaging: float = 0.95
-    dropout: float = 0.2
-    message_dropout: float = 0.1
-    side_task: float = 0.2
-
-
-@dataclass(frozen=True)
-class Examples:
-    """A graph's rows. One whose label is NaN is only read. Validation rows may have `weights`."""
-
-    graph: TemporalGraph
-    features: pl.DataFrame
-    labels: np.ndarray
-    weights: np.ndarray | None = None
-
-
-def train_temporal(
-    network: TemporalNetwork,
-    fitting: Examples,
-    validation: Examples | None = None,
-    settings: TemporalSettings | None = None,
-    seed: int = 0,
-    device: str = "auto",
-) -> tuple[TemporalNetwork, int]:
-    """Go on training `network`. Returns the one that validates best, and its number of steps."""
-    settings = settings or TemporalSettings()
-    best, kept, waited = -np.inf, (network, 0), 0
-    for step, trained, score in checkpoints(network, fitting, validation, settings, seed, device):
-        if validation is None or score > best:
-            best, kept, waited = score, (trained, step), 0
-        elif (waited := waited + 1) == settings.patience:
-            break
-    return kept
-
-
-def checkpoints(
+def temporal_objective(
     network: TemporalNetwork,
     fitting: Examples,
     validation: Examples | None,
-    settings: TemporalSettings,
-    seed: int = 0,
-    device: str = "auto",
-) -> Iterator[tuple[int, TemporalNetwork, float]]:
-    """Every few steps: the step, the averaged network, and its validation average precision."""
-    device, rng = pick_device(device), np.random.default_rng(seed)
+    settings: TrainingSettings,
+    seed: int,
+    device: str,
+) -> Objective:
     fitted = _Batches(network, fitting, settings.rows, device)
-    held_out = validation and _Batches(network, validation, settings.rows, device)
     weights = {
         name: torch.tensor(each, device=device, requires_grad=True)
         for name, each in network.weights.items()
         if name.endswith(("weight", "bias"))
     }
-    averaged = {name: each.detach().clone() for name, each in weights.items()}
-    groups = [
-        {"params": [each for each in weights.values() if each.dim() == rank], "weight_decay": decay}
-        for rank, decay in ((1, 0), (2, settings.weight_decay))
-    ]
-    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
-    losses = fitted.losses(Layers(weights, F), settings, rng)
-    every = max(settings.check_every, len(held_out.stretches) if held_out else 0)
-    # Whole rounds, so that the newest rows are reached, and not only as the learning rate fades.
-    round_ = sum(len(rows) > 0 for rows in fitted.labelled)
-    steps = round_ * max(2, math.ceil(settings.most_steps / round_))
-    for step in track(range(1, steps + 1), "Temporal network"):
-        rate = min(1, step / WARM_UP, 0.02 + 2 * (1 - step / steps))
-        for group in optimiser.param_groups:
-            group["lr"] = settings.learning_rate * rate
-        optimiser.zero_grad()
-        next(losses).backward()
-        torch.nn.utils.clip_grad_norm_(weights.values(), 1)
-        optimiser.step()
-        for name, each in weights.items():
-            averaged[name].lerp_(each.detach(), max(1 - settings.averaging, 5 / (step + 5)))
-        if step % every == 0 or step == steps:
-            arrays = {name: each.cpu().numpy().copy() for name, each in averaged.items()}
-            score = held_out.average_precision(Layers(averaged, F)) if held_out else np.nan
-            yield step, replace(network, weights=network.weights | arrays), score
+    losses = fitted.losses(Layers(weights, F), settings, np.random.default_rng(seed))
+    objective = Objective(weights, losses, epoch=sum(len(rows) > 0 for rows in fitted.labelled))
+    if validation is None:
+        return objective
+    held_out = _Batches(network, validation, settings.rows, device)
+    return replace(
+        objective,
+        validate=lambda averaged: held_out.average_precision(Layers(averaged, F)),
+        validation_steps=len(held_out.stretches),
+    )
 
 
 class _Dropout:
@@ -155,7 +86,7 @@ class _Batches:
             self.windows.append(Windows(stretch, stretch.bounds))
 
     def losses(
-        self, layers: Layers, settings: TemporalSettings, rng: np.random.Generator
+        self, layers: Layers, settings: TrainingSettings, rng: np.random.Generator
     ) -> Iterator[Tensor]:
         """One for each stretch that has labels, round after round."""
         graph, labels = self.examples.graph, self.examples.labels

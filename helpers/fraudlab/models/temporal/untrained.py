@@ -1,17 +1,18 @@
-"""A new temporal network: its shape for a mapping, its inputs' scales, and random weights."""
+"""A new temporal network: its shape for a mapping, and random weights."""
 
 import numpy as np
 import polars as pl
 
 from fraudlab.datasets import Mapping
-from fraudlab.models.temporal.graph import relations
+from fraudlab.features.temporal_graph import relations
+from fraudlab.models.inputs import input_scales, message_columns
 from fraudlab.models.temporal.layers import HEADS, LAYERS, MESSAGE
-from fraudlab.models.temporal.network import TemporalNetwork, signed_log
+from fraudlab.models.temporal.network import TemporalNetwork
 
 WIDTH, READOUT_WIDTH = 32, 64
 
 
-def untrained_network(
+def untrained_temporal(
     features: pl.DataFrame,
     labels: np.ndarray,
     mapping: Mapping,
@@ -19,8 +20,8 @@ def untrained_network(
     seed: int = 0,
 ) -> TemporalNetwork:
     """`features` and `labels` are those of the rows that it will fit."""
-    weights, rng = _scales(features), np.random.default_rng(seed)
-    spoken, count = _message_columns(features.columns, mapping), len(relations(mapping))
+    weights, rng = input_scales(features), np.random.default_rng(seed)
+    spoken, count = message_columns(features.columns, mapping), len(relations(mapping))
     totals, attended = count * len(windows) * MESSAGE, count * HEADS * (MESSAGE + 1)
     shapes = {
         "embed.0": (WIDTH, 2 * len(spoken) + len(weights["knots"]) - 1),
@@ -44,39 +45,3 @@ def untrained_network(
     weights["output.1.bias"][0] = np.log((labels == 1).sum() / (labels == 0).sum())
     arrays = {name: each.astype(np.float32) for name, each in weights.items()}
     return TemporalNetwork(features.columns, spoken, windows, arrays)
-
-
-def _scales(features: pl.DataFrame) -> dict[str, np.ndarray]:
-    sample = features.gather_every(1 + len(features) // 50_000)
-    logs = np.ma.masked_invalid(signed_log(sample.to_numpy().astype(float)))
-    spread, missing = logs.std(0).filled(0), np.ma.getmaskarray(logs)
-    amounts = sample["amount"].drop_nans() if "amount" in sample else pl.Series([])
-    knots = np.quantile(amounts, np.linspace(0.002, 0.998, 9)) if len(amounts) else np.zeros(1)
-    return {
-        "mean": logs.mean(0).filled(0),
-        # What never varied in training has untrained weights, so it is held at 0.
-        "scale": (spread > 1e-6) / spread.clip(1e-6),
-        "flag": missing.any(0) & ~missing.all(0),
-        "knots": np.unique(knots.astype(np.float32)),
-    }
-
-
-def _message_columns(columns: list[str], mapping: Mapping) -> list[int]:
-    """The row's numbers, whether its ends had met, and their known fraud. More would overfit."""
-    payer, *others = mapping.entities
-    own = ["amount", *map(mapping.name_of, mapping.numeric)]
-    own += [f"{kind}.{name}" for kind in mapping.entities for name in ("fraud_rate", "since_fraud")]
-    own += [f"{payer}.{mapping.name_of(name)}.payments" for name in mapping.categorical]
-    own += [f"{payer}.since_last", f"{payer}.amount_z"]
-    pairs = [[payer, other] for other in others] + [
-        mapping.same_accounts,
-        mapping.same_accounts[::-1],
-    ]
-    # In a review a payment reads later ones, whose known fraud could be its own label.
-    barred = (".fraud_rate", ".since_fraud", ".frauds") if mapping.review_every else ()
-    return [
-        number
-        for number, name in enumerate(columns)
-        if (name in own or ("." in name and name.split(".")[:-1] in pairs))
-        and not name.endswith(barred)
-    ]

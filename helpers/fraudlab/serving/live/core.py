@@ -1,10 +1,10 @@
-"""The core pipeline, live: history features from accounts, and the graph of the latest cut."""
+"""The live engine: history features from the time index, the latest snapshot, and any network."""
 
 import hashlib
 from collections import defaultdict
 from collections.abc import Hashable
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import polars as pl
@@ -18,20 +18,22 @@ from fraudlab.features.history import history_groups, row_columns
 from fraudlab.features.past import Columns, Past
 from fraudlab.graphs import DynamicGraph
 from fraudlab.models.embeddings import Embedded
+from fraudlab.models.temporal.messages import Messages
 from fraudlab.pipeline.model import Model
-from fraudlab.pipeline.temporal import first_read, messages_of
+from fraudlab.pipeline.networks import first_read, reader_of
 from fraudlab.serving.live.events import Event, clock_of, read_payment
 from fraudlab.serving.live.inboxes import Inboxes
 from fraudlab.serving.live.time_index import LiveIndex, NoEntries, PaymentPast
 
+if TYPE_CHECKING:
+    from fraudlab.serving.live.neighbours import Neighbours
+
 
 class CorePipeline:
-    """The `Engine` of a model from `fraudlab train`. `slack` is in seconds, 7 days by default.
+    """Scores with a model from `fraudlab train`. `slack` is in seconds, 7 days by default.
 
     Where time is a plain number, a day and a week are the model's second and third windows.
     """
-
-    look_back = np.inf  # all-time totals and the embeddings read the whole history
 
     def __init__(self, model: Model, slack: float | None = None) -> None:
         self.model, self.mapping = model, model.history.mapping
@@ -47,9 +49,9 @@ class CorePipeline:
         self.schema: dict[str, Any] = {**facts, "id": pl.String(), "label": pl.Int8()}
         # Not of the saved bytes, which name XGBoost's version.
         digest = hashlib.sha256("".join(model.trees.get_dump()).encode())
-        for _, weights in sorted(model.temporal.weights.items() if model.temporal else []):
+        for _, weights in sorted(model.network.weights.items() if model.network else []):
             digest.update(weights.tobytes())
-        self.fingerprint = digest.hexdigest()
+        self.fingerprint = digest.hexdigest()  # changes with the model, but not with its history
         self.trees = model.trees.copy()
         self.trees.set_param({"nthread": 1})  # waking a team of threads takes longer than one row
         self.columns = list(model.trees.feature_names or [])
@@ -62,11 +64,13 @@ class CorePipeline:
         return event
 
     def history(self) -> pl.DataFrame:
+        """The events that a new database starts with."""
         rows = self.model.history.rows
         numbered = pl.format("history-{}", pl.int_range(pl.len()))
         return rows if "id" in rows else rows.with_columns(id=numbered)
 
     def check(self, missed: pl.DataFrame) -> None:
+        """Refuse events that `build` could not use, before they are in the database for good."""
         if unlike := [
             name for name, kind in self.schema.items() if missed.schema.get(name) != kind
         ]:
@@ -76,6 +80,7 @@ class CorePipeline:
             )
 
     def period(self, clock: float) -> Hashable:
+        """Changes whenever a rebuild is due."""
         return clock // self.day, self.cut_of(clock)
 
     def cut_of(self, clock: float) -> float:
@@ -92,28 +97,25 @@ class CorePipeline:
             return dict(chain(row_columns(past), *history_groups(past, self.schedule.windows)))
 
     def needs(self, payment: Event) -> dict[Columns, set[str]]:
-        """The accounts and totals that the definitions read, found by running them once."""
+        """The keys and totals that the definitions read, found by running them once."""
         asked: dict[Columns, NoEntries] = defaultdict(NoEntries)
         self.describe(PaymentPast(self.mapping, payment, lambda _, columns: asked[columns]))
-        return {columns: account.measures for columns, account in asked.items()}
+        return {columns: entries.measures for columns, entries in asked.items()}
 
 
 class CoreState:
-    """Accounts take every change at once. The graph is that of `table`, until the next rebuild."""
+    """The index takes every change at once. Snapshots are of `table`, until the next rebuild."""
 
     def __init__(self, engine: CorePipeline, table: Table, now: float) -> None:
         self.engine, self.latest_cut = engine, engine.cut_of(now)
         self.featurizer = engine.model.featurizer
         self.unreported = engine.model.repairs.unreported(table)
         table = without_zeros_in(self.unreported, table)
-        self.accounts = LiveIndex(table, engine.needs(table.rows.row(0, named=True)))
-        self.inboxes: Inboxes | None = None
-        self.just_scored: tuple[Event, np.ndarray] | None = None  # with the message that it leaves
-        if network := engine.model.temporal:
-            first = min(first_read(table, network, now - engine.slack), len(table) - 1)
-            at = pl.int_range(first, len(table), dtype=pl.UInt32, eager=True)
-            messages = messages_of(network, table, first, self.featurizer.matrix(table, at))
-            self.inboxes = Inboxes(messages, self.accounts)
+        self.index = LiveIndex(table, engine.needs(table.rows.row(0, named=True)))
+        self.reader = self._reader(table, now)
+        self.just_scored: Event | None = None
+        # What a payment tells later ones stays as first computed. After this, some would differ.
+        self.stale_from = np.inf
         self.graph = DynamicGraph.of(table, self.featurizer.names)
         self.numbers = {
             kind: {name: number for number, name in enumerate(names)}
@@ -127,7 +129,7 @@ class CoreState:
 
     def features(self, payment: Event) -> dict[str, Any]:
         """Every feature of the model, by name."""
-        features = self.engine.describe(self.accounts.past(payment))
+        features = self.engine.describe(self.index.past(payment))
         if self.featurizer.reads_snapshots:
             features |= self._of_graph(payment)
         for column, usual in self.featurizer.stand_ins.items():
@@ -139,43 +141,62 @@ class CoreState:
         features = self.features(event)
         row = np.array([[features[name] for name in self.engine.columns]], np.float32)
         score = self.engine.trees.inplace_predict(row, validate_features=False)
-        if self.inboxes:
-            log_odds, messages = self.inboxes.run(event, row)
-            score, self.just_scored = (
-                self.inboxes.network.blend(log_odds, score),
-                (event, messages[0]),
-            )
+        if self.reader:
+            score = self.reader.network.blend(self.reader.log_odds(event, row), score)
+        self.just_scored = event
         return float(score[0])
 
     def is_stale(self, event: Event) -> bool:
+        """Whether a rebuild could change that score."""
         if not self.featurizer.reads_snapshots:
-            return bool(self.inboxes and clock_of(event["time"]) > self.inboxes.stale_from)
+            return clock_of(event["time"]) > self.stale_from
         cut = self.engine.cut_of(clock_of(event["time"]))
         labelled = known_before(cut, self.engine.mapping.delay)
         return bool(cut > min(self.latest_cut, self.added_from) or labelled > self.relabelled_from)
 
     def add(self, event: Event) -> None:
-        if self.inboxes and not (self.just_scored and self.just_scored[0] is event):
+        clock = clock_of(event["time"])
+        if self.reader and self.just_scored is not event:
             self.score(event)  # it came during a rebuild, and the old state scored it
-        places = self.accounts.add(self._trusted(event))
-        if self.inboxes and self.just_scored:
-            self.inboxes.add(event, self.just_scored[1], places)
-        self.added_from = min(self.added_from, clock_of(event["time"]))
+        if self.reader and self._newest_around(event) > clock:
+            self.stale_from = min(self.stale_from, clock)
+        places = self.index.add(trusted := self._trusted(event))
+        if self.reader:
+            self.reader.add(trusted, places)
+        self.added_from = min(self.added_from, clock)
 
     def relabel(self, event: Event, label: int) -> None:
-        self.accounts.relabel(
-            self._trusted(event), self._trusted(event | {"label": label})["label"]
-        )
-        if self.inboxes:
-            self.inboxes.relabel(event)
+        """`event` was added before, and still carries its old label."""
+        clock, trusted = clock_of(event["time"]), self._trusted(event | {"label": label})["label"]
+        self.index.relabel(self._trusted(event), trusted)
+        if self.reader:
+            self.reader.relabel(event, trusted)
+            if known_before(self._newest_around(event), self.engine.mapping.delay) > clock:
+                self.stale_from = min(self.stale_from, clock)
         if 1 in (event["label"], label):  # the graph's aggregates read only fraud
-            self.relabelled_from = min(self.relabelled_from, clock_of(event["time"]))
+            self.relabelled_from = min(self.relabelled_from, clock)
 
     def release(self) -> None:
-        while self.accounts.open:
-            self.accounts.open.popitem()
-        while self.inboxes and self.inboxes.open:
-            self.inboxes.open.popitem()
+        """Free the memory in small steps. Python would free it in one, and pause every thread."""
+        for opened in self.index.open, getattr(self.reader, "open", {}):
+            while opened:
+                opened.popitem()
+
+    def _reader(self, table: Table, now: float) -> Inboxes | Neighbours | None:
+        if not (network := self.engine.model.network):
+            return None
+        first = min(first_read(table, network, now - self.engine.slack), len(table) - 1)
+        at = pl.int_range(first, len(table), dtype=pl.UInt32, eager=True)
+        reader = reader_of(network, table, first, self.featurizer.matrix(table, at))
+        if isinstance(reader, Messages):
+            return Inboxes(reader, self.index)
+        from fraudlab.serving.live.neighbours import Neighbours  # PyG takes seconds to import
+
+        return Neighbours(cast(Any, reader), self.index)
+
+    def _newest_around(self, event: Event) -> float:
+        latest = [each.rows[-1] for each in self.index.around(event) if each and each.rows]
+        return max(map(self.index.clock.__getitem__, latest), default=-np.inf)
 
     def _trusted(self, event: Event) -> Event:
         if event["label"] == 0:

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from fraudlab.datasets.table import known_before
 from fraudlab.features.past import Columns
-from fraudlab.models.temporal.graph import relations
 from fraudlab.models.temporal.layers import LAYERS, MESSAGE
 from fraudlab.models.temporal.messages import Messages
 from fraudlab.models.temporal.network import read_neighbours
@@ -13,7 +11,7 @@ from fraudlab.serving.live.time_index import LiveIndex
 
 
 class Inbox:
-    """One account's messages. Its first `skipped` payments are too old to be read."""
+    """One entity's messages. Its first `skipped` payments are too old to be read."""
 
     def __init__(self, skipped: int, times: np.ndarray, messages: np.ndarray) -> None:
         self.skipped, self.size = skipped, len(times)
@@ -36,60 +34,42 @@ class Inbox:
         self.running[place + 1 : end + 2] = self.running[place : end + 1] + message
         self.size += 1
 
-    @property
-    def newest(self) -> float:
-        return self.times[self.size - 1] if self.size else -np.inf
-
 
 class Inboxes:
-    """An inbox for each of `accounts`' entities, opened when it is first used.
+    """An inbox for each entity, opened when it is first used."""
 
-    A message stays as it was first computed. After `stale_from`, some would now come out otherwise.
-    """
-
-    def __init__(self, messages: Messages, accounts: LiveIndex) -> None:
+    def __init__(self, messages: Messages, index: LiveIndex) -> None:
         self.network, self.first, self.messages = messages.network, messages.first, messages.each
-        self.accounts, self.mapping = accounts, accounts.table.mapping
-        self.clock, self.relations = accounts.table.clock.to_numpy(), relations(self.mapping)
-        self.ago, self.stale_from = np.array([*self.network.windows, 0]), np.inf
+        self.index, self.mapping = index, index.table.mapping
+        self.clock, self.ago = index.table.clock.to_numpy(), np.array([*self.network.windows, 0])
         self.nobody = Inbox(0, self.clock[:0], self.messages[:0])
         self.open: dict[tuple[str, str], Inbox] = {}
-        for columns, names in list(accounts.open):  # the hubs, for which no payment should wait
+        for columns, names in list(index.open):  # the hubs, for which no payment should wait
             if len(columns) == 1 and columns[0] in self.mapping.entities:
                 self._of(*columns, *names)
 
-    def run(self, payment: Event, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """`TemporalNetwork.run` for one payment."""
+    def log_odds(self, payment: Event, features: np.ndarray) -> np.ndarray:
         horizons = clock_of(payment["time"]) - self.ago
-        read = [inbox.read(horizons) for inbox in self._around(payment)]
-        return self.network.run(features, np.concatenate(read)[None])
+        inboxes = (self._of(role, payment[kind]) for kind, role in self.index.relations)
+        read = np.concatenate([inbox.read(horizons) for inbox in inboxes])
+        log_odds, (self.message,) = self.network.run(features, read[None])
+        return log_odds
 
-    def add(self, payment: Event, message: np.ndarray, places: dict[Columns, int]) -> None:
-        """After `run`. `places` say where the payment went in its accounts."""
+    def add(self, payment: Event, places: dict[Columns, int]) -> None:
+        """The payment last scored. `places` say where it went in the index."""
         clock = clock_of(payment["time"])
-        if self._newest_around(payment) > clock:
-            self.stale_from = min(self.stale_from, clock)
         for kind in self.mapping.entities:
             if payment[kind] is not None:
-                self.open[kind, payment[kind]].add(places[kind,], clock, message)
+                self.open[kind, payment[kind]].add(places[kind,], clock, self.message)
 
-    def relabel(self, payment: Event) -> None:
-        clock = clock_of(payment["time"])
-        if known_before(self._newest_around(payment), self.mapping.delay) > clock:
-            self.stale_from = min(self.stale_from, clock)
-
-    def _newest_around(self, payment: Event) -> float:
-        """The payments that it reads from are also the only ones that read it."""
-        return max(inbox.newest for inbox in self._around(payment))
-
-    def _around(self, payment: Event) -> list[Inbox]:
-        return [self._of(role, payment[kind]) for kind, role in self.relations]
+    def relabel(self, payment: Event, label: int | None) -> None:
+        """Messages read labels only through the history features."""
 
     def _of(self, role: str, name: str | None) -> Inbox:
         if name is None:
             return self.nobody
         if (role, name) not in self.open:
-            rows = self.accounts.rows_in_table((role,), (name,))
+            rows = self.index.rows_in_table((role,), (name,))
             skipped = int(rows.searchsorted(self.first))
             recent = rows[skipped:]
             self.open[role, name] = Inbox(

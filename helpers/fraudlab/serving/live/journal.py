@@ -29,7 +29,8 @@ class Journal:
         self.stored = {name: _stored_type(dtype) for name, dtype in schema.items()}
         self.dated = schema["time"].is_temporal()
         self.columns = ", ".join(map(_quoted, schema))
-        self.insert = f"INSERT INTO events VALUES ({', '.join('?' * (len(schema) + 1))})"
+        marks = ", ".join("?" * (len(schema) + 1))
+        self.insert = f"INSERT INTO events ({self.columns}, {SCORE}) VALUES ({marks})"
         # Two scorers on one database would each miss the other's payments.
         self.lock = FileLock(f"{path.resolve()}.lock", timeout=0, thread_local=False)
         with self._explained():
@@ -63,7 +64,9 @@ class Journal:
     def find(self, id: str) -> tuple[Event | None, float | None]:
         """An event and its score."""
         with self._explained():
-            row = self.connection.execute("SELECT * FROM events WHERE id = ?", [id]).fetchone()
+            row = self.connection.execute(
+                f"SELECT {self.columns}, {SCORE} FROM events WHERE id = ?", [id]
+            ).fetchone()
         if row is None:
             return None, None
         event = dict(zip(self.schema, row[:-1], strict=True))
@@ -99,13 +102,10 @@ class Journal:
                     raise reused_id(clash[list(self.schema).index("id")])
 
     @contextmanager
-    def snapshot(self, since: float) -> Iterator[sqlite3.Cursor]:
-        """The events from the clock `since`, as of this moment, whatever is written meanwhile."""
+    def snapshot(self) -> Iterator[sqlite3.Cursor]:
+        """The events as of this moment, whatever is written meanwhile."""
         with self._explained(), closing(sqlite3.connect(self.path)) as connection:
-            yield connection.execute(
-                f"SELECT {self.columns} FROM events WHERE time >= ? ORDER BY time, rowid",
-                [since * 1e6 if self.dated else since],
-            )
+            yield connection.execute(f"SELECT {self.columns} FROM events ORDER BY time, rowid")
 
     def read(self, snapshot: sqlite3.Cursor) -> pl.DataFrame:
         """In time order, and at one instant in order of arrival."""
@@ -123,7 +123,10 @@ class Journal:
         kinds = {pl.String: "TEXT", pl.Float64: "REAL", pl.Int64: "INTEGER"}
         wanted = [(name, kinds[kind]) for name, kind in self.stored.items()] + [(SCORE, "REAL")]
         found = execute("SELECT name, type FROM pragma_table_info('events')").fetchall()
-        if found != wanted and execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+        # In format 1, the account GAT kept its columns in another order, and flags as integers.
+        flags = {(name, "REAL") for name, kind in found if kind == "INTEGER" and name != "time"}
+        fits = len(found) == len(wanted) and set(wanted) <= set(found) | flags
+        if not fits and execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
             raise FraudlabError(
                 f"{self.path} does not hold events with this model's columns, {list(self.schema)}: "
                 "name a new database."

@@ -1,69 +1,27 @@
-"""The live scorer: the rules for repeats and late events, durability, and the daily rebuild.
-
-What is particular to a model is its `Engine`: `core.CorePipeline` or `two_hop.TwoHop`.
-"""
+"""The live scorer: the rules for repeats and late events, durability, and the daily rebuild."""
 
 import gc
 import logging
 import threading
 from collections import deque
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Self
 from weakref import WeakSet
 
 import polars as pl
 
 from fraudlab.errors import FraudlabError
+from fraudlab.serving.live.core import CorePipeline, CoreState
 from fraudlab.serving.live.events import Cells, Event, clock_of
 from fraudlab.serving.live.journal import Journal, reused_id
 
 log = logging.getLogger(__name__)
 _open_scorers: WeakSet[LiveScorer] = WeakSet()
 _collector_lock = threading.Lock()
-
-
-class State(Protocol):
-    """What a model keeps in memory."""
-
-    def score(self, event: Event) -> float | None:
-        """From events strictly before this one. None for a kind of event that gets no score."""
-
-    def is_stale(self, event: Event) -> bool:
-        """Whether a rebuild could change that score."""
-
-    def add(self, event: Event) -> None: ...
-
-    def relabel(self, event: Event, label: int) -> None:
-        """`event` was added before, and still carries its old label."""
-
-    def release(self) -> None:
-        """Free the memory in small steps. Python would free it in one, and pause every thread."""
-
-
-class Engine(Protocol):
-    """Times are on the events' clock. An event may be `slack` behind or ahead of the newest."""
-
-    fingerprint: str  # changes with the model, but not with its history or the scorer's settings
-    schema: dict[str, Any]
-    slack: float
-    look_back: float  # the age of the oldest event that a score can depend on
-
-    def read(self, raw: Any) -> Event: ...
-
-    def history(self) -> pl.DataFrame:
-        """The events that a new database starts with."""
-
-    def check(self, missed: pl.DataFrame) -> None:
-        """Refuse events that `build` could not use, before they are in the database for good."""
-
-    def period(self, clock: float) -> Hashable:
-        """Changes whenever a rebuild is due."""
-
-    def build(self, events: pl.DataFrame, now: float) -> State: ...
 
 
 @dataclass(frozen=True)
@@ -83,11 +41,11 @@ class LiveScorer:
     database that another was in charge of. Its methods may be called from any thread.
     """
 
-    state: State
+    state: CoreState
 
     def __init__(
         self,
-        engine: Engine,
+        engine: CorePipeline,
         database: Path | str,
         missed: pl.DataFrame | None = None,
         wait: bool = False,
@@ -97,7 +55,7 @@ class LiveScorer:
         self._journal = Journal(Path(database), engine.schema)
         self._lock, self._closed = threading.Lock(), False
         self._builder = ThreadPoolExecutor(1, "rebuild")
-        self._changes: deque[Callable[[State], None]] | None = None  # during a rebuild
+        self._changes: deque[Callable[[CoreState], None]] | None = None  # during a rebuild
         try:
             in_charge = self._journal.model()
             if in_charge not in (None, engine.fingerprint) and not promote:
@@ -150,7 +108,7 @@ class LiveScorer:
                 raise FraudlabError(f"No payment has the id {name!r}: send it before its label.")
             self._amend(known, label, score)
 
-    def rebuild(self, engine: Engine | None = None) -> Future[None]:
+    def rebuild(self, engine: CorePipeline | None = None) -> Future[None]:
         """Rebuild from the database while scoring goes on. With `engine`, change to that model."""
         if engine is not None and list(engine.schema.items()) != list(self.engine.schema.items()):
             raise FraudlabError("The new model reads other columns: give it a database of its own.")
@@ -206,7 +164,7 @@ class LiveScorer:
         if label is not None and label != known["label"]:
             self._change(lambda state: state.relabel(known, label))
 
-    def _change(self, change: Callable[[State], None]) -> None:
+    def _change(self, change: Callable[[CoreState], None]) -> None:
         change(self.state)
         if self._changes is not None:
             self._changes.append(change)
@@ -220,20 +178,19 @@ class LiveScorer:
             rebuilding = self._start_rebuild(now)
         rebuilding.result()
 
-    def _start_rebuild(self, now: float, engine: Engine | None = None) -> Future[None]:
+    def _start_rebuild(self, now: float, engine: CorePipeline | None = None) -> Future[None]:
         self._period = (engine or self.engine).period(now)
         self._rebuilding = self._builder.submit(self._rebuild, now, engine)
         return self._rebuilding
 
-    def _rebuild(self, now: float, engine: Engine | None) -> None:
+    def _rebuild(self, now: float, engine: CorePipeline | None) -> None:
         """Build from a snapshot, apply what has changed since, and swap."""
         engine = engine or self.engine
-        since = now - engine.look_back - engine.slack
-        changes: deque[Callable[[State], None]] = deque()
+        changes: deque[Callable[[CoreState], None]] = deque()
         try:
             with ExitStack() as reading:
                 with self._lock:  # so that each change is in the snapshot or the queue, never both
-                    snapshot = reading.enter_context(self._journal.snapshot(since))
+                    snapshot = reading.enter_context(self._journal.snapshot())
                     self._changes = changes
                 events = self._journal.read(snapshot)
             state = engine.build(events, now)

@@ -1,7 +1,7 @@
-"""Indexes that take one payment at a time: the live answers to the questions in `features/past.py`.
+"""The time index, one payment at a time: the live answers to the questions in `features/past.py`.
 
-An account holds the payments of one card, merchant, town or pair, with their running totals. Any
-window is then two binary searches and a subtraction, however many payments the account has.
+A key, such as a card, a town or a pair, has its payments as entries, with their running totals. Any
+window is then two binary searches and a subtraction, however many there are.
 """
 
 from array import array
@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -17,10 +17,11 @@ import polars as pl
 from fraudlab.datasets import Mapping, Table
 from fraudlab.datasets.table import known_before
 from fraudlab.features.past import MEASURES, Columns, TablePast, Values, size_of
+from fraudlab.features.temporal_graph import relations
 from fraudlab.serving.live.events import Event, clock_of, microseconds
 
 NAN = np.float64("nan")
-LARGE_ACCOUNT = 250  # these are opened in the rebuild, so that no payment waits for one
+LARGE_KEY = 250  # these are opened in the rebuild, so that no payment waits for one
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class PaymentPast:
 
     mapping: Mapping
     payment: Event
-    account: Callable[[Event, Columns], Any]
+    entries_of: Callable[[Event, Columns], Any]
 
     def own(self, column: str) -> Values:
         if column == "clock":
@@ -46,7 +47,7 @@ class PaymentPast:
 
     def index(self, *columns: str, of: Columns = ()) -> Any:
         values = dict(zip(columns, map(self.payment.get, of), strict=True)) if of else self.payment
-        return self.account(values, columns)
+        return self.entries_of(values, columns)
 
     def adds(self, measure: str) -> int:
         column, added = MEASURES[measure]
@@ -70,7 +71,7 @@ class Total(array):
 
 @dataclass(frozen=True)
 class LiveEntries:
-    """`rows` are in time order, and point into `clock`, which all accounts share."""
+    """`rows` are in time order, and point into `clock`, which all keys share."""
 
     rows: array
     totals: dict[str, Total]
@@ -90,7 +91,7 @@ class LiveEntries:
 
 
 class NoEntries:
-    """The account of a missing card or merchant knows nothing. It notes which totals are read."""
+    """A missing card or merchant knows nothing. It notes which totals are read."""
 
     def __init__(self) -> None:
         self.measures: set[str] = set()
@@ -106,15 +107,15 @@ class NoEntries:
 
 
 class LiveIndex:
-    """A table's accounts, each opened when it is first used, and the payments added since.
+    """A table's entries by key, opened when first used, and the payments added since.
 
-    `needs` names the columns that accounts are kept by, and the measures that each adds up.
+    `needs` names the columns that make a key, and the measures that each adds up.
     """
 
     def __init__(self, table: Table, needs: dict[Columns, set[str]]) -> None:
         self.table, self.needs, past = table, needs, TablePast(table, pl.Series(dtype=pl.UInt32))
         self.facts = table.rows.drop("label", "source_row")
-        self.fact_names = self.facts.columns
+        self.fact_names, self.relations = self.facts.columns, relations(table.mapping)
         self.clock = _filled(array("d"), table.clock.to_numpy())
         self.added: list[tuple] = []  # the facts of the rows after the table's
         self.measures = {
@@ -128,7 +129,7 @@ class LiveIndex:
         self.index = {columns: _index(past, columns) for columns in needs}
         self.open: dict[tuple[Columns, tuple], LiveEntries] = {}
         for columns, (_, starts, rows) in self.index.items():
-            for start in starts[:-1][np.diff(starts) > LARGE_ACCOUNT]:
+            for start in starts[:-1][np.diff(starts) > LARGE_KEY]:
                 self.of(self.facts.row(rows[start], named=True), columns)
 
     def past(self, payment: Event) -> PaymentPast:
@@ -147,32 +148,43 @@ class LiveIndex:
         return self.open[key]
 
     def add(self, payment: Event) -> dict[Columns, int]:
-        """Returns its place in each account. A late one costs more for each entry after it."""
+        """Returns its place under each key. A late one costs more for each entry after it."""
         past, facts, places = self.past(payment), self._facts_of(payment), {}
         adds = {name: past.adds(name) for name in self.measures}
         self.clock.append(past.own("clock"))
         self.added.append(facts)
         for columns in self.needs:
-            if account := self.of(payment, columns):
-                place = places[columns] = self._place(account, self.clock[-1], facts)
-                account.rows.insert(place, len(self.clock) - 1)
-                for name, total in account.totals.items():
+            if entries := self.of(payment, columns):
+                place = places[columns] = self._place(entries, self.clock[-1], facts)
+                entries.rows.insert(place, len(self.clock) - 1)
+                for name, total in entries.totals.items():
                     total.insert(place + 1, total[place] + adds[name])
                     total.raise_from(place + 2, adds[name])
         return places
 
+    def row_of(self, payment: Event) -> int:
+        """Its place in the table, or after that in order of arrival."""
+        everyone = cast(LiveEntries, self.of(payment, ()))
+        return everyone.rows[
+            self._place(everyone, clock_of(payment["time"]), self._facts_of(payment))
+        ]
+
+    def around(self, payment: Event) -> list[LiveEntries | None]:
+        """For each of a network's relations, the payments that it reads, and that read it."""
+        return [self.of({role: payment[kind]}, (role,)) for kind, role in self.relations]
+
     def relabel(self, payment: Event, label: int | None) -> None:
         old, new = self.past(payment), self.past(payment | {"label": label})
         for columns, measures in self.needs.items():
-            if measures and (account := self.of(payment, columns)):
-                place = self._place(account, old.own("clock"), self._facts_of(payment))
-                for name, total in account.totals.items():
+            if measures and (entries := self.of(payment, columns)):
+                place = self._place(entries, old.own("clock"), self._facts_of(payment))
+                for name, total in entries.totals.items():
                     total.raise_from(place + 1, new.adds(name) - old.adds(name))
 
     def _facts_of(self, payment: Event) -> tuple:
         return tuple(map(payment.__getitem__, self.fact_names))
 
-    def _place(self, account: LiveEntries, clock: float, facts: tuple) -> int:
+    def _place(self, entries: LiveEntries, clock: float, facts: tuple) -> int:
         """Entries at one instant are ordered by their contents, as in `in_time_order`."""
 
         def order(facts: tuple) -> list[tuple]:
@@ -182,11 +194,11 @@ class LiveIndex:
             in_table = row < len(self.table)
             return order(self.facts.row(row) if in_table else self.added[row - len(self.table)])
 
-        start = stop = account.entries(clock)
-        if start < len(account.rows):
-            stop = account.entries(np.nextafter(clock, np.inf))
+        start = stop = entries.entries(clock)
+        if start < len(entries.rows):
+            stop = entries.entries(np.nextafter(clock, np.inf))
         return (
-            bisect_left(account.rows, order(facts), start, stop, key=order_of)
+            bisect_left(entries.rows, order(facts), start, stop, key=order_of)
             if stop > start
             else start
         )

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-import fraudlab
 from fraudlab.errors import FraudlabError
 from fraudlab.files import check_writable, written_whole
 from fraudlab.models.temporal.layers import LAYERS, MESSAGE
@@ -21,6 +20,7 @@ TYPES: dict[type, str] = {
 }
 SHARED_CODE = (
     "errors.py",
+    "models/network.py",
     "models/temporal/layers.py",
     "models/temporal/network.py",
     "serving/triton/steps.py",
@@ -115,4 +115,4 @@ def _write_script(folder: Path, name: str) -> None:
     )
     for path in SHARED_CODE:
         (folder / "fraudlab" / path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(Path(fraudlab.__file__).parent / path, folder / "fraudlab" / path)
+        shutil.copyfile(Path(__file__).parents[2] / path, folder / "fraudlab" / path)

@@ -15,9 +15,10 @@ from fraudlab.errors import FraudlabError
 from fraudlab.graphs import DynamicGraph, Schedule
 from fraudlab.hardware import explain_out_of_memory
 from fraudlab.models.embeddings import TOO_LARGE
+from fraudlab.models.temporal.messages import Messages
 from fraudlab.models.temporal.network import TemporalNetwork
 from fraudlab.pipeline import Model
-from fraudlab.pipeline.scoring import features_and_messages, trusted, with_history
+from fraudlab.pipeline.scoring import features_and_reader, trusted, with_history
 from fraudlab.serving.triton import steps
 from fraudlab.serving.triton.steps import MOST_ROWS, EmbeddingTables, HeldCuts, Request
 
@@ -88,7 +89,7 @@ def build_service(
     table = model.history if later is None else with_history(model, later, force).table
     trees, sent = steps.load_forest(model.trees.save_raw("ubj")), sent_features(model)
     if not (embedder := model.featurizer.embedder):
-        return Service(table.entities, sent, None, trees, model.temporal)
+        return Service(table.entities, sent, None, trees, _served_network(model))
     held = _choose_cuts(table, model.featurizer.schedule, cuts, complete_until)
     table = table.before(held.time_of(held.latest))
     history = DynamicGraph.of(table, model.featurizer.names)
@@ -123,9 +124,10 @@ def build_service(
 def request_for(model: Model, table: Table, force: bool = False) -> Request:
     """A row for each row of `table`, in input order, with the features that `score` gives it."""
     merged = with_history(model, table, force)
+    _served_network(model)
     whole, at = trusted(model, merged.table), merged.position.unique().sort()
-    features, messages = features_and_messages(model, whole, at)
-    neighbours = messages.neighbours(at, np.float32) if messages else None
+    features, messages = features_and_reader(model, whole, at)
+    neighbours = messages.neighbours(at, np.float32) if isinstance(messages, Messages) else None
     sent = features.select(sent_features(model)).to_numpy(order="c")
     ids = whole.rows[at].select(pl.col(whole.entities).cast(pl.String).fill_null(""))
     time = whole.clock.gather(at).cast(pl.Float64).to_numpy()
@@ -149,6 +151,15 @@ def sent_features(model: Model) -> list[str]:
     if names[-len(looked_up) :] != looked_up:
         raise FraudlabError("These trees do not end with the embeddings: use `fraudlab train`'s.")
     return names[: -len(looked_up)]
+
+
+def _served_network(model: Model) -> TemporalNetwork | None:
+    if model.network is None or isinstance(model.network, TemporalNetwork):
+        return model.network
+    raise FraudlabError(
+        f"Triton's Python has no PyTorch, so it cannot run this model ({model.featurizer.kind}): "
+        "use the live scorer, or train with --model temporal."
+    )
 
 
 def _stacked(cuts: list[np.ndarray]) -> np.ndarray:

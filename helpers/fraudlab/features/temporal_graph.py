@@ -12,6 +12,7 @@ from fraudlab.features.history import all_rows, review_horizon
 from fraudlab.features.past import Past, TablePast, Values
 from fraudlab.graphs import DynamicGraph
 
+UNKNOWN = 2  # beside 0 for legitimate and 1 for fraud
 MOST_IN_WINDOW = 400_000  # rows of the training table, which bounds the past that scoring reads
 
 
@@ -50,6 +51,8 @@ class TemporalGraph:
     row: np.ndarray  # [entries]
     opens: np.ndarray  # [entries]: whether it is its entity's first
     bounds: np.ndarray  # [rows, relations, windows + 1]
+    label: np.ndarray  # [rows]: 1, 0 or `UNKNOWN`, each to be read only after the `delay`
+    delay: float
 
     @classmethod
     def of(cls, table: Table, windows: list[float]) -> "TemporalGraph":
@@ -71,7 +74,16 @@ class TemporalGraph:
                 bounds[:, number, place] = (index.entries(end) + offsets[role]).fill_null(0)
         clock = table.clock.to_numpy()
         period = mapping.review_after(clock) if mapping.review_every else np.arange(len(clock))
-        return cls(clock, period, np.concatenate(rows), np.concatenate(opens), bounds)
+        entries = np.concatenate(rows), np.concatenate(opens)
+        label = table.rows["label"].fill_null(UNKNOWN).to_numpy()
+        return cls(clock, period, *entries, bounds, label, mapping.delay)
+
+    def latest(self, count: int) -> np.ndarray:
+        """[rows, relations, count]: the rows that each reads last, newest first, and then -1s."""
+        entry = self.bounds[..., -1:] - np.arange(1, count + 1, dtype=np.int32)
+        return np.append(self.row.astype(np.int32), np.int32(-1))[
+            np.where(entry >= self.bounds[..., :1], entry, -1)
+        ]
 
     def stretches(self, size: int) -> list[np.ndarray]:
         """Batches of about `size` rows, each of which reads only itself and those before it.

@@ -10,8 +10,6 @@ from fraudlab.datasets import reviews
 from fraudlab.datasets.reviews import read_review_graph
 from fraudlab.datasets.sffsd import read_sffsd
 from fraudlab.errors import FraudlabError
-from fraudlab.features.attributes import review_graph
-from fraudlab.models.gtan_training import GtanSettings, score_nodes, train_network
 from tests.conftest import public_file
 
 CSV = """\
@@ -91,19 +89,6 @@ def test_only_amazons_first_users_are_unlabelled(tmp_path):
     amazon, yelp = (read_review_graph(saved(tmp_path, layout(n, 11_944))) for n in (AMAZON, YELP))
     assert np.flatnonzero(np.isnan(amazon.labels)).tolist() == list(range(3_305))
     assert not np.isnan(yelp.labels).any()
-
-
-def test_gtan_runs_on_true_neighbours_from_a_review_graph(tmp_path):
-    read = read_review_graph(saved(tmp_path, layout()))
-    read.labels[50:] = np.nan
-    graph = review_graph(read)
-    for link, matrix in enumerate(read.relations.values(), 1):
-        for node, drawn in enumerate(graph.neighbours[:, graph.link == link].tolist()):
-            true = set(np.flatnonzero(matrix.toarray()[node]))
-            assert set(drawn) - {-1} <= true
-            assert len(set(drawn) - {-1}) == min(2, len(true))
-    network = train_network(graph, range(40), range(40, 60), GtanSettings(epochs=1), device="cpu")
-    assert np.isfinite(score_nodes(network, graph, range(50, 60))).all()
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,94 @@
+"""What every supervised network has: XGBoost's inputs on a common scale, and a blend with it.
+
+This file needs only NumPy, as Triton runs a copy.
+"""
+
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, Protocol, Self
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from fraudlab.features.temporal_graph import TemporalGraph
+    from fraudlab.models.training import Objective
+
+FURTHEST = 6  # standard deviations, at which an input is clipped
+
+
+class Reader(Protocol):
+    """A network and the earlier payments that it reads."""
+
+    def log_odds(self, at: "pl.Series", features: "pl.DataFrame") -> np.ndarray:
+        """Of the table's rows `at`, which have these `features`."""
+
+
+@dataclass(frozen=True)
+class Network:
+    """A payment reads all its own features `columns`, but of an earlier payment only those
+    numbered in `message_columns`.
+
+    `windows` are lengths of time, longest first. `share` is the network's weight in the blend with
+    XGBoost, to whose log-odds `shift` is added.
+    """
+
+    columns: list[str]
+    message_columns: list[int]
+    windows: list[float]
+    weights: dict[str, np.ndarray]
+    share: float = 0.5
+    shift: float = 0
+
+    @property
+    def reach(self) -> float:
+        """The age of the oldest payment that can move a score."""
+        raise NotImplementedError
+
+    def read(self, graph: "TemporalGraph", features: "pl.DataFrame", first: int = 0) -> Reader:
+        """`graph` and `features` hold a table's rows from `first` on."""
+        raise NotImplementedError
+
+    def objective(self, *training: Any) -> "Objective":
+        """For the training loop, given `fit_network`'s other arguments in their order."""
+        raise NotImplementedError
+
+    def with_weights(self, weights: dict[str, np.ndarray]) -> Self:
+        return replace(self, weights=self.weights | weights)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """All but the weights, as JSON can hold it."""
+        return {
+            each.name: getattr(self, each.name) for each in fields(self) if each.name != "weights"
+        }
+
+    def inputs(self, features: np.ndarray, columns: Any = slice(None)) -> np.ndarray:
+        """Standardised signed logs, then a flag for each value that is missing."""
+        mean, scale, flag = (self.weights[name][columns] for name in ("mean", "scale", "flag"))
+        logs = signed_log(features)
+        missing = ~np.isfinite(logs)
+        standard = (np.where(missing, mean, logs) - mean) * scale
+        return np.concatenate([standard.clip(-FURTHEST, FURTHEST), missing * flag], 1)
+
+    def message_inputs(self, features: np.ndarray) -> np.ndarray:
+        """From the `message_columns` alone. The first, the amount, also gets a ramp per octile."""
+        knots = self.weights["knots"]
+        ramps = ((features[:, :1] - knots[:-1]) / (knots[1:] - knots[:-1])).clip(0, 1) - 0.5
+        inputs = self.inputs(features, self.message_columns)
+        return np.concatenate([inputs, np.where(np.isnan(ramps), 0, ramps)], 1)
+
+    def blend(self, log_odds: np.ndarray, xgboost_scores: np.ndarray) -> np.ndarray:
+        """The probability of fraud: a weighted mean of the two models' log-odds."""
+        chance = xgboost_scores.astype(float).clip(1e-12, 1 - 1e-7)
+        mean = self.share * log_odds + (1 - self.share) * np.log(chance / (1 - chance))
+        return (1 / (1 + np.exp(-(mean + self.shift).clip(-80, 80)))).astype(np.float32)
+
+
+def scaled_age(age: np.ndarray, windows: list[float]) -> np.ndarray:
+    """From -1 to about 1, and finest for ages from a hundredth of the shortest window up."""
+    return np.log1p(age * (100 / min(filter(None, windows)))) / 5 - 1
+
+
+def signed_log(values: np.ndarray) -> np.ndarray:
+    return np.copysign(np.log1p(abs(values)), values)

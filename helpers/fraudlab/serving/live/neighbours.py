@@ -1,0 +1,54 @@
+"""A PyG network, live: the payment graph of the batch code, growing by a node at a time."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fraudlab.features.past import Columns
+from fraudlab.features.temporal_graph import UNKNOWN
+from fraudlab.models.pyg.network import PaymentGraph
+from fraudlab.serving.live.events import Event, clock_of
+from fraudlab.serving.live.time_index import LiveIndex
+
+
+class Neighbours:
+    """Nodes are numbered as `index` numbers its rows. The one after the last is being scored."""
+
+    def __init__(self, graph: PaymentGraph, index: LiveIndex) -> None:
+        self.graph, self.index, self.network = graph, index, graph.network
+        self._make_room()
+
+    def log_odds(self, payment: Event, features: np.ndarray) -> np.ndarray:
+        row, now = len(self.index.clock), clock_of(payment["time"])
+        if (node := row - self.graph.first) == len(self.graph.clock):
+            self._make_room()
+        graph, network = self.graph, self.network
+        graph.x[node] = network.message_inputs(features[:, network.message_columns])
+        graph.clock[node], graph.latest[node] = now, -1
+        for latest, entries in zip(graph.latest[node], self.index.around(payment), strict=True):
+            if entries:
+                start, stop = entries.entries(now - network.windows[0]), entries.entries(now)
+                rows = np.array(entries.rows[max(start, stop - len(latest)) : stop], int)
+                latest[: len(rows)] = rows[::-1] - graph.first
+        return network.run(graph.batch([row], features)).astype(float)
+
+    def add(self, payment: Event, places: dict[Columns, int]) -> None:
+        """The payment last scored, which is now in the index."""
+        self._set_label(len(self.index.clock) - 1, payment["label"])
+
+    def relabel(self, payment: Event, label: int | None) -> None:
+        self._set_label(self.index.row_of(payment), label)
+
+    def _set_label(self, row: int, label: int | None) -> None:
+        if row >= self.graph.first:
+            self.graph.label[row - self.graph.first] = UNKNOWN if label is None else label
+
+    def _make_room(self) -> None:
+        """Enough that the next rebuild usually comes before another copy."""
+        size = len(self.graph.clock) * 5 // 4 + 100
+        arrays = {name: getattr(self.graph, name) for name in ("x", "latest", "clock", "label")}
+        grown: dict[str, Any] = {
+            name: np.resize(each, (size, *each.shape[1:])) for name, each in arrays.items()
+        }
+        self.graph = replace(self.graph, **grown)
