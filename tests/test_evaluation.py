@@ -1,4 +1,7 @@
+from dataclasses import astuple
+
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -6,6 +9,7 @@ from sklearn.metrics import average_precision_score
 
 from fraudlab.evaluation import (
     average_precision,
+    bootstrap,
     compare,
     money_saved,
     precision_at_capacity,
@@ -78,3 +82,23 @@ def test_an_interval_is_that_of_resampling_the_rows_of_whole_groups():
     found = compare(labels, {"a": scores}, group, weights=weights, draws=30, seed=1)["a"]
     assert found.value == pytest.approx(average_precision(labels, scores, weights))
     assert [found.low, found.high] == pytest.approx(np.percentile(resampled, [2.5, 97.5]))
+
+
+def test_the_bootstrap_of_a_mean_has_its_textbook_error_and_pairs_its_draws():
+    values = np.random.default_rng(0).normal(size=400)
+
+    def means(times_drawn):
+        mean = np.average(values, weights=times_drawn)
+        return {"mean": mean, "shifted": mean + 1, "undefined": np.nan}
+
+    found = bootstrap(means, len(values), draws=2_000)
+    assert found["mean"].value == pytest.approx(values.mean())
+    assert found["mean"].standard_error == pytest.approx(values.std() / 20, rel=0.1)
+    assert np.isnan(astuple(found["undefined"])).all()
+    assert astuple(bootstrap(means, len(values), "mean")["shifted"]) == pytest.approx((1, 1, 1))
+
+
+def test_rows_with_no_group_are_drawn_together():
+    labels, scores = [1, 0, 0, 1, 1, 0], {"a": [0.9, 0.8, 0.1, 0.3, 0.2, 0.5]}
+    with_nulls = pl.Series([None, None, "b", "b", "c", "d"])
+    assert compare(labels, scores, with_nulls) == compare(labels, scores, with_nulls.fill_null("a"))

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fraudlab.cases.graphs import best_first
-from fraudlab.evaluation.intervals import Estimate
+from fraudlab.evaluation import Estimate, bootstrap
 
 MOST_ADDED = 200  # to one case. The contest's largest training case has 79 beyond its core.
 
@@ -57,15 +57,12 @@ def compare_expansions(
     seed: int = 0,
 ) -> dict[str, Estimate]:
     """Each method's F1 or, with `against`, its gain. All meet the same resampled cases."""
-    cases = members["case"].n_unique()
-    resampled = np.random.default_rng(seed).multinomial(cases, np.full(cases, 1 / cases), draws)
-    times_drawn = np.vstack([np.ones(cases), resampled])
-    f1 = {}
-    for name, nodes in chosen.items():
-        taken, wanted, right = (times_drawn @ tally(nodes, members).drop("case").to_numpy()).T
-        f1[name] = 2 * right / (taken + wanted).clip(1)
-    results = {name: values - (f1[against] if against else 0) for name, values in f1.items()}
-    return {
-        name: Estimate(float(values[0]), *np.percentile(values[1:], [2.5, 97.5]).tolist())
-        for name, values in results.items()
-    }
+    counts = {name: tally(nodes, members).drop("case").to_numpy() for name, nodes in chosen.items()}
+
+    def f1(taken: int, wanted: int, right: int) -> float:
+        return 2 * right / max(1, taken + wanted)
+
+    def measure(times_drawn: np.ndarray) -> dict[str, float]:
+        return {name: f1(*(times_drawn @ per_case)) for name, per_case in counts.items()}
+
+    return bootstrap(measure, members["case"].n_unique(), against, draws, seed)

@@ -1,6 +1,6 @@
 """Metrics that suit rare fraud, with intervals."""
 
-from fraudlab.evaluation.intervals import Estimate, compare
+from fraudlab.evaluation.intervals import Estimate, bootstrap, compare
 from fraudlab.evaluation.metrics import (
     average_precision,
     money_saved,
@@ -11,6 +11,7 @@ from fraudlab.evaluation.metrics import (
 __all__ = [
     "Estimate",
     "average_precision",
+    "bootstrap",
     "compare",
     "money_saved",
     "precision_at_capacity",

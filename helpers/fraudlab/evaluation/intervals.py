@@ -1,6 +1,6 @@
 """Bootstrap intervals that resample whole cards, because fraud comes in bursts on one card."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -34,6 +34,33 @@ class Estimate:
         return format(self)
 
 
+def bootstrap(
+    statistic: Callable[[np.ndarray], Mapping[str, float]],
+    num_groups: int,
+    against: str | None = None,
+    draws: int = 300,
+    seed: int = 0,
+) -> dict[str, Estimate]:
+    """Each value that `statistic` names or, with `against`, its gain over that one.
+
+    `statistic` is given how often each group was drawn, [num_groups], which is all ones for the
+    data as it is. Every value meets the same draws, so a gain is known better than either side.
+    A draw in which a value is NaN is left out of its interval.
+    """
+    rng, results = np.random.default_rng(seed), [statistic(np.ones(num_groups, dtype=np.int64))]
+    for _ in range(draws):
+        drawn = rng.integers(num_groups, size=num_groups)
+        results.append(statistic(np.bincount(drawn, minlength=num_groups)))
+
+    def estimate(name: str) -> Estimate:
+        value, *resampled = (r[name] - (0 if against is None else r[against]) for r in results)
+        if np.isnan(value):
+            return Estimate(np.nan, np.nan, np.nan)
+        return Estimate(float(value), *np.nanpercentile(resampled, [2.5, 97.5]).tolist())
+
+    return {name: estimate(name) for name in results[0]}
+
+
 def compare(
     labels: ArrayLike,
     scores: Mapping[str, ArrayLike],
@@ -43,13 +70,10 @@ def compare(
     draws: int = 300,
     seed: int = 0,
 ) -> dict[str, Estimate]:
-    """Each model's average precision or, with `against`, its gain over that model.
-
-    Every model meets the same resampled groups, so a gain is known better than either side.
-    """
+    """Each model's average precision or, with `against`, its gain over that model."""
     keys = groups if isinstance(groups, pl.Series) else pl.Series(np.asarray(groups))
-    group = keys.rank("dense").fill_null(0).to_numpy()
-    present, slots = np.unique(group), group.max(initial=0) + 1
+    ranks = keys.rank("dense").fill_null(0).to_numpy()  # rows with no group make up one
+    group, num_groups = ranks - ranks.min(initial=1), keys.n_unique()
     fraud = np.asarray(labels) == 1
     base = np.ones(len(group)) if weights is None else np.asarray(weights, dtype=float)
 
@@ -57,23 +81,16 @@ def compare(
         """[bins, groups], of the frauds and of all rows, so that no draw passes over the rows."""
         bins, size = bins_between_frauds(fraud, column)
         return [
-            sparse.csr_array((base[rows], (bins[rows], group[rows])), (size, slots))
+            sparse.csr_array((base[rows], (bins[rows], group[rows])), (size, num_groups))
             for rows in (fraud, slice(None))
         ]
 
-    models, rng = list(map(totals, scores.values())), np.random.default_rng(seed)
+    models = {name: totals(column) for name, column in scores.items()}
 
-    def measure(drawn: np.ndarray) -> list[float]:
-        times = np.bincount(drawn, minlength=slots)
-        return [binned_average_precision(frauds @ times, rows @ times) for frauds, rows in models]
+    def measure(times_drawn: np.ndarray) -> dict[str, float]:
+        return {
+            name: binned_average_precision(frauds @ times_drawn, rows @ times_drawn)
+            for name, (frauds, rows) in models.items()
+        }
 
-    if np.isnan((whole := measure(present))[0]):
-        return dict.fromkeys(scores, Estimate(np.nan, np.nan, np.nan))
-    results = np.array([whole, *(measure(rng.choice(present, len(present))) for _ in range(draws))])
-    if against is not None:
-        results = results - results[:, [list(scores).index(against)]]
-    low, high = np.nanpercentile(results[1:], [2.5, 97.5], axis=0)
-    return {
-        name: Estimate(float(results[0, at]), float(low[at]), float(high[at]))
-        for at, name in enumerate(scores)
-    }
+    return bootstrap(measure, num_groups, against, draws, seed)
