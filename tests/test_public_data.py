@@ -3,6 +3,7 @@
 import hashlib
 import io
 import pickle
+import sys
 import tarfile
 import threading
 from dataclasses import replace
@@ -10,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pandas as pd
 import polars as pl
+import pooch
 import pytest
 
 from fraudlab.cli import main
@@ -29,7 +31,7 @@ def publish(folder, monkeypatch):
 
     class Publisher(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.send_response(200)
+            self.send_response(served["status"])
             self.send_header("Content-Length", str(len(served["body"])))
             self.end_headers()
             self.wfile.write(served["body"][: served["sent"]])
@@ -43,8 +45,8 @@ def publish(folder, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.delenv("FRAUDLAB_MIRROR", raising=False)
 
-    def serve(name, body, checksum_of=None, sent=None):
-        served.update(body=body, sent=sent)
+    def serve(name, body, checksum_of=None, sent=None, status=200):
+        served.update(body=body, sent=sent, status=status)
         url = f"http://127.0.0.1:{server.server_port}/file"
         entry = replace(public.SETS[name], url=url, sha256=sha256(checksum_of or body))
         monkeypatch.setitem(public.SETS, name, entry)
@@ -69,6 +71,28 @@ def test_an_interrupted_download_leaves_nothing_and_can_be_repeated(publish, ref
     assert "did not finish" in refusal("data get tabformer-excerpt")
     publish("tabformer-excerpt", BODY)
     assert public.get("tabformer-excerpt").read_bytes() == BODY
+
+
+def test_a_file_that_is_gone_is_not_taken_for_a_damaged_one(publish, refusal):
+    publish("tabformer-excerpt", b"gone", status=404)
+    assert "did not finish (404" in refusal("data get tabformer-excerpt")
+
+
+def test_a_download_has_the_permissions_of_any_new_file(publish, folder):
+    publish("tabformer-excerpt", BODY)
+    (folder / "new").touch()
+    assert public.get("tabformer-excerpt").stat().st_mode == (folder / "new").stat().st_mode
+
+
+@pytest.mark.parametrize("watched", [False, True])
+def test_only_a_person_sees_progress(publish, capsys, caplog, monkeypatch, watched):
+    publish("tabformer-excerpt", BODY)
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: watched)
+    monkeypatch.setattr(pooch.get_logger(), "handlers", [caplog.handler])
+    public.get("tabformer-excerpt")
+    shown = capsys.readouterr()
+    assert ("B/s" in shown.out, shown.err, caplog.text) == (watched, "", "")
 
 
 def test_a_bad_checksum_leaves_nothing(publish, refusal):

@@ -1,23 +1,23 @@
 """Public data sets: where they come from, and fetching them safely."""
 
 import hashlib
-import http.client
 import os
 import shutil
+import sys
 import tarfile
-import urllib.request
 from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 
 import polars as pl
+from tqdm import tqdm
 
 from fraudlab.errors import FraudlabError, first_line
 from fraudlab.files import CHECKOUT, written_whole
 from fraudlab.progress import track
 
 GITHUB = "https://raw.githubusercontent.com"
-CHUNK = 2**20
+WRONG_CHECKSUM = "has the wrong checksum, so it is damaged or has changed, and was not used."
 
 
 @dataclass(frozen=True)
@@ -122,19 +122,17 @@ def get(name: str) -> Path:
     target = data_folder() / (entry.unpacked or entry.file)
     if target.is_file():
         return target
-    mirrored = _in_mirror(entry)
+    source = _in_mirror(entry)
     with written_whole(target) as draft:
         fetched = draft.with_name("fetched")
-        if mirrored:
-            shutil.copyfile(mirrored, fetched)
-        elif name == "handbook":
+        if not source and name == "handbook":
             _assemble_handbook(entry.url, fetched)
-        else:
-            _verify(_download(entry.url, fetched), entry.sha256, entry.url)
+        elif not source:
+            _download(entry.url, fetched, entry.sha256)
         if entry.unpacked:
-            _unpack_csv(fetched, draft)
-        else:
-            fetched.rename(draft)
+            _unpack_csv(source or fetched, draft)
+        else:  # not renamed, because only its owner may read a file that pooch writes
+            shutil.copyfile(source or fetched, draft)
     return target
 
 
@@ -148,7 +146,8 @@ def _in_mirror(entry: PublicSet) -> Path | None:
     mirror = os.environ.get("FRAUDLAB_MIRROR")
     if not mirror or not (path := Path(mirror).absolute() / entry.file).is_file():
         return None
-    _verify(_sha256(path), entry.sha256, str(path))
+    if _sha256(path) != entry.sha256:
+        raise FraudlabError(f"{path} {WRONG_CHECKSUM}")
     return path
 
 
@@ -166,27 +165,24 @@ def _sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _verify(found: str, expected: str, source: str) -> None:
-    if found != expected:
-        raise FraudlabError(
-            f"{source} has the wrong checksum, so it is damaged or has changed, and was not used."
-        )
+def _download(url: str, target: Path, sha256: str | None = None) -> None:
+    import pooch  # only here, as servers and GPU hosts do without it
 
-
-def _download(url: str, target: Path) -> str:
-    """Returns the file's SHA-256."""
+    pooch.get_logger().setLevel("WARNING")  # or it reports every file
+    hidden = not (sys.stdout.isatty() or "ipykernel" in sys.modules)
+    # pooch sets the total, but takes a bar that has none for no bar.
+    bar = tqdm(total=1, unit="B", unit_scale=True, file=sys.stdout, leave=False, disable=hidden)
+    downloader = pooch.HTTPDownloader(bar, chunk_size=2**16, timeout=60)
     try:
-        with urllib.request.urlopen(url, timeout=60) as response, target.open("wb") as file:
-            for chunk in track(iter(lambda: response.read(CHUNK), b""), "Megabytes"):
-                file.write(chunk)
-            if response.length:  # a closed connection reads as an ordinary end of file
-                raise ConnectionError(f"{response.length:,} bytes never came")
-    except (OSError, http.client.HTTPException) as error:
+        with bar:
+            pooch.retrieve(url, sha256, target.name, target.parent, downloader=downloader)
+    except OSError as error:  # which all of requests' errors are
         raise FraudlabError(
             f"The download of {url} did not finish ({first_line(error)}): nothing was kept, so "
             "run the command again, or set FRAUDLAB_MIRROR to a folder that has the file."
         ) from None
-    return _sha256(target)
+    except ValueError:
+        raise FraudlabError(f"{url} {WRONG_CHECKSUM}") from None
 
 
 def _unpack_csv(archive: Path, target: Path) -> None:
@@ -199,9 +195,11 @@ def _assemble_handbook(url: str, target: Path) -> None:
     import pandas
 
     days = [target.with_name(f"{day}.pkl") for day in HANDBOOK_DAYS]
-    digests = "".join(_download(f"{url}/{day.name}", day) for day in track(days, "Days"))
+    for day in track(days, "Days"):
+        _download(f"{url}/{day.name}", day)
     # A pickle can run code, so none is opened until all are known to be the publisher's.
-    _verify(hashlib.sha256(digests.encode()).hexdigest(), HANDBOOK_DAYS_SHA256, url)
+    if hashlib.sha256("".join(map(_sha256, days)).encode()).hexdigest() != HANDBOOK_DAYS_SHA256:
+        raise FraudlabError(f"{url} {WRONG_CHECKSUM}")
     rows = pandas.concat(map(pandas.read_pickle, days)).drop(
         columns=["TX_TIME_SECONDS", "TX_TIME_DAYS"]
     )
