@@ -39,6 +39,27 @@ def read_amlsim(path: Path | str) -> Amlsim:
     return Amlsim(accounts.sort("account"), transfers.sort("step", maintain_order=True))
 
 
+def account_summaries(data: Amlsim) -> pl.DataFrame:
+    """What each account's own statement shows, a row each. With no transfers, a summary is 0."""
+    amount, step = pl.col("amount"), pl.col("step")
+    rows = data.accounts.select("account", "balance")
+    for end, other in (("source", "target"), ("target", "source")):
+        summary = data.transfers.group_by(account=end).agg(
+            count=pl.len(),
+            partners=pl.col(other).n_unique(),
+            repeats=pl.len() - pl.col(other).n_unique(),
+            total=amount.sum().round(2),
+            least=amount.min(),
+            median=amount.median(),
+            most=amount.max(),
+            first=step.min(),
+            last=step.max(),
+            span=step.max() - step.min(),
+        )
+        rows = rows.join(summary, on="account", how="left", suffix="_in", maintain_order="left")
+    return rows.drop("account").fill_null(0).cast(pl.Float32)
+
+
 def _table(archive: tarfile.TarFile, name: str, columns: dict[str, str]) -> pl.DataFrame:
     file = archive.extractfile(f"{FOLDER}/{name}")
     return pl.read_csv(file.read() if file else b"", columns=list(columns)).rename(columns)

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from fraudlab.datasets.amlsim import Amlsim
+from fraudlab.datasets.amlsim import Amlsim, account_summaries
 from fraudlab.datasets.investigation import RELATIONS
 from fraudlab.evaluation import average_precision
 from fraudlab.graphs.pagerank import Links, Walk, overlap, pagerank, within_two_hops
@@ -24,32 +24,6 @@ def reveal(labels: pl.Series, share: float = 0.3, seed: int = 0) -> np.ndarray:
     fraud = np.flatnonzero(labels.to_numpy() == 1)
     drawn = np.random.default_rng(seed).choice(fraud, round(share * len(fraud)), replace=False)
     return np.isin(np.arange(len(labels)), drawn)
-
-
-def account_features(data: Amlsim) -> pl.DataFrame:
-    """What an account's own statement shows."""
-    amount, step = pl.col("amount"), pl.col("step")
-    rows = data.accounts.select("account", "balance")
-    for end, other in (("source", "target"), ("target", "source")):
-        summaries = {
-            "count": pl.len(),
-            "partners": pl.col(other).n_unique(),
-            "repeats": pl.len() - pl.col(other).n_unique(),
-            "total": amount.sum(),
-            "least": amount.min(),
-            "mean": amount.mean(),
-            "most": amount.max(),
-            "spread": amount.std(),
-            "first": step.min(),
-            "last": step.max(),
-            "span": step.max() - step.min(),
-            "closest": step.sort().diff().min(),
-        }
-        statement = data.transfers.group_by(account=end).agg(
-            summary.alias(f"as {end}: {name}") for name, summary in summaries.items()
-        )
-        rows = rows.join(statement, "account", "left", maintain_order="left")
-    return rows.drop("account").cast(pl.Float32)
 
 
 def rank_accounts(
@@ -87,7 +61,7 @@ def rank_accounts(
             )
         return scores
 
-    own = account_features(data)
+    own = account_summaries(data)
     nearness = own.with_columns(
         overlap=per_account(overlap(links, by_fold), fold),
         **{f"pagerank {at}": scores for at, scores in enumerate(walked.values())},

@@ -10,7 +10,7 @@ import polars as pl
 import xgboost
 from scipy import sparse
 
-from fraudlab.datasets.amlsim import Amlsim
+from fraudlab.datasets.amlsim import Amlsim, account_summaries
 from fraudlab.models.xgboost import held_out
 from fraudlab_support.static_graph import (
     adjacency_of,
@@ -104,25 +104,9 @@ def tolokers_task(path: Path) -> NodeTask:
 
 def amlsim_task(amlsim: Amlsim, splits: int = 5) -> NodeTask:
     """Which accounts launder? Random splits: 48% fit, 12% validate and 40% test."""
-    transfers, own = amlsim.transfers, amlsim.accounts.select("account", "balance")
-    amount, step = pl.col("amount"), pl.col("step")
-    for end, other in (("source", "target"), ("target", "source")):
-        summary = transfers.group_by(account=end).agg(
-            count=pl.len(),
-            partners=pl.col(other).n_unique(),
-            repeats=pl.len() - pl.col(other).n_unique(),
-            total=amount.sum().round(2),
-            least=amount.min(),
-            median=amount.median(),
-            most=amount.max(),
-            first=step.min(),
-            last=step.max(),
-            span=step.max() - step.min(),
-        )
-        own = own.join(summary, on="account", how="left", suffix="_in", maintain_order="left")
-    nodes, source, target = own.height, *transfers.select("source", "target").to_numpy().T
+    own = account_summaries(amlsim).to_numpy()
+    nodes, source, target = len(own), *amlsim.transfers.select("source", "target").to_numpy().T
     adjacencies = [adjacency_of(source, target, nodes), adjacency_of(target, source, nodes)]
     places = (np.random.default_rng(seed).permutation(nodes) / nodes for seed in range(splits))
     masks = [(at < 0.48, (at >= 0.48) & (at < 0.6), at >= 0.6) for at in places]
-    features = own.drop("account").fill_null(0).cast(pl.Float32).to_numpy()
-    return NodeTask(features, amlsim.accounts["label"].to_numpy(), adjacencies, masks)
+    return NodeTask(own, amlsim.accounts["label"].to_numpy(), adjacencies, masks)
