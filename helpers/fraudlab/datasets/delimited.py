@@ -154,6 +154,6 @@ def _refuse_misfit(path: Path, header: Header, source: str) -> None:
             f"{header.separator!r}, with no space before them"
             if row.actual_columns > row.expected_columns
             else f"fewer fields than the header ({counts}), so it looks cut short: export the "
-            "file again, or delete the row if it is not a payment"
+            "file again, or delete the row if it is not part of the table"
         )
         raise FraudlabError(f"{source}, row {row.number} ({row.text[:40]!r}) has {problem}.")

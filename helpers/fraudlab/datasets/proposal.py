@@ -10,9 +10,9 @@ import polars as pl
 from fraudlab.datasets import roles, tabformer
 from fraudlab.datasets.folders import table_files
 from fraudlab.datasets.giveaways import find_giveaway
-from fraudlab.datasets.mapping import MOST_ENTITIES, RESERVED, TWIN, Mapping, folded, numbered_twin
+from fraudlab.datasets.mapping import MOST_ENTITIES, RESERVED, Mapping, folded, numbered_twin
 from fraudlab.datasets.profiles import Profile, Reading
-from fraudlab.datasets.sources import OPAQUE, as_polars, opened, stacked
+from fraudlab.datasets.sources import PLAIN, as_polars, is_filler, opened, stacked
 from fraudlab.datasets.values import parse_labels
 from fraudlab.errors import FraudlabError
 
@@ -84,9 +84,7 @@ def _sample(source: Path | str | Any, encoding: str) -> pl.DataFrame:
         schema = frame.collect_schema()
         rows = frame.select(pl.len()).collect(engine="streaming").item()
         step = 1 + files * rows * len(schema) // MOST_CELLS
-        plain = (
-            pl.selectors.all() - pl.selectors.nested() - pl.selectors.by_dtype(pl.Binary, *OPAQUE)
-        )
+        plain = PLAIN - pl.selectors.binary()
         return frame.select(plain).gather_every(step).collect(engine="streaming")
 
     if isinstance(source, Path | str):
@@ -101,13 +99,7 @@ def _sample(source: Path | str | Any, encoding: str) -> pl.DataFrame:
         sample = stacked(samples)
     else:
         sample, source = thinned(as_polars(source).lazy()), "The frame"
-    filled = (pl.nth(n).cast(pl.String).str.strip_chars() != "" for n in range(sample.width))
-    titles = (
-        pl.nth(n).cast(pl.String).str.strip_chars().eq_missing(name.split(TWIN)[0].strip())
-        for n, name in enumerate(sample.columns)
-        if name
-    )
-    sample = sample.filter(pl.any_horizontal(False, *filled) & ~pl.all_horizontal(True, *titles))
+    sample = sample.filter(~is_filler(sample.columns))
     if sample.is_empty():
         raise FraudlabError(f"{source} has a header but no rows.")
     return sample

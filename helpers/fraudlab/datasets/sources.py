@@ -28,6 +28,8 @@ LINE = "source line"  # where each row stood in the file, for error messages
 FILE = "source file"  # and in which file, if they come from a folder
 LFS_POINTER = b"version https://git-lfs"
 OPAQUE = (pl.Object, pl.Duration)  # types that have no text
+PLAIN = pl.selectors.all() - pl.selectors.nested() - pl.selectors.by_dtype(OPAQUE)
+IN_THE_MAPPING = ', or add a line like encoding = "cp1252" or encoding = "utf-16" to the mapping'
 DAMAGE = (pl.exceptions.PolarsError, EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error)
 
 
@@ -74,9 +76,16 @@ def stacked(frames: list[pl.DataFrame]) -> pl.DataFrame:
 
 @contextmanager
 def opened(
-    path: Path, encoding: str, wanted: list[str], total: Total | None = None
+    path: Path,
+    encoding: str,
+    wanted: list[str],
+    total: Total | None = None,
+    encoding_advice: str = IN_THE_MAPPING,
 ) -> Iterator[tuple[pl.LazyFrame, int]]:
-    """All of a file's columns, and its first row's number. `wanted` names help find the header."""
+    """All of a file's columns, and its first row's number. `wanted` names help find the header.
+
+    `encoding_advice` tells the user how to name another encoding, where there is a way.
+    """
     if not path.is_file():
         raise FraudlabError(f"There is no file {path}.")
     if not (size := path.stat().st_size):
@@ -103,13 +112,24 @@ def opened(
                 yield scan
     except UnicodeError:
         raise FraudlabError(
-            f"{path} is not {encoding} text: save it as UTF-8, or add a line like "
-            'encoding = "cp1252" or encoding = "utf-16" to the mapping.'
+            f"{path} is not {encoding} text: save it as UTF-8{encoding_advice}."
         ) from None
     except NotImplementedError as error:
         raise FraudlabError(f"{path} cannot be opened ({first_line(error)}): unpack it.") from None
     except DAMAGE as error:
         raise FraudlabError(f"{path} is cut short or damaged ({first_line(error)}).") from None
+
+
+def is_filler(names: list[str]) -> pl.Expr:
+    """Whether a row is empty, or repeats the header, as in files put end to end.
+
+    `names` are those of the frame's first columns, and only those columns are read.
+    """
+    cells = [pl.nth(n).cast(pl.String).fill_null("").str.strip_chars() for n in range(len(names))]
+    titles = [name.split(TWIN)[0].strip() for name in names]
+    empty = pl.all_horizontal(True, *(cell == "" for cell in cells))
+    repeats = (cell == title for cell, title in zip(cells, titles, strict=True) if title)
+    return empty | pl.all_horizontal(any(titles), *repeats)
 
 
 def as_polars(frame: Any) -> pl.DataFrame:

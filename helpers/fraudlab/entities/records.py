@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from fraudlab.datasets.entity_graphs import RECORD_FEATURES
-from fraudlab.datasets.sources import OPAQUE, as_polars, opened
+from fraudlab.datasets.sources import OPAQUE, PLAIN, as_polars, opened
 from fraudlab.errors import FraudlabError
 
 REQUIRED = ("given_name", "surname", "date_of_birth")
@@ -75,23 +75,16 @@ def detail_columns(records: pl.DataFrame) -> pl.DataFrame:
 def _read_file(path: Path, encoding: str, most: int | None) -> pl.DataFrame:
     """Without the rows that a spreadsheet adds: empty ones, rules, totals and further headers."""
     wanted = [name for names in NAMES.values() for name in names]
-    plain = pl.selectors.all() - pl.selectors.nested() - pl.selectors.by_dtype(OPAQUE)
-    cells = plain.cast(pl.String)
+    cells = PLAIN.cast(pl.String)
     filled = pl.any_horizontal(cells.str.contains(r"[\p{L}\p{N}]"))
     total = pl.coalesce(cells).str.contains(r"(?i)^\s*(grand |sub)?totals?:?\s*$")
-    try:
-        with opened(path, encoding, wanted + list(map(_bare, wanted))) as (frame, _):
-            titles = [name.strip() for name in frame.collect_schema()]
-            header = pl.all_horizontal(cells.fill_null("").str.strip_chars().is_in(titles))
-            rows = frame.filter(filled & ~total & ~header)
-            return (rows if most is None else rows.head(most + 1)).collect()
-    except FraudlabError as error:
-        if not isinstance(error.__context__, UnicodeError):
-            raise
-        raise FraudlabError(  # records have no mapping to put the encoding in
-            f"{path} is not {encoding} text: save it as UTF-8, or read it with "
-            'read_records(path, encoding="cp1252") or encoding="utf-16".'
-        ) from None
+    advice = ', or read it with read_records(path, encoding="cp1252") or encoding="utf-16"'
+    spellings = wanted + list(map(_bare, wanted))
+    with opened(path, encoding, spellings, encoding_advice=advice) as (frame, _):
+        titles = [name.strip() for name in frame.collect_schema()]
+        header = pl.all_horizontal(cells.fill_null("").str.strip_chars().is_in(titles))
+        rows = frame.filter(filled & ~total & ~header)
+        return (rows if most is None else rows.head(most + 1)).collect()
 
 
 def _where_to_look(detail: str, others: list[str]) -> str:
