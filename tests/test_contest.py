@@ -76,9 +76,11 @@ SAME = {
     "no last line end": lambda name, text: text.rstrip("\n"),
     "title": lambda name, text: "Exported, by hand\n" + text,
     "every line twice": lambda name, text: text + text.partition("\n")[2],
+    "two files end to end": lambda name, text: text + text,
     "lists with commas": lambda name, text: text.replace("\t", ","),
     "the other node id": lambda name, text: text.replace("node_id", "NodeID"),
     "the other case id": replacing(EXTENDED, "CaseID\tNodeID", "ExtendedCaseGraphID\tnode_id"),
+    "a title as wide": replacing(CORE, "CaseID\tNodeID", "Core\tlist\nCoreCaseGraphID\tnode_id"),
     "other code points": replacing(VERTICES, "Zoë Rossi", "Zoe\u0308\u00a0Rossi"),
     "capitals": lambda name, text: text.replace("has account", "Has Account"),
     "american": lambda name, text: text.replace("Organisation", "Organization"),
@@ -97,7 +99,7 @@ def test_other_ways_of_saving_read_the_same(read, change):
 
 
 def test_a_repeated_id_with_other_details_keeps_the_first_and_says_so(read):
-    with pytest.warns(UserWarning, match="line 7: node '300100'"):
+    with pytest.warns(UserWarning, match="row 7: node '300100'"):
         graph = read(replacing(VERTICES, "300101", "300100"))
     assert graph.nodes.filter(id="300100")["name"].to_list() == ["Zoë Rossi"]
 
@@ -105,25 +107,25 @@ def test_a_repeated_id_with_other_details_keeps_the_first_and_says_so(read):
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [
-        (EDGES, "4,1502000,300100", "\n4,1502000,999", "line 6: column 'to_id' has '999'"),
-        (EDGES, "3,100100", "3,", "line 4: column 'from_id' has an empty cell"),
-        (EDGES, "has address,,", "has address", "line 3 is broken .4 fields"),
-        (EDGES, "has address,,", "has address,,,", "line 3 is broken .7 fields"),
-        (EDGES, "has address", "owns", "line 3: column 'Label' has 'owns', but should be one of"),
-        (EDGES, "large", "", "line 5: column 'Amount Flag' has an empty cell"),
+        (EDGES, "4,1502000,300100", "\n4,1502000,999", "row 6: column 'to_id' has '999'"),
+        (EDGES, "3,100100", "3,", "row 4: column 'from_id' has an empty cell"),
+        (EDGES, "has address,,", "has address", "row 3 .* fewer fields .*4, not 6"),
+        (EDGES, "has address,,", "has address,,,", "row 3 .* more fields .*7, not 6"),
+        (EDGES, "has address", "owns", "row 3: column 'Label' has 'owns', but should be one of"),
+        (EDGES, "large", "", "row 5: column 'Amount Flag' has an empty cell"),
         (EDGES, "to_id", "target", "no header that names from_id, to_id, Label"),
-        (EDGES, "edge_id", "To ID", "line 1: two columns mean 'to_id'"),
-        (VERTICES, 'Amara"', "Amara", "line 3 is broken"),
-        (VERTICES, 'Amara",low,,7.0,0.0\n250100,Address', '\n",low,,,\n1,Hut', "line 5: .*'Hut'"),
-        (VERTICES, "20030025114", "2.003E+10", "line 5: .* rounded"),
-        (VERTICES, "mid_high", "huge", "line 2: column 'Revenue Size Flag' has 'huge'"),
+        (EDGES, "edge_id", "To ID", "row 1: two columns mean 'to_id'"),
+        (VERTICES, 'Amara"', "Amara", "line 3 .* stray quotation mark"),
+        (VERTICES, 'Amara",low,,7.0,0.0\n250100,Address', '\n",low,,,\n1,Hut', "row 4: .*'Hut'"),
+        (VERTICES, "20030025114", "2.003E+10", "row 5: .* rounded"),
+        (VERTICES, "mid_high", "huge", "row 2: column 'Revenue Size Flag' has 'huge'"),
         (VERTICES, FILES[VERTICES].partition("\n")[2], "", "no nodes"),
-        (EXTENDED, "300100", "5", "line 3: column 'NodeID' has '5', which is not in"),
-        (EXTENDED, "7\t300100", "9\t300100", "line 3: case '9' has no core node"),
-        (CORE, FILES[CORE], "", "no header"),
+        (EXTENDED, "300100", "5", "row 3: column 'NodeID' has '5', which is not in"),
+        (EXTENDED, "7\t300100", "9\t300100", "row 3: case '9' has no core node"),
+        (CORE, FILES[CORE], "", "is empty"),
     ],
 )
-def test_errors_name_the_file_and_line(read, file, old, new, message):
+def test_errors_name_the_file_and_row(read, file, old, new, message):
     with pytest.raises(FraudlabError, match=f"{file}.*{message}"):
         read(replacing(file, old, new))
 

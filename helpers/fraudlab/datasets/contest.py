@@ -1,18 +1,14 @@
 """The files of the 2020 graph contest of Oracle Labs and NECSTLab. See docs/cases.md."""
 
-import csv
 import re
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from itertools import islice
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from fraudlab.datasets.delimited import HEADER_LINES, SEPARATORS
 from fraudlab.datasets.investigation import (
     KINDS,
     MATCHES,
@@ -21,15 +17,17 @@ from fraudlab.datasets.investigation import (
     Investigation,
     tidy_members,
 )
-from fraudlab.datasets.sources import LINE
-from fraudlab.datasets.values import MISSING, BadCell, parse_ids, refuse_first
-from fraudlab.errors import FraudlabError, first_line
+from fraudlab.datasets.mapping import TWIN
+from fraudlab.datasets.sources import LINE, is_filler, opened
+from fraudlab.datasets.values import MISSING, BadCell, as_text, parse_ids, refuse_first
+from fraudlab.errors import FraudlabError
 
 VERTICES, EDGES = "polimi.case.graphs.vertices.csv", "polimi.case.graphs.edges.csv"
 MOST_BYTES = 2**30
 # The vertex file's own case columns are never read: they give the answers away, and its
 # publishers say that they disagree with the lists.
 DETAILS = ("Name", "Address", "Person or Organisation", "Income Size Flag", "Revenue Size Flag")
+ID_NAMES = ("node_id", "NodeID", "case_id", "CoreCaseGraphID", "ExtendedCaseGraphID")
 SIZES = {"low": 0.0, "mid_low": 0.25, "medium": 0.5, "mid_high": 0.75, "high": 1.0}
 GRADED = {
     "is similar": ("Similarity Strength", MATCHES),
@@ -50,9 +48,9 @@ def read_contest(folder: Path | str) -> Investigation:
     ]
     listed = pl.concat(lists)
     if (coreless := listed.filter(~pl.col("core").any().over("case"))).height:
-        case, file, line = coreless.select("case", "file", LINE).row(0)
+        case, file, row = coreless.select("case", "file", LINE).row(0)
         raise FraudlabError(
-            f"{file}, line {line}: case '{case[:60]}' has no core node, so add one to the "
+            f"{file}, row {row}: case '{case[:60]}' has no core node, so add one to the "
             "core list or remove the case."
         )
     return Investigation(nodes, edges, tidy_members(listed))
@@ -76,8 +74,8 @@ def _read_nodes(path: Path) -> pl.DataFrame:
     if differs.any():
         at = differs.arg_true()[0]
         warnings.warn(
-            f"{path}, line {rows[LINE][at]}: node '{nodes['id'][at][:60]}' is repeated with other "
-            f"details ({differs.sum():,} such lines in all), and its first line is the one used.",
+            f"{path}, row {rows[LINE][at]}: node '{nodes['id'][at][:60]}' is repeated with other "
+            f"details ({differs.sum():,} such rows in all), and its first row is the one used.",
             stacklevel=3,
         )
     return nodes.filter(first)
@@ -105,14 +103,14 @@ def _read_list(path: Path, ids: pl.Series) -> pl.DataFrame:
 
 def _ids(cells: pl.Series) -> pl.Series:
     ids = parse_ids(cells, repeats=False)
-    refuse_first(cells, ids.is_null(), "but every line needs an id there")
+    refuse_first(cells, ids.is_null(), "but every row needs an id there")
     return ids
 
 
 def _numbers(cells: pl.Series, ids: pl.Series) -> pl.Series:
     lookup = ids.to_frame("id").with_columns(number=pl.int_range(pl.len()))
     numbers = _ids(cells).to_frame("id").join(lookup, "id", "left", maintain_order="left")["number"]
-    refuse_first(cells, numbers.is_null(), f"which is not in {VERTICES}: add it or remove the line")
+    refuse_first(cells, numbers.is_null(), f"which is not in {VERTICES}: add it or remove the row")
     return numbers
 
 
@@ -140,54 +138,26 @@ def _key(word: str) -> str:
 def _table(
     path: Path, needed: tuple[str, ...], optional: tuple[str, ...]
 ) -> Iterator[pl.DataFrame]:
-    """The named columns as text, beside `LINE`. A bad cell found meanwhile is given its line."""
+    """The named columns as text, beside `LINE`. A bad cell found meanwhile is given its row."""
     if not path.is_file():
         raise FraudlabError(f"There is no file {path}: name the folder of the contest's files.")
     if path.stat().st_size > MOST_BYTES:
         raise FraudlabError(f"{path} is over the limit of {MOST_BYTES >> 30} GB: use part of it.")
-    schema = {LINE: pl.Int64} | dict.fromkeys((*needed, *optional), pl.String)
-    lines = _lines(path, needed, optional)
-    try:
-        # In batches, because rows take ten times the memory as Python objects.
-        batches = iter(lambda: list(islice(lines, 2**16)), [])
-        frames = [pl.DataFrame(batch, schema, orient="row") for batch in batches]
-    except UnicodeError:
-        raise FraudlabError(f"{path} is not UTF-8 text: save it as UTF-8.") from None
-    rows = pl.concat([pl.DataFrame(schema=schema), *frames], rechunk=True)
-    rows = rows.with_columns(
-        pl.col(pl.String).str.normalize("NFKC").str.strip_chars().replace("", None)
-    )
+    wanted = [*needed, *optional]
+    with opened(path, "utf-8", [*wanted, *ID_NAMES], encoding_advice="") as (frame, first):
+        cells = frame.collect(engine="streaming")
+    names = cells.columns
+    keys = [_key(name.split(TWIN)[0]) for name in names]
+    if not set(map(_key, needed)) <= set(keys):
+        raise FraudlabError(f"{path} has no header that names {', '.join(needed)}: add one.")
+    if twice := [name for name in wanted if keys.count(_key(name)) > 1]:
+        raise FraudlabError(f"{path}, row {first - 1}: two columns mean '{twice[0]}': remove one.")
+    cells = cells.with_columns(pl.int_range(pl.len()).alias(LINE) + first).filter(~is_filler(names))
+    found = dict(zip(keys, cells[:, : len(keys)], strict=True))
+    absent = pl.repeat(None, len(cells), eager=True)
+    texts = {name: as_text(found.get(_key(name), absent)).str.normalize("NFKC") for name in wanted}
+    rows = cells.select(LINE, **texts)
     try:
         yield rows
     except BadCell as error:
-        raise FraudlabError(f"{path}, line {rows[LINE][error.row]}: {error}.") from None
-
-
-def _lines(path: Path, needed: tuple[str, ...], optional: tuple[str, ...]) -> Iterator[tuple]:
-    """By the `csv` module, which unlike Polars can say on which line a broken record starts."""
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        for line, text in enumerate(islice(file, HEADER_LINES), 1):  # noqa: B007
-            separator = max(SEPARATORS, key=text.count)
-            header = [_key(name.strip().strip('"')) for name in text.split(separator)]
-            if set(map(_key, needed)) <= set(header):
-                break
-        else:
-            raise FraudlabError(f"{path} has no header that names {', '.join(needed)}: add one.")
-        if twice := [name for name in (*needed, *optional) if header.count(_key(name)) > 1]:
-            raise FraudlabError(f"{path}, line {line}: two columns mean '{twice[0]}': remove one.")
-        keys = map(_key, needed + optional)
-        pick = itemgetter(*(header.index(key) if key in header else -1 for key in keys))
-        reader = csv.reader(file, delimiter=separator, strict=True, skipinitialspace=True)
-        above, line = line, line + 1
-        try:
-            for cells in reader:
-                if "".join(cells).strip():
-                    if len(cells) != len(header):
-                        raise csv.Error(f"{len(cells)} fields where the header has {len(header)}")
-                    cells.append("")  # at place -1, for a column that the file lacks
-                    yield line, *pick(cells)
-                line = above + reader.line_num + 1
-        except csv.Error as error:
-            raise FraudlabError(
-                f"{path}, line {line} is broken ({first_line(error)}): mend or remove it."
-            ) from None
+        raise FraudlabError(f"{path}, row {rows[LINE][error.row]}: {error}.") from None
