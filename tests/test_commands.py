@@ -1,8 +1,10 @@
 """`train`, `score` and `data simulate`: they work, or say why in one sentence and write nothing."""
 
 import gzip
+import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -10,7 +12,8 @@ import torch
 
 from benchmarks import handbook
 from fraudlab import pipeline
-from fraudlab.cli import main
+from fraudlab.cli import COMMANDS, main
+from fraudlab.course import lab, running
 from fraudlab.files import written_whole
 from fraudlab_support.dask_cluster import local_cluster
 from tests.conftest import public_file
@@ -156,8 +159,75 @@ def test_an_interrupted_write_keeps_the_old_file(tmp_path):
 
 
 def test_help_imports_no_heavy_library():
-    code = "import sys, fraudlab.cli as c; c.build_parser(); print(*sys.modules)"
+    code = "import sys, fraudlab.cli as c; c.main(['--help']); print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
     assert not {"torch", "polars", "numpy"} & set(loaded.stdout.split())
+
+
+@pytest.mark.parametrize("command", ["", *COMMANDS.commands, "data simulate"])
+def test_every_command_has_help(command, capsys):
+    run(f"{command} -h")
+    assert capsys.readouterr().out.startswith(f"Usage: fraudlab {command}")
+
+
+@pytest.mark.parametrize(
+    ("command", "named"),
+    [
+        ("", "Commands"),
+        ("trian", "trian"),
+        ("train table.csv", "--out"),
+        ("progress --port=9999", "--port"),
+        ("reset", "NN"),
+        ("run -p seed", "-p"),
+        ("run --learner --strict", "not both"),
+        ("serve --set-up --export repository", "not both"),
+        ("serve model --cuts 0", "--cuts"),
+        ("assess table.csv --out report --model history", "--model"),
+        *((f"{TRAIN} --seed {seed}", "--seed") for seed in (-1, 2**31, 0.5)),
+        *((f"{TRAIN} --legitimate-share {share}", "-share") for share in (0, 1.1, "nan", "half")),
+    ],
+)
+def test_a_usage_error_has_status_2(folder, capsys, command, named):
+    assert main(command.split()) == 2
+    said = capsys.readouterr()
+    assert named in said.err and not said.out
+
+
+@pytest.mark.parametrize("command", ["train", "assess"])
+@pytest.mark.parametrize("network", ["temporal", "gat", "gtan"])
+def test_each_network_can_be_asked_for(command, network):
+    words = ["table.csv", "--out", "out", "--model", network]
+    assert COMMANDS.commands[command].make_context(command, words).params["model"] == network
+
+
+@pytest.mark.parametrize(
+    ("words", "work", "passed"),
+    [
+        ("--port=9999 -y", "my-lessons", ["--port=9999", "-y"]),
+        ("--no-browser work", "work", ["--no-browser"]),
+        ("work --port 9999", "work", ["--port", "9999"]),
+    ],
+)
+def test_lab_hands_other_options_to_jupyterlab(folder, monkeypatch, words, work, passed):
+    opened = []
+    monkeypatch.setattr(lab, "open_lab", lambda *given: opened.extend(given) or 3)
+    assert main(["lab", *words.split()]) == 3
+    assert opened == [Path(work, "00_welcome.ipynb"), passed]
+
+
+def test_a_parameter_may_be_negative(folder, monkeypatch):
+    given = []
+    monkeypatch.setattr(running, "run_lesson", lambda source, out, values, *_: given.append(values))
+    run("run -p seed -1 0 -p rows -2e3 --parameter data null-world")
+    assert given == [{"seed": -1, "rows": -2000, "data": "null-world"}]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_a_command_with_one_sentence(folder, monkeypatch, capsys, stop):
+    if signal.getsignal(stop) is signal.SIG_IGN:
+        pytest.skip("a shell's background job ignores Ctrl-C")
+    monkeypatch.setattr(running, "run_lesson", lambda *_: signal.raise_signal(stop))
+    assert main(["run", "0"]) == 130
+    assert capsys.readouterr().err == "fraudlab: Interrupted, and nothing half-written was kept.\n"

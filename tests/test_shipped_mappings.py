@@ -9,7 +9,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from fraudlab.cli import build_parser, main
+from fraudlab.cli import main
+from fraudlab.cli.models import train
 from fraudlab.datasets import public, read_table, simulate_laundering
 from fraudlab.datasets.bitcoin_otc import read_bitcoin_otc
 from fraudlab.errors import FraudlabError
@@ -20,7 +21,7 @@ RATINGS = b"7,8,3,1300000000.25\n8,7,-1,1300000060.5\n9,8,-10,1300090000\n"
 
 
 def columns_of(name):
-    return build_parser().parse_args(["train", "t", "--columns", name, "--out", "m"]).columns
+    return train.make_context("train", ["t", "--columns", name, "--out", "m"]).params["columns"]
 
 
 def test_get_leaves_ratings_that_train_reads_without_the_rating(folder, monkeypatch, capsys):
@@ -31,9 +32,9 @@ def test_get_leaves_ratings_that_train_reads_without_the_rating(folder, monkeypa
     Path("mirror", entry.file).parent.mkdir(parents=True)
     Path("mirror", entry.file).write_bytes(RATINGS)
     assert main(["data", "get", "bitcoin_otc"]) == 0
-    command = shlex.split(capsys.readouterr().out.split("To train on it: fraudlab")[1])
-    options = build_parser().parse_args(command)
-    table = read_table(options.table, options.columns)
+    command = shlex.split(capsys.readouterr().out.split("To train on it: fraudlab train")[1])
+    options = train.make_context("train", command).params
+    table = read_table(options["path"], options["columns"])
     assert table.rows.drop("source_row").rows() == [
         (datetime(2011, 3, 13, 7, 6, 40, 250_000), "7", "8", "1", 0),
         (datetime(2011, 3, 13, 7, 7, 40, 500_000), "8", "7", "2", 1),
@@ -42,9 +43,9 @@ def test_get_leaves_ratings_that_train_reads_without_the_rating(folder, monkeypa
     assert table.mapping.same_accounts == table.entities and table.mapping.delay == 86_400
     assert read_bitcoin_otc(public.find("bitcoin_otc")).rows.equals(table.rows)
 
-    options.columns.write_text("# edited")
+    options["columns"].write_text("# edited")
     assert main(["data", "get", "bitcoin_otc"]) == 0
-    assert options.columns.read_text() == "# edited"
+    assert options["columns"].read_text() == "# edited"
 
 
 def test_the_real_ratings_have_the_published_counts():

@@ -4,10 +4,12 @@ import os
 import shlex
 import textwrap
 import time
-from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import click
+
+from fraudlab.cli import options
 from fraudlab.errors import FraudlabError
 from fraudlab.files import written_whole
 
@@ -17,48 +19,48 @@ if TYPE_CHECKING:
 PROPOSAL = "columns.toml"
 
 
-def add_options(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--review-capacity",
-        type=int,
-        metavar="N",
-        help="alerts a day, or per 1,000 payments if time is a number (default: 2%% of payments)",
-    )
-    parser.add_argument(
-        "--review-cost", type=float, default=5, metavar="COST", help="of one alert (default: 5)"
-    )
-    parser.add_argument(
-        "--cases", type=int, default=5, metavar="N", help="case files in the report (default: 5)"
-    )
-    parser.add_argument(
-        "--encoding", metavar="NAME", help="of a file with no mapping yet, such as cp1252"
-    )
-
-
-def assess(options: Namespace) -> None:
+@click.command(epilog=f"With no --columns, a mapping is proposed in DIR/{PROPOSAL}.")
+@click.argument("table", type=Path)
+@options.columns()
+@click.option("--out", type=Path, required=True, metavar="DIR")
+@click.option("--encoding", metavar="NAME", help="of a file with no mapping yet, such as cp1252")
+@click.option(
+    "--model",
+    type=click.Choice(["temporal", "gat", "gtan"]),
+    default="temporal",
+    help="the supervised network to assess",
+)
+@click.option(
+    "--review-capacity",
+    type=int,
+    metavar="N",
+    help="alerts a day, or per 1,000 payments if time is a number (default: 2% of payments)",
+)
+@click.option("--review-cost", default=5.0, metavar="COST", help="of one alert")
+@click.option("--cases", default=5, metavar="N", help="case files in the report")
+@options.initial_share
+@options.seed
+@options.device
+def assess(
+    table: Path, columns: Path | None, out: Path, encoding: str | None, **chosen: Any
+) -> None:
     """Find out whether a graph helps on a table, and write report.html and report.json."""
     started = time.perf_counter()
     from fraudlab import assess as assessing
     from fraudlab.assess.report import check_report_folder
 
-    settings = assessing.Settings(
-        options.review_capacity,
-        options.review_cost,
-        options.cases,
-        options.initial_share,
-        options.seed,
-        options.device,
-    )
-    page, figures = check_report_folder(options.out)
-    inputs = {path.resolve() for path in (options.table, options.columns) if path}
+    chosen = dict(item for item in chosen.items() if item != ("model", "temporal"))  # MERGE
+    settings = assessing.Settings(**chosen)
+    page, figures = check_report_folder(out)
+    inputs = {path.resolve() for path in (table, columns) if path}
     if inputs & {page.resolve(), figures.resolve()}:
         raise FraudlabError("The report would replace the table or mapping: change --out.")
-    if options.columns is None:
-        _propose_if_needed(options.table, options.encoding, options.out / PROPOSAL)
-    elif options.encoding:
+    if columns is None:
+        _propose_if_needed(table, encoding, out / PROPOSAL)
+    elif encoding:
         raise FraudlabError("--encoding is for a proposal: with --columns, put it in the mapping.")
-    assessment = assessing.assess(options.table, options.columns, settings)
-    assessing.save_report(assessment, options.out)
+    assessment = assessing.assess(table, columns, settings)
+    assessing.save_report(assessment, out)
     print(_summary(assessment))
     print(f"Wrote {page} and {figures.name} after {time.perf_counter() - started:.0f} s.")
 

@@ -4,46 +4,62 @@ import ast
 import logging
 import sys
 import time
-from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
+
+import click
 
 from fraudlab.errors import FraudlabError
 
 
-def run(options: Namespace) -> int:
-    """Execute lessons through papermill."""
+@click.command
+@click.argument("lessons", nargs=-1, metavar="[NN]...")
+@click.option("--out", type=Path, default="runs", metavar="DIR")
+@click.option(
+    "-p",
+    "--parameter",
+    nargs=2,
+    multiple=True,
+    metavar="NAME VALUE",
+    help="set a value of the parameters cell",
+)
+@click.option("--learner", is_flag=True, help="run the copies with exercises undone")
+@click.option("--strict", is_flag=True, help="also check the claims in the prose")
+def run(
+    lessons: Sequence[str],
+    out: Path,
+    parameter: Sequence[tuple[str, str]],
+    learner: bool,
+    strict: bool,
+) -> int:
+    """Execute lessons through papermill: all of them, unless you name some."""
+    if learner and strict:
+        raise click.UsageError("Give --learner or --strict, not both.")
     from fraudlab.course.lessons import find_lessons
     from fraudlab.course.running import run_lesson
     from fraudlab.course.workspace import check_no_work_in
 
-    parameters = {name: _literal(value) for name, value in options.parameter}
-    sources = find_lessons(options.lessons)
-    check_no_work_in(options.out, sources)
+    parameters = {name: _literal(value) for name, value in parameter}
+    sources = find_lessons(lessons)
+    check_no_work_in(out, sources)
     began, failures = time.perf_counter(), 0
     for source in sources:
         started = time.perf_counter()
         try:
-            run_lesson(
-                source,
-                options.out,
-                parameters,
-                options.learner,
-                options.strict,
-                sys.stderr.isatty(),
-            )
+            run_lesson(source, out, parameters, learner, strict, sys.stderr.isatty())
         except FraudlabError as error:
             failures += 1
             print(f"fraudlab: {error}", file=sys.stderr)
         else:
             print(f"{source.stem:<32}{time.perf_counter() - started:5.0f} s", flush=True)
     elapsed = time.perf_counter() - began
-    print(
-        f"{len(sources) - failures} of {len(sources)} ran in {elapsed:.0f} s, into {options.out}."
-    )
+    print(f"{len(sources) - failures} of {len(sources)} ran in {elapsed:.0f} s, into {out}.")
     return int(failures > 0)
 
 
-def doctor(options: Namespace) -> int:
+@click.command
+def doctor() -> int:
     """Try each part for real, and say what to do about any that fails."""
     from fraudlab.course.doctor import describe_installation, examine
 
@@ -57,7 +73,8 @@ def doctor(options: Namespace) -> int:
     return int(not healthy)
 
 
-def install_dgl(options: Namespace) -> None:
+@click.command
+def install_dgl() -> None:
     """Add DGL, which lessons 03, 04 and 08 use and pip cannot install, to this environment."""
     from fraudlab.course import dgl_wheel
 

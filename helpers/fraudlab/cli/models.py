@@ -1,11 +1,14 @@
 """train, score and undo."""
 
 import time
-from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import nullcontext
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+import click
+
+from fraudlab.cli import options
 from fraudlab.errors import FraudlabError
 from fraudlab.files import check_replaceable, check_table_path, check_writable, write_table
 
@@ -17,70 +20,116 @@ if TYPE_CHECKING:
 SCORE_COLUMNS = ["score", "in_training_period"]
 
 
-def train(options: Namespace) -> None:
+def _share(text: str) -> float:
+    if not 0 < float(text) <= 1:  # click's FloatRange lets "nan" through
+        raise click.BadParameter("must be above 0 and at most 1")
+    return float(text)
+
+
+@click.command
+@click.argument("path", type=Path, metavar="TABLE")
+@options.columns()
+@click.option("--out", type=Path, required=True, metavar="MODEL")
+@click.option(
+    "--model",
+    type=click.Choice(["auto", "history", "aggregates", "embeddings", "temporal", "gat", "gtan"]),
+    default="auto",
+    help="auto keeps a graph model only for a clear gain on validation, and never gat or gtan",
+)
+@click.option(
+    "--legitimate-share",
+    type=_share,
+    metavar="SHARE",
+    help="of legitimate rows, for XGBoost to fit (default: by the table's size)",
+)
+@click.option("--batch-size", type=options.COUNT, default=8192, metavar="N")
+@click.option(
+    "--graph-memory",
+    type=click.Choice(["device", "pinned", "host"]),
+    default="device",
+    help="where the graph stays while a GPU trains",
+)
+@click.option("--scheduler", metavar="ADDRESS", help="fit XGBoost on this Dask cluster")
+@options.initial_share
+@options.seed
+@options.device
+def train(
+    path: Path, columns: Path | None, out: Path, batch_size: int, graph_memory: str, **chosen: Any
+) -> None:
     """Audit a table, fit the model that does best on its latest rows, and save it."""
     started = time.perf_counter()
     from fraudlab.datasets import read_table
 
     # A mistake in the mapping is reported before the seconds that torch and XGBoost take to load.
-    table = read_table(options.table, options.columns)
+    table = read_table(path, columns)
     from fraudlab import pipeline
     from fraudlab.hardware import describe_hardware
     from fraudlab.models.links import LinkSettings
     from fraudlab.pipeline.storage import check_model_path
 
-    check_model_path(options.out)
-    hardware = describe_hardware(options.device)
-    settings = pipeline.Settings(
-        initial_share=options.initial_share,
-        legitimate_share=options.legitimate_share,
-        links=LinkSettings(batch_size=options.batch_size, graph_memory=options.graph_memory),
-        seed=options.seed,
-        device=options.device,
-        scheduler=options.scheduler,
-        model=options.model,
-    )
+    check_model_path(out)
+    links = LinkSettings(batch_size=batch_size, graph_memory=graph_memory)
+    hardware = describe_hardware(chosen["device"])
+    settings = pipeline.Settings(links=links, **chosen)
     model = pipeline.train(table, settings)
-    pipeline.save_model(model, options.out)
-    print(_describe(model, options.model))
+    pipeline.save_model(model, out)
+    print(_describe(model, settings.model))
     if notice := table.mapping.review_notice:
         print(notice)
-    print(
-        f"Saved the model to {options.out} after {time.perf_counter() - started:.0f} s. {hardware}"
-    )
+    print(f"Saved the model to {out} after {time.perf_counter() - started:.0f} s. {hardware}")
 
 
-def score(options: Namespace) -> None:
+@click.command
+@click.argument("folder", type=Path, metavar="MODEL")
+@click.argument("path", type=Path, metavar="TABLE")
+@options.table_out
+@options.columns("a mapping, if this file is spelt differently from the training table")
+@click.option("--update", is_flag=True, help="add the rows to the model's history")
+@click.option(
+    "--withdraw-frauds", is_flag=True, help="let a 0 in the table replace a fraud in the history"
+)
+@options.force
+@options.device
+def score(
+    folder: Path,
+    path: Path,
+    out: Path,
+    columns: Path | None,
+    update: bool,
+    withdraw_frauds: bool,
+    force: bool,
+    device: str,
+) -> None:
     """Score every row of a table with a saved model."""
-    check_table_path(options.out)
-    out = options.out.resolve()
-    if out == options.table.resolve() or options.model.resolve() in out.parents:
-        raise FraudlabError(f"{options.out} is the table or in the model: give --out another path.")
-    check_replaceable(options.out, "a table of scores", _is_scores)
+    check_table_path(out)
+    target = out.resolve()
+    if target == path.resolve() or folder.resolve() in target.parents:
+        raise FraudlabError(f"{out} is the table or in the model: give --out another path.")
+    check_replaceable(out, "a table of scores", _is_scores)
     from fraudlab import pipeline
     from fraudlab.datasets import read_table
     from fraudlab.pipeline.scoring import check_updatable, score_merged, with_history
     from fraudlab.pipeline.storage import locked, save_history
 
-    check_writable(out.parent, "the scores")
-    with locked(options.model) if options.update else nullcontext():
-        model = pipeline.load_model(options.model, options.device)
-        if options.update:
+    check_writable(target.parent, "the scores")
+    with locked(folder) if update else nullcontext():
+        model = pipeline.load_model(folder, device)
+        if update:
             check_updatable(model)
-        table = read_table(options.table, options.columns or model.history.mapping)
-        merged = with_history(model, table, options.force, options.withdraw_frauds)
+        table = read_table(path, columns or model.history.mapping)
+        merged = with_history(model, table, force, withdraw_frauds)
         scores = score_merged(model, merged)
-        write_table(_for_file(scores, table.mapping.id, out.suffix.lower() == ".csv"), out)
-        if options.update:
+        write_table(_for_file(scores, table.mapping.id, target.suffix.lower() == ".csv"), target)
+        if update:
             # An update that changes nothing must not use up the chance to undo the last one.
             if len(merged.new) or not merged.table.rows["label"].equals(
                 model.history.rows["label"]
             ):
-                save_history(merged.table, options.model)
+                save_history(merged.table, folder)
             late = (merged.new.clock < model.history.clock[-1]).sum()
             among = f", {late:,} of them dated before its last payment" if late else ""
             print(f"Added {len(merged.new):,} rows to the model's history{among}.")
-    for line in _label_changes(merged.labels, options.update, options.withdraw_frauds):
+    for line in _label_changes(merged.labels, update, withdraw_frauds):
         print(line)
     if seen := scores["in_training_period"].sum():
         print(f"{seen:,} rows are from the training period: their scores flatter the model.")
@@ -88,15 +137,17 @@ def score(options: Namespace) -> None:
         print(f"The table has no labels in '{table.mapping.label}', so only saved ones were used.")
     if notice := model.history.mapping.review_notice:
         print(notice)
-    print(f"Wrote {scores.height:,} scores to {options.out}.")
+    print(f"Wrote {scores.height:,} scores to {out}.")
 
 
-def undo(options: Namespace) -> None:
+@click.command
+@click.argument("model", type=Path)
+def undo(model: Path) -> None:
     """Take back a model's last `score --update`."""
     from fraudlab.pipeline import undo_update
 
-    undo_update(options.model)
-    print(f"The history in {options.model} is as it was before the last update.")
+    undo_update(model)
+    print(f"The history in {model} is as it was before the last update.")
 
 
 def _describe(model: Model, asked: str) -> str:

@@ -1,23 +1,35 @@
 """The commands on a learner's work folder: lab, progress, catch-up, reset and update."""
 
 import sys
-from argparse import Namespace
 from collections import Counter
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
+
+import click
 
 from fraudlab.errors import FraudlabError
 
 RELOAD = "If a changed lesson is open in JupyterLab, choose File > Reload Notebook from Disk."
+WHERE = "By default DIR is this folder if it is a work folder, or else my-lessons."
 
 
-def lab(options: Namespace) -> int:
+@click.command(
+    context_settings={"ignore_unknown_options": True},
+    epilog=f"{WHERE} Other options, such as --port=9999 or --no-browser, go to JupyterLab.",
+)
+@click.argument("words", nargs=-1, metavar="[DIR]")
+@click.option("--copy-only", is_flag=True, help="do not start JupyterLab")
+def lab(words: Sequence[str], copy_only: bool) -> int:
     """Copy the learner notebooks to a work folder and open it. Never overwrites your work."""
     from fraudlab.course import dgl_wheel, workspace
     from fraudlab.course.lab import open_lab
     from fraudlab.course.lessons import find_lessons
 
-    folder, sources = workspace.find_work_folder(options.folder), find_lessons()
+    others = list(words)  # click leaves the options that it does not know among the arguments
+    if named := next((word for word in words if not word.startswith("-")), None):
+        others.remove(named)
+    folder, sources = workspace.find_work_folder(Path(named) if named else None), find_lessons()
     added = workspace.copy_lessons(folder)
     print(f"Your lessons are in {folder.absolute()} ({len(added)} added).", flush=True)
     kept = [source for source in sources if workspace.latest_copy(folder, source) not in added]
@@ -28,18 +40,20 @@ def lab(options: Namespace) -> int:
             dgl_wheel.install()
         except FraudlabError as error:
             print(f"{error} Until then, lessons skip the cells that need it.", flush=True)
-    if options.copy_only:
+    if copy_only:
         return 0
-    return open_lab(workspace.latest_copy(folder, sources[0]), options.others)
+    return open_lab(workspace.latest_copy(folder, sources[0]), others)
 
 
-def progress(options: Namespace) -> None:
+@click.command(epilog=WHERE)
+@click.argument("folder", type=Path, required=False, metavar="[DIR]")
+def progress(folder: Path | None) -> None:
     """Show which exercises have passed, as of each notebook's last save."""
     from fraudlab.course.answers import State, states_of
     from fraudlab.course.lessons import find_lessons
     from fraudlab.course.workspace import latest_copy, read_copy
 
-    folder, total = _work_folder(options), Counter[State]()
+    folder, total = _work_folder(folder), Counter[State]()
     for source in find_lessons():
         if not (path := latest_copy(folder, source)).exists():
             continue
@@ -62,13 +76,16 @@ def progress(options: Namespace) -> None:
     print(f"{total[State.PASSED]} of {total.total()} exercises passed, as of the last save.")
 
 
-def catch_up(options: Namespace) -> None:
+@click.command(epilog=WHERE)
+@click.argument("lessons", nargs=-1, required=True, metavar="NN...")
+@click.option("--folder", type=Path, metavar="DIR", help="the work folder")
+def catch_up(lessons: Sequence[str], folder: Path | None) -> None:
     """Fill in the solutions of the exercises that you have not started. Your answers stay."""
     from fraudlab.course.lessons import find_lessons
     from fraudlab.course.workspace import catch_up_lesson
 
-    folder = _work_folder(options)
-    for source in find_lessons(options.lessons):
+    folder = _work_folder(folder)
+    for source in find_lessons(lessons):
         filled, tried, copy = catch_up_lesson(folder, source)
         print(f"{source.stem}: filled in {', '.join(filled) or 'nothing'}.{_kept(copy)}")
         if tried:
@@ -79,23 +96,28 @@ def catch_up(options: Namespace) -> None:
     print(RELOAD)
 
 
-def reset(options: Namespace) -> None:
+@click.command(epilog=WHERE)
+@click.argument("lessons", nargs=-1, required=True, metavar="NN...")
+@click.option("--folder", type=Path, metavar="DIR", help="the work folder")
+def reset(lessons: Sequence[str], folder: Path | None) -> None:
     """Start a lesson again, keeping a copy of your work."""
     from fraudlab.course.lessons import find_lessons
     from fraudlab.course.workspace import reset_lesson
 
-    folder = _work_folder(options)
-    for source in find_lessons(options.lessons):
+    folder = _work_folder(folder)
+    for source in find_lessons(lessons):
         print(f"{source.stem}: as new.{_kept(reset_lesson(folder, source))}")
     print(RELOAD)
 
 
-def update(options: Namespace) -> int:
+@click.command(epilog=WHERE)
+@click.argument("folder", type=Path, required=False, metavar="[DIR]")
+def update(folder: Path | None) -> int:
     """Bring a work folder up to the installed course, without touching your edits."""
     from fraudlab.course import workspace
     from fraudlab.course.lessons import find_lessons
 
-    folder, failed = _work_folder(options), False
+    folder, failed = _work_folder(folder), False
     for path in (written := workspace.copy_lessons(folder)):
         print(f"{path.name}: added.")
     outdated = [source for source in find_lessons() if workspace.is_outdated(folder, source)]
@@ -121,10 +143,10 @@ def update(options: Namespace) -> int:
     return int(failed)
 
 
-def _work_folder(options: Namespace) -> Path:
+def _work_folder(folder: Path | None) -> Path:
     from fraudlab.course.workspace import find_work_folder, is_work_folder
 
-    if not is_work_folder(folder := find_work_folder(options.folder)):
+    if not is_work_folder(folder := find_work_folder(folder)):
         raise FraudlabError(
             f"There are no learner notebooks in {folder.absolute()}: name your work folder, or "
             "make one with `fraudlab lab`."
