@@ -15,6 +15,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 from fraudlab.cli import main
 from fraudlab.course import check, lessons
 from fraudlab.course.building import STUB
+from fraudlab.course.removals import KEPT
 from fraudlab.course.workspace import latest_copy
 
 LESSON = """\
@@ -45,6 +46,7 @@ suspect_share = check(suspect_share)
 RIGHT = "return len(set(c for c, m in pairs if m == merchant))"
 WORK = Path("my-lessons")
 NOTEBOOK = WORK / "00_trial.ipynb"
+RELEASED = Path(__file__).parent / "stored" / "0.3.0" / "my-lessons"
 SECOND = WORK / "00_trial.v2.ipynb"
 HEAD, CHECK = "def count_customers(pairs, merchant):", "count_customers = check(count_customers)"
 HELPER = "def cards(pairs, merchant):\n    return {c for c, m in pairs if m == merchant}"
@@ -291,6 +293,157 @@ def test_an_answer_that_uses_what_the_lesson_dropped_must_pass_again(source, fra
     assert "0 of 2   tried: count_customers" in fraudlab("progress")
 
 
+FIRST_EXERCISE = LESSON[LESSON.index("# %% tags") : LESSON.rindex("# %% tags")]
+WITHOUT_FIRST = LESSON.replace(FIRST_EXERCISE, "")
+# The exercise has become code to read, which the lesson goes on to use.
+FIRST_SHOWN = (
+    LESSON.replace(FIRST_EXERCISE, f"# %%\n{HEAD}\n    return 'shown'\n\n")
+    + "\n# %%\nprint(count_customers([], 0))\n"
+)
+NOTE = KEPT.format("count_customers")
+
+
+@pytest.mark.parametrize("lesson", [WITHOUT_FIRST, FIRST_SHOWN], ids=["gone", "shown"])
+@pytest.mark.parametrize(
+    "written",
+    [
+        f"{HEAD}\n    {RIGHT}\n{CHECK}",
+        f"{HEAD}\n    return 1 / 0\n{CHECK}\ncount_customers([], 0)",
+        f"%%time\n{HEAD}\n    seen = set(\n{CHECK}",
+        f"{HEAD}\n    return 7",
+        f"def mine(pairs, merchant):\n    {RIGHT}\ncount_customers = check(mine)",
+    ],
+    ids=["right", "wrong", "unfinished", "unchecked", "renamed"],
+)
+def test_an_answer_to_a_removed_exercise_is_kept_and_named(source, fraudlab, lesson, written):
+    with editing() as cells:
+        cells[1].source = written
+        cells.append(new_code_cell("print('The end')"))
+    for version, words in [(2, "Second"), (3, "Third")]:
+        source.write_text(lesson.replace("First", words))
+        if version == 2:
+            assert "0 of 1   no longer in the lesson: count_customers" in fraudlab("progress")
+        assert ("answers are kept: count_customers." in fraudlab("update")) == (version == 2)
+        path = WORK / f"00_trial.v{version}.ipynb"
+        kept = texts(path)[texts(path).index(NOTE) + 1]
+        assert all(kept.count(line) == 1 for line in written.splitlines())
+        assert texts(path).count(NOTE) == 1 and "# # " not in kept
+        said = run_all(path)
+        assert "The end" in said and ("shown" in said) == (lesson == FIRST_SHOWN)
+        nbformat.validate(nbformat.read(path, 4))
+
+
+@pytest.mark.parametrize(
+    "work", [helper_above, split_in_three, answered_below_the_fold, duplicated]
+)
+def test_a_passed_answer_to_a_removed_exercise_still_serves_others(source, fraudlab, work):
+    share = (
+        "return count_customers([p for p in pairs if p[0] in suspects], merchant) / max(total, 1)"
+    )
+    with editing() as cells:
+        total = "total = count_customers(pairs, merchant)"
+        cells[3].source = cells[3].source.replace(STUB, f"{total}\n    {share}")
+        work(cells)
+    run_all()
+    source.write_text(WITHOUT_FIRST)
+    assert "answers are kept: count_customers." in fraudlab("update")
+    assert "1 of 1 exercises" in fraudlab("progress")
+    assert "Correct: suspect_share" in run_all(SECOND)
+    assert STUB not in "".join(texts(SECOND))
+
+
+def test_a_passed_answer_does_not_hide_the_lessons_own_function(source, fraudlab):
+    with editing() as cells:
+        cells.insert(3, new_code_cell(f"{HEAD}\n    {RIGHT}\n{CHECK}"))
+    run_all()
+    source.write_text(FIRST_SHOWN)
+    fraudlab("update")
+    assert "shown" in run_all(SECOND) and RIGHT in "".join(texts(SECOND))
+
+
+def test_only_the_code_that_needs_what_is_gone_is_commented_out(source, fraudlab):
+    source.write_text(f"# %%\ntiny = [(0, 0)]\n\n{LESSON}")
+    fraudlab("update")
+    mine = [
+        "def twice(pairs):\n    return 2 * count_customers(pairs, 0)",
+        "import math\nfound = twice(\n    []\n)\nprint(found)",
+        "%timeit len(tiny)",
+        "print([tiny for tiny in [math.pi]])  # no count_customers here",
+    ]
+    with editing() as cells:
+        cells[2].source = f"{HELPER}\n{cells[2].source}"
+        cells[4].source += "\ncount_customers([], 0)"
+        cells += map(new_code_cell, [*mine, "print(cards([(5, 0)], 0))"])
+    source.write_text(WITHOUT_FIRST)
+    said = fraudlab("update")
+    assert "commented out: 4." in said and "answers are kept" not in said
+    function, caller, timed, unrelated, _ = texts(SECOND)[-5:]
+    assert [function, unrelated] == [mine[0], mine[3]]
+    assert caller.endswith("\nimport math\n# found = twice(\n#     []\n# )\n# print(found)")
+    assert "needs tiny" in timed and timed.endswith("\n# %timeit len(tiny)")
+    assert run_all(SECOND).endswith("[3.141592653589793]\n{5}\n")
+
+
+@pytest.mark.parametrize("fingerprints", [True, False])
+@pytest.mark.parametrize("caught_up", [False, True])
+def test_a_removed_stub_or_solution_is_not_the_learners(source, fraudlab, caught_up, fingerprints):
+    notebook = nbformat.read(NOTEBOOK, 4)
+    notebook.cells[3].source = notebook.cells[3].source.replace(STUB, "return 0.5")
+    if not fingerprints:
+        notebook.metadata = {"fraudlab_learner_copy": True}
+    nbformat.write(notebook, NOTEBOOK)
+    if caught_up:
+        fraudlab("catch-up 0")
+    source.write_text(WITHOUT_FIRST)
+    assert "count_customers" not in fraudlab("progress") + fraudlab("update")
+    assert texts(SECOND) == [texts()[0], *texts()[3:]]
+
+
+def test_a_changed_solution_is_the_learners_even_with_no_fingerprints(source, fraudlab):
+    fraudlab("catch-up 0")
+    notebook = nbformat.read(NOTEBOOK, 4)
+    notebook.cells[1].source = notebook.cells[1].source.replace("merchant})", "merchant}) + 1")
+    notebook.metadata = {"fraudlab_learner_copy": True}
+    nbformat.write(notebook, NOTEBOOK)
+    source.write_text(WITHOUT_FIRST)
+    assert "answers are kept: count_customers." in fraudlab("update")
+    assert "paid == merchant}) + 1" in texts(SECOND)[texts(SECOND).index(NOTE) + 1]
+
+
+def test_a_lesson_that_left_the_course_stays_and_is_named(source, fraudlab, answer):
+    answer("count_customers", RIGHT)
+    revise(source)
+    fraudlab("update")
+    shutil.copy(SECOND, WORK / "00_trial-Copy1.ipynb")
+    (WORK / "05_damaged.ipynb").write_bytes(SECOND.read_bytes()[:-20])
+    before = {path: path.read_bytes() for path in WORK.glob("*.ipynb")}
+    source.unlink()
+    source.with_name("01_next.py").write_text("# %%\nx = 1\n")
+    for said in (fraudlab("update"), fraudlab("progress")):
+        named, damaged = [line for line in said.splitlines() if "no such lesson" in line]
+        assert named.startswith(SECOND.name) and named.endswith("answers to count_customers.")
+        assert damaged.startswith("05_damaged.ipynb")
+    assert all(path.read_bytes() == content for path, content in before.items())
+
+
+def test_a_folder_from_0_3_0_outlives_the_removal_of_its_exercises(folder, fraudlab, monkeypatch):
+    shutil.copytree(RELEASED, WORK)
+    before = {path: path.read_bytes() for path in WORK.glob("*.ipynb")}
+    (folder / "src").mkdir()
+    monkeypatch.setattr(lessons, "SOURCES", folder / "src")
+    for name in ("00_welcome", "01_preprocessing"):
+        (folder / "src" / f"{name}.py").write_text("# %%\nx = 1\n\n# %%\nprint('The end')\n")
+    assert "no longer in the lesson: count_customers, suspect_share" in fraudlab("progress")
+    said = fraudlab("update")
+    assert said.count("answers are kept") == 1 and "count_customers, suspect_share." in said
+    assert "02_baseline.ipynb: the course has no such lesson" in said
+    assert all(path.read_bytes() == content for path, content in before.items())
+    welcome = "\n".join(texts(WORK / "00_welcome.v2.ipynb"))
+    assert all(words in welcome for words in (NOTE, RIGHT, "a guess", "My note"))
+    assert "The end" in run_all(WORK / "00_welcome.v2.ipynb")
+    assert texts(WORK / "01_preprocessing.v2.ipynb") == ["x = 1", "print('The end')"]
+
+
 def test_links_open_the_current_copy(source, fraudlab, answer):
     source.with_name("00_trial.py").rename(source := source.with_name("00_welcome.py"))
     source.with_name("01_next.py").write_text("# %% [markdown]\n# [Back](00_welcome.ipynb#top)\n")
@@ -324,7 +477,7 @@ def test_edited_lessons_that_link_to_each_other_get_one_new_copy_each(source, fr
 
 
 def test_edits_in_a_folder_from_0_3_0_are_told_from_the_courses_changes(folder, fraudlab):
-    shutil.copytree(Path(__file__).parent / "stored" / "0.3.0" / "my-lessons", WORK)
+    shutil.copytree(RELEASED, WORK)
     with editing(WORK / "00_welcome.ipynb") as cells:
         cells[1].source = cells[1].source.replace("seed = 0", "seed = 42")
     fraudlab("update")

@@ -3,12 +3,17 @@
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from fraudlab.errors import FraudlabError
+
+if TYPE_CHECKING:
+    from fraudlab.course.workspace import Update
 
 RELOAD = "If a changed lesson is open in JupyterLab, choose File > Reload Notebook from Disk."
 WHERE = "By default DIR is this folder if it is a work folder, or else my-lessons."
@@ -49,7 +54,7 @@ def lab(words: Sequence[str], copy_only: bool) -> int:
 @click.argument("folder", type=Path, required=False, metavar="[DIR]")
 def progress(folder: Path | None) -> None:
     """Show which exercises have passed, as of each notebook's last save."""
-    from fraudlab.course.answers import State, states_of
+    from fraudlab.course.answers import State, removed_answers, states_of
     from fraudlab.course.lessons import find_lessons
     from fraudlab.course.workspace import latest_copy, read_copy
 
@@ -70,9 +75,12 @@ def progress(folder: Path | None) -> None:
             for state in (State.TRIED, State.GIVEN, State.UNDONE)
             if counts[state] and counts[State.UNDONE] < len(states)
         ]
+        if removed := removed_answers(notebook, states):
+            notes.append(f"no longer in the lesson: {', '.join(removed)}")
         print(
             f"{path.stem:<32}{counts[State.PASSED]} of {len(states)}   {'; '.join(notes)}".strip()
         )
+    _name_retired(folder)
     print(f"{total[State.PASSED]} of {total.total()} exercises passed, as of the last save.")
 
 
@@ -124,23 +132,44 @@ def update(folder: Path | None) -> int:
     for source in outdated:
         old = workspace.latest_copy(folder, source)
         try:
-            new, clashes = workspace.update_lesson(folder, source)
+            done = workspace.update_lesson(folder, source)
         except FraudlabError as error:
             failed = True
             print(f"fraudlab: {error}", file=sys.stderr)
         else:
-            written.append(new)
-            beside = f"left as it is. The new version, with your work, is {new.name}"
-            print(f"{old.name}: {'updated' if new == old else beside}.")
-            if clashes:
-                print(f"Cells that both you and the course changed: {clashes}. Yours come first.")
+            written.append(done.copy)
+            _describe(old, done)
     relinked = workspace.update_links(folder, written)
     for old, new in relinked.items():
         if new != old:
             print(f"{old.name}: left as it is. Go on in {new.name}, whose links are up to date.")
     workspace.update_manual(folder)
+    _name_retired(folder)
     print(RELOAD if outdated or relinked else f"{folder.absolute()} is up to date.")
     return int(failed)
+
+
+def _describe(old: Path, done: Update) -> None:
+    beside = f"left as it is. The new version, with your work, is {done.copy.name}"
+    print(f"{old.name}: {'updated' if done.copy == old else beside}.")
+    if done.clashes:
+        print(f"Cells that both you and the course changed: {done.clashes}. Yours come first.")
+    if done.removed:
+        print(f"No longer exercises, but your answers are kept: {', '.join(done.removed)}.")
+    if done.disabled:
+        print(f"Cells where code that can no longer run is commented out: {done.disabled}.")
+
+
+def _name_retired(folder: Path) -> None:
+    from fraudlab.course.answers import removed_answers
+    from fraudlab.course.workspace import read_copy, retired_copies
+
+    for path in retired_copies(folder):
+        answers = []
+        with suppress(FraudlabError):  # if it is damaged, there is no lesson to reset it to
+            answers = removed_answers(read_copy(path))
+        yours = f", with your answers to {', '.join(answers)}" if answers else ""
+        print(f"{path.name}: the course has no such lesson now. Your copy stays{yours}.")
 
 
 def _work_folder(folder: Path | None) -> Path:

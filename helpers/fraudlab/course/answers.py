@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Collection
 from enum import StrEnum
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from fraudlab.course.definitions import definition, version_of
 
 CHECKED = re.compile(r"= check\((\w+)\)")
 GIVEN = "  # filled in by `fraudlab catch-up`"
+SOLUTION_FOLD = "<summary>Solution"
 
 
 class State(StrEnum):
@@ -23,12 +25,32 @@ class State(StrEnum):
     UNDONE = "not started"
 
 
+ANSWERED = (State.PASSED, State.TRIED)
+
+
 def exercise_names(source: Path) -> list[str]:
     return CHECKED.findall(source.read_text(encoding="utf-8"))
 
 
 def states_of(notebook: NotebookNode, source: Path) -> dict[str, State]:
     return {name: _state(notebook, name, code) for name, code in _solutions(source).items()}
+
+
+def removed_states(notebook: NotebookNode, current: Collection[str]) -> dict[str, State]:
+    """Of the exercises that a copy was handed out with, and that are not among the `current`."""
+    folds = "\n".join(cell.source for cell in notebook.cells if SOLUTION_FOLD in cell.source)
+    code = "\n".join(cell.source for cell in _code_cells(notebook, "check"))
+    # The learner may have deleted either the fold or the line that calls `check`.
+    names = re.findall(r"```python\ndef (\w+)", folds) + re.findall(r"(?m)^(\w+) = check\(", code)
+    return {
+        name: _state(notebook, name, _folded_solution(notebook, name))
+        for name in names
+        if name not in current
+    }
+
+
+def removed_answers(notebook: NotebookNode, current: Collection[str] = ()) -> list[str]:
+    return [name for name, state in removed_states(notebook, current).items() if state in ANSWERED]
 
 
 def fill_in_solutions(notebook: NotebookNode, source: Path) -> list[str]:
@@ -45,10 +67,17 @@ def fill_in_solutions(notebook: NotebookNode, source: Path) -> list[str]:
         for cell in cells:
             if _is_stub(cell.source, name, solution) and (stub := definition(cell.source, name)):
                 lines = _marked(cell.source, name).split("\n")
-                lines[stub.body[-1].lineno - 1] = _function(solution, name).partition(":\n")[2]
+                lines[stub.body[-1].lineno - 1] = _body(solution, name)
                 cell.source, cell.outputs, cell.execution_count = "\n".join(lines), [], None
         filled.append(name)
     return filled
+
+
+def take_back_solution(notebook: NotebookNode, name: str) -> None:
+    """Undo the filling in of an exercise, unless the learner has changed the function since."""
+    solution = _folded_solution(notebook, name)
+    for cell in _still_filled_in(notebook, name, solution):
+        cell.source = cell.source.replace(GIVEN, "").replace(_body(solution, name), f"    {STUB}")
 
 
 def follow_changed_exercises(notebook: NotebookNode, source: Path) -> None:
@@ -60,12 +89,10 @@ def follow_changed_exercises(notebook: NotebookNode, source: Path) -> None:
         for cell in notebook.cells:
             if PASSED.format(name) in _printed(cell):
                 cell.outputs = []
-        for cell in cells_defining(notebook, name):
-            if GIVEN in cell.source:
-                unmarked = cell.source.replace(GIVEN, "")
-                if _function(unmarked, name) == _function(old, name):
-                    renewed = unmarked.replace(_function(old, name), _function(solution, name))
-                    cell.source = _marked(renewed, name)
+        for cell in _still_filled_in(notebook, name, old):
+            unmarked = cell.source.replace(GIVEN, "")
+            renewed = unmarked.replace(_function(old, name), _function(solution, name))
+            cell.source = _marked(renewed, name)
 
 
 def cells_defining(notebook: NotebookNode, name: str) -> list[NotebookNode]:
@@ -75,6 +102,13 @@ def cells_defining(notebook: NotebookNode, name: str) -> list[NotebookNode]:
 def cells_assigning(notebook: NotebookNode, name: str) -> list[NotebookNode]:
     """Those that give the exercise's name to a function called something else."""
     return _code_cells(notebook, rf"^{name} *=(?! *check\({name}\))|^def [\s\S]*^{name} *=")
+
+
+def answer_cells(notebook: NotebookNode, name: str) -> list[NotebookNode]:
+    """Those that hold more than the stub."""
+    cells = cells_defining(notebook, name) or cells_assigning(notebook, name)
+    solution = _folded_solution(notebook, name)
+    return [cell for cell in cells if not _is_stub(cell.source, name, solution)]
 
 
 def _state(notebook: NotebookNode, name: str, solution: str) -> State:
@@ -98,10 +132,17 @@ def _state(notebook: NotebookNode, name: str, solution: str) -> State:
 def _is_stub(code: str, name: str, solution: str) -> bool:
     """Whether the function takes what the solution takes, and the stub's `raise` is all it does."""
     node, solved = definition(code, name), definition(solution, name)
-    if not node or not solved or ast.unparse(node.args) != ast.unparse(solved.args):
+    if not node or (solved and ast.unparse(node.args) != ast.unparse(solved.args)):
         return False
     line = code.split("\n")[node.body[-1].lineno - 1].rstrip()
     return len(node.body) == 1 + bool(ast.get_docstring(node)) and f"    {STUB}".startswith(line)
+
+
+def _still_filled_in(notebook: NotebookNode, name: str, solution: str) -> list[NotebookNode]:
+    """The cells whose function is `solution`'s to the letter, as catching up left it."""
+    ours = _function(solution, name)
+    cells = (cell for cell in cells_defining(notebook, name) if ours and GIVEN in cell.source)
+    return [cell for cell in cells if _function(cell.source.replace(GIVEN, ""), name) == ours]
 
 
 def _solutions(source: Path) -> dict[str, str]:
@@ -112,7 +153,7 @@ def _solutions(source: Path) -> dict[str, str]:
 
 def _fold(notebook: NotebookNode, name: str) -> NotebookNode | None:
     """The cell with the hint and the solution, as they were when the lesson was handed out."""
-    folds = (cell for cell in notebook.cells if "<summary>Solution" in cell.source)
+    folds = (cell for cell in notebook.cells if SOLUTION_FOLD in cell.source)
     return next((cell for cell in folds if f"def {name}(" in cell.source), None)
 
 
@@ -124,6 +165,10 @@ def _folded_solution(notebook: NotebookNode, name: str) -> str:
 def _function(code: str, name: str) -> str:
     node = definition(code, name)
     return "\n".join(code.split("\n")[node.lineno - 1 : node.end_lineno]) if node else ""
+
+
+def _body(code: str, name: str) -> str:
+    return _function(code, name).partition(":\n")[2]
 
 
 def _marked(code: str, name: str) -> str:

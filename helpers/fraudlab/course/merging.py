@@ -17,7 +17,6 @@ from fraudlab.course.answers import (
     exercise_names,
     follow_changed_exercises,
 )
-from fraudlab.course.definitions import defined_names
 
 WORK_MARK = "fraudlab_learner_copy"  # in the metadata: the fingerprint of the lesson as handed out
 CELLS_MARK = "fraudlab_cells"  # and the digest of each of its cells
@@ -91,7 +90,6 @@ def carry_work(old: NotebookNode, new: NotebookNode, source: Path) -> int:
     new.cells = list(after[-1])
     for at, cell in enumerate(lesson):
         new.cells += after[at] if at in replaced else [cell, *after[at]]
-    _withdraw_outputs_if_broken(carried, old, new)
     return clashes
 
 
@@ -138,18 +136,3 @@ def _with_id(cell: NotebookNode, lesson_id: str | None) -> NotebookNode:
 def _lines(cells: list[NotebookNode]) -> str:
     lines = (line.strip() for cell in cells for line in text_of(cell).splitlines())
     return "\n".join(["", *filter(None, lines), ""])
-
-
-def _withdraw_outputs_if_broken(
-    carried: list[NotebookNode], old: NotebookNode, new: NotebookNode
-) -> None:
-    """If the learner's code uses a name that the lesson has dropped, it must pass again."""
-
-    def names(notebook: NotebookNode) -> set[str]:
-        code = (cell.source for cell in notebook.cells if cell.cell_type == "code")
-        return set().union(*map(defined_names, code))
-
-    code = [cell for cell in carried if cell.cell_type == "code"]
-    if (names(old) - names(new)) & set(re.findall(r"\w+", _lines(code))):
-        for cell in code:
-            cell.outputs, cell.execution_count = [], None

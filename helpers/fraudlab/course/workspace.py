@@ -6,20 +6,39 @@ import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import nbformat
 from nbformat import NotebookNode
 
-from fraudlab.course.answers import State, fill_in_solutions, states_of
+from fraudlab.course.answers import (
+    State,
+    exercise_names,
+    fill_in_solutions,
+    removed_answers,
+    removed_states,
+    states_of,
+)
 from fraudlab.course.building import build_notebook
 from fraudlab.course.lessons import MANUAL_FOLDER, find_lessons, manual_pages
 from fraudlab.course.merging import CELLS_MARK, WORK_MARK, carry_work, digest, text_of
+from fraudlab.course.removals import disable_broken_code, mark_removed_answers
 from fraudlab.errors import FraudlabError
 from fraudlab.files import written_whole
 
 DEFAULT_FOLDER, SAVED_FOLDER = Path("my-lessons"), "saved"
 LINK = re.compile(rb"(\]\((?:\.\./)?)(\d\w+)(?:\.v\d+)?\.ipynb")
+
+
+@dataclass(frozen=True)
+class Update:
+    """What became of one lesson."""
+
+    copy: Path  # the current one
+    clashes: int = 0  # cells that both the learner and the course had changed
+    removed: Sequence[str] = ()  # exercises that the learner answered, and that are gone
+    disabled: int = 0  # cells in which code was commented out
 
 
 def find_work_folder(folder: Path | None) -> Path:
@@ -43,6 +62,14 @@ def latest_copy(folder: Path, source: Path) -> Path:
     return max(
         [folder / f"{source.stem}.ipynb", *folder.glob(f"{source.stem}.v*.ipynb")], key=_version
     )
+
+
+def retired_copies(folder: Path) -> list[Path]:
+    """The latest copy of each lesson that the course no longer has."""
+    paths = filter(_is_learners, folder.glob("[0-9]*.ipynb"))
+    stems = {path.name.partition(".")[0] for path in paths} - {each.stem for each in find_lessons()}
+    # A name such as JupyterLab's "00_welcome-Copy1" never was a lesson's.
+    return [latest_copy(folder, Path(stem)) for stem in sorted(stems) if re.fullmatch(r"\w+", stem)]
 
 
 def read_copy(path: Path) -> NotebookNode:
@@ -74,18 +101,19 @@ def is_outdated(folder: Path, source: Path) -> bool:
     return fingerprint.encode() not in latest_copy(folder, source).read_bytes()
 
 
-def update_lesson(folder: Path, source: Path) -> tuple[Path, int]:
-    """Replace an unedited copy. Beside an edited one, add the new lesson with the learner's work.
-
-    Returns the current copy, and how many cells both the learner and the course had changed.
-    """
-    path, new, clashes = latest_copy(folder, source), _fresh(source), 0
-    old = read_copy(path)
+def update_lesson(folder: Path, source: Path) -> Update:
+    """Replace an unedited copy. Beside an edited one, add a new one with the learner's work."""
+    path, new = latest_copy(folder, source), _fresh(source)
+    old, update = read_copy(path), Update(path)
     if _is_edited(old):
+        exercises = exercise_names(source)
+        removed, answered = removed_states(old, exercises), removed_answers(old, exercises)
+        mark_removed_answers(old, removed)
         clashes = carry_work(old, new, source)
-        path = _next_copy(path)
-    _store(path, nbformat.writes(new), folder)
-    return path, clashes
+        disabled = disable_broken_code(old, new, exercises, removed)
+        update = Update(_next_copy(path), clashes, answered, disabled)
+    _store(update.copy, nbformat.writes(new), folder)
+    return update
 
 
 def update_links(folder: Path, written: Sequence[Path]) -> dict[Path, Path]:
