@@ -109,13 +109,7 @@ def _run(load: Callable[[], Service], port: int, timeout: int) -> None:
 
 
 def _service(
-    folder: Path,
-    payments: Path | None,
-    columns: Path | None,
-    complete_until: str | None,
-    cuts: int,
-    force: bool,
-    device: str,
+    folder: Path, payments: Path | None, columns: Path | None, device: str, **chosen: Any
 ) -> Service:
     from fraudlab.datasets import read_table
     from fraudlab.pipeline import load_model
@@ -126,4 +120,4 @@ def _service(
         print(notice)
     mapping = columns or model.history.mapping
     later = read_table(payments, mapping) if payments else None
-    return build_service(model, later, cuts, complete_until, force)
+    return build_service(model, later, **chosen)

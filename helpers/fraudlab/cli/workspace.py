@@ -165,7 +165,7 @@ def _name_retired(folder: Path) -> None:
     from fraudlab.course.workspace import read_copy, retired_copies
 
     for path in retired_copies(folder):
-        answers = []
+        answers: list[str] = []
         with suppress(FraudlabError):  # if it is damaged, there is no lesson to reset it to
             answers = removed_answers(read_copy(path))
         yours = f", with your answers to {', '.join(answers)}" if answers else ""

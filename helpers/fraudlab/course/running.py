@@ -1,13 +1,11 @@
 """Executing lessons through papermill."""
 
-import ast
 import logging
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import nbformat
 import papermill
@@ -18,6 +16,7 @@ from nbformat import NotebookNode
 
 from fraudlab.course.building import METADATA, build_notebook, with_stable_ids
 from fraudlab.course.checking import STRICT
+from fraudlab.course.definitions import defined_names
 from fraudlab.errors import FraudlabError, first_line
 from fraudlab.files import written_whole
 
@@ -53,7 +52,7 @@ def run_lesson(
     with written_whole(target) as draft:
         nbformat.write(notebook, draft)
         try:
-            with _environment(variables):
+            with patch.dict(os.environ, variables):  # for the kernel to inherit
                 executed = papermill.execute_notebook(
                     draft,
                     draft,
@@ -80,25 +79,13 @@ def run_lesson(
 
 def parameter_names(source: Path) -> set[str]:
     cells = [c for c in build_notebook(source).cells if "parameters" in c.metadata.get("tags", [])]
-    nodes = [node for cell in cells for node in ast.walk(ast.parse(cell.source))]
-    return {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    return {name for cell in cells for name in defined_names(cell.source)}
 
 
 def _failing_line(error: Any) -> str:
     """A bare `assert` has no message, so quote the line that the traceback points at."""
     trace = re.sub(r"\x1b\[[\d;]*m", "", "\n".join(error.traceback))
     return next(iter(re.findall(r"-+> *\d+ (.*)", trace)), "no message")
-
-
-@contextmanager
-def _environment(variables: dict[str, str]) -> Iterator[None]:
-    before = dict(os.environ)
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
 
 
 def _tidied(notebook: NotebookNode) -> NotebookNode:

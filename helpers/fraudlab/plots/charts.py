@@ -24,19 +24,15 @@ def bars(
 
 
 def intervals(
-    axes: Axes,
-    estimates: Mapping[str, Estimate],
-    label: str,
-    gains: bool = False,
-    color: str = CARD,
+    axes: Axes, estimates: Mapping[str, Estimate], label: str, gains: bool = False
 ) -> None:
     """A dot and its 95% interval per name. `gains` adds a line at zero and signs the values."""
     for place, estimate in enumerate(estimates.values()):
         if np.isnan(estimate.value):
             axes.text(0.5, place, str(estimate), transform=axes.get_yaxis_transform(), ha="center")
             continue
-        axes.plot([estimate.low, estimate.high], [place, place], color=color, linewidth=2)
-        axes.plot(estimate.value, place, "o", color=color)
+        axes.plot([estimate.low, estimate.high], [place, place], color=CARD, linewidth=2)
+        axes.plot(estimate.value, place, "o", color=CARD)
         text = format(estimate.value, "+.3f" if gains else ".3f")
         point = estimate.value, place
         clear = {"color": "white", "pad": 0}  # of the line at zero
@@ -59,7 +55,6 @@ def draw_graph(
     labels: Mapping[Any, str] | None = None,
     positions: Mapping[Any, Any] | None = None,
     node_size: float = 60,
-    legend: bool = True,
 ) -> Mapping[Any, Any]:
     """Draw nodes named like ("card", 3), a shape and colour per type. Returns their positions."""
     positions = positions or nx.spring_layout(graph, seed=0, weight=None, iterations=200)
@@ -82,8 +77,7 @@ def draw_graph(
         axes.annotate(
             text, positions[node], offset, textcoords="offset points", ha="center", size=9
         )
-    if legend:
-        scale = min(1, (60 / node_size) ** 0.5)
-        axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=4, markerscale=scale)
+    scale = min(1, (60 / node_size) ** 0.5)
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), ncols=4, markerscale=scale)
     axes.set_axis_off()
     return positions

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +14,16 @@ from fraudlab.plots import theme
 
 ASSETS = Path(__file__).with_name("assets")
 _TEMPLATES = jinja2.Environment(
-    autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    loader=jinja2.FunctionLoader(lambda path: Path(path).read_text("utf-8")),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
 )
 
 
 def render(template: Path, **values: Any) -> Markup:
-    return Markup(_compiled(template).render(values))
+    return Markup(_TEMPLATES.get_template(str(template)).render(values))
 
 
 def html_page(title: str, *sections: Markup) -> str:
@@ -51,8 +54,3 @@ def show_page(page: str, picture: Figure, alt: str, height: int) -> None:
     )
     display({"text/html": str(frame), "text/plain": "An interactive page"}, raw=True)
     theme.show_picture(picture, alt)
-
-
-@cache
-def _compiled(template: Path) -> jinja2.Template:
-    return _TEMPLATES.from_string(template.read_text("utf-8"))
