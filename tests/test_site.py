@@ -21,6 +21,7 @@ from fraudlab.plots.pages import html_page, show_page
 from website.building import MARK, build_site
 from website.checks import find_faults, find_local_paths, malformed_links
 from website.lessons import lesson_page
+from website.reference import reference_pages
 from website.slides import write_slides
 
 pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning:(myst|sphinx)_.*")
@@ -50,13 +51,28 @@ draw()
 # + Four
 # Why: Count your fingers.
 """
+TOP_LEVEL = '''\
+if TYPE_CHECKING:
+    from fraudlab.networks import Network
+
+__all__ = ["Network", "train"]
+
+
+def train(rows: int) -> Network:
+    """Fit a network."""
+    return fit(t"{rows}")
+'''
 FILES = {
     "README.md": "# Course\n\n[Lesson](notebooks/00_doubling.ipynb), [licence](LICENSE).\n\n"
     '<img src="docs/ring.png" alt="A ring of cards">\n',
     "LICENSE": "Do as you ```please```.\n",
     "docs/new.md": "# New page\n\n## A part\n\n[Home](../README.md#course)\n\n"
-    "```python\nfrom fraudlab.sums import add\n```\n",
+    "```python\nfrom fraudlab.sums import add\nfrom fraudlab.cli import main\n```\n",
     "notebooks/src/00_doubling.py": LESSON,
+    "helpers/fraudlab/__init__.py": TOP_LEVEL,
+    "helpers/fraudlab/networks.py": "import not_installed\n"
+    'class Network:\n    """Heavy to import."""\n    width: int = 8  # per layer\n',
+    "helpers/fraudlab/cli.py": "def main(): ...\n",
     "helpers/fraudlab/sums/__init__.py": '"""Sums."""\nfrom fraudlab.sums.adding import add\n'
     '__all__ = ["add"]\n',
     "helpers/fraudlab/sums/adding.py": "from collections.abc import Mapping\n"
@@ -178,6 +194,25 @@ def test_reference_has_the_public_names_that_readers_meet(site):
     assert [entry["id"] for entry in page.select("dt")] == ["fraudlab.sums.adding.add"]
     assert page.dt.text.strip() == "add(terms: Mapping) → int#"
     assert page.dd.text.strip() == "The total of terms."
+
+
+def test_reference_opens_with_the_top_level_names_lazy_ones_too(site):
+    page = read(site / "api/index.html").article
+    assert [(row.a["href"], row("td")[1].text) for row in page.tbody("tr")] == [
+        ("fraudlab.networks.html#fraudlab.networks.Network", "Heavy to import."),
+        ("#fraudlab.train", "Fit a network."),
+    ]
+    assert page.dt.text.strip() == "train(rows: int) → Network#"
+    assert page.select("a[href='../helpers/fraudlab/__init__.py.html']")
+    assert "per layer" in read(site / "api/fraudlab.networks.html").article.dd.text
+    assert not (site / "api/fraudlab.cli.html").exists()
+
+
+def test_an_export_that_the_reference_cannot_trace_is_refused(tmp_path):
+    (tmp_path / "helpers/fraudlab").mkdir(parents=True)
+    (tmp_path / "helpers/fraudlab/__init__.py").write_text('__all__ = ["Network"]')
+    with pytest.raises(FraudlabError, match=r"__init__\.py has Network in __all__"):
+        reference_pages(tmp_path, [])
 
 
 def test_any_fault_fails_the_build_and_keeps_the_last_site(course, tmp_path):

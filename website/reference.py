@@ -2,6 +2,7 @@
 
 It is read from the source and not by autodoc, because the docstrings are Markdown, and so that
 the build imports neither torch nor anything that only a GPU or a Triton server has.
+sphinx-autodoc2 reads the source too, but stops at a t-string and cannot follow a lazy import.
 """
 
 import ast
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
+from fraudlab.errors import FraudlabError
 from website.definitions import docstring, entries
 
 IMPORT = re.compile(r"from (fraudlab[\w.]*) import (\([^)]*\)|.*)")
@@ -26,9 +28,9 @@ class Module:
 
 
 def reference_pages(root: Path, readers: list[str]) -> dict[str, str]:
-    """Markdown by page name, for the modules whose names the texts `readers` import."""
+    """Markdown by page name, for `fraudlab` and the modules that the texts `readers` import."""
     package = _read_package(root)
-    used = _imported("\n".join(readers)) & package.keys()
+    used = {"fraudlab"} | (_imported("\n".join(readers)) & package.keys())
     used |= {_home(package, name, export) for name in used for export in package[name].exports}
     chosen = sorted(name for name in used - {"fraudlab"} if not LEFT_OUT.match(name))
     pages, rows = {}, []
@@ -37,7 +39,8 @@ def reference_pages(root: Path, readers: list[str]) -> dict[str, str]:
         summary = docstring(package[top].tree).partition("\n")[0]
         rows.append(f"| [`{top}`]({top}.md) | {summary} |")
     index = [
-        "# The package",
+        _section(package, "fraudlab"),
+        "## Modules",
         "The modules of `fraudlab` that the lessons and the manual use.",
         "\n".join(["| Part | Job |", "|---|---|", *rows]),
         "```{toctree}\n:hidden:\n:glob:\n\n*\n```",
@@ -80,18 +83,33 @@ def _home(package: dict[str, Module], module: str, name: str) -> str:
 
 
 def _section(package: dict[str, Module], name: str) -> str:
-    module, (_, _, *below) = package[name], name.split(".")
+    module, below = package[name], name.split(".")[2:]
+    title = "The package" if name == "fraudlab" else name
     _qualify_types(package, name)
     blocks = [
-        f"## {'.'.join(below)}" if below else f"# {name}",
+        f"## {'.'.join(below)}" if below else f"# {title}",
         f"```{{py:module}} {name}\n```",
         docstring(module.tree),
     ]
-    if links := [f"{{py:obj}}`~{_home(package, name, each)}.{each}`" for each in module.exports]:
-        blocks.append(f"Import these from `{name}` itself: {', '.join(links)}.")
+    if rows := [_export_row(package, name, export) for export in module.exports]:
+        blocks.append("\n".join([f"| Import from `{name}` | What it is |", "|---|---|", *rows]))
     if found := list(entries(module.tree.body, module.lines)):
         blocks += [f"Source: [`{module.path}`](../{module.path})", *found]
     return "\n\n".join(blocks)
+
+
+def _export_row(package: dict[str, Module], module: str, name: str) -> str:
+    home = _home(package, module, name)
+    body = package[home].tree.body if home in package else []
+    node = next((node for node in body if getattr(node, "name", None) == name), None)
+    words = (word.id for node in body for word in ast.walk(node) if isinstance(word, ast.Name))
+    if home == module and not (node or name in words or f"{module}.{name}" in package):
+        raise FraudlabError(
+            f"{package[module].path} has {name} in __all__, but neither defines nor imports it. "
+            "If it is loaded lazily, import it under `if TYPE_CHECKING:` too."
+        )
+    summary = docstring(node).partition("\n")[0].replace("|", r"\|") if node else ""
+    return f"| {{py:obj}}`~{home}.{name}` | {summary} |"
 
 
 def _qualify_types(package: dict[str, Module], name: str) -> None:
