@@ -91,14 +91,19 @@ def _section(package: dict[str, Module], name: str) -> str:
         f"```{{py:module}} {name}\n```",
         docstring(module.tree),
     ]
-    if rows := [_export_row(package, name, export) for export in module.exports]:
-        blocks.append("\n".join([f"| Import from `{name}` | What it is |", "|---|---|", *rows]))
+    exports = dict(_export(package, name, each) for each in module.exports)
+    if exports and name == "fraudlab":
+        rows = [f"| {link} | {summary} |" for link, summary in exports.items()]
+        blocks.append("\n".join(["| Import from `fraudlab` | Job |", "|---|---|", *rows]))
+    elif exports:
+        blocks.append(f"Import these from `{name}` itself: {', '.join(exports)}.")
     if found := list(entries(module.tree.body, module.lines)):
         blocks += [f"Source: [`{module.path}`](../{module.path})", *found]
     return "\n\n".join(blocks)
 
 
-def _export_row(package: dict[str, Module], module: str, name: str) -> str:
+def _export(package: dict[str, Module], module: str, name: str) -> tuple[str, str]:
+    """A link to its definition, and its docstring's first line."""
     home = _home(package, module, name)
     body = package[home].tree.body if home in package else []
     node = next((node for node in body if getattr(node, "name", None) == name), None)
@@ -109,7 +114,7 @@ def _export_row(package: dict[str, Module], module: str, name: str) -> str:
             "If it is loaded lazily, import it under `if TYPE_CHECKING:` too."
         )
     summary = docstring(node).partition("\n")[0].replace("|", r"\|") if node else ""
-    return f"| {{py:obj}}`~{home}.{name}` | {summary} |"
+    return f"{{py:obj}}`~{home}.{name}`", summary
 
 
 def _qualify_types(package: dict[str, Module], name: str) -> None:
