@@ -1,7 +1,9 @@
 """The website: a tiny course built for real, each check made to fail, and the real one browsed."""
 
 import base64
+import re
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 
 import nbformat
@@ -311,6 +313,7 @@ def test_a_local_path_is_found_only_where_it_is_one(two_pages, text, count):
 
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
 PATIENCE = 300_000  # milliseconds; nothing here waits unless it is failing
 
 
@@ -321,10 +324,9 @@ def real_site(tmp_path_factory):
     return out
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
-@pytest.mark.parametrize(("width", "scheme"), [(1400, "light"), (390, "dark")])
-def test_the_real_site_works_from_files_with_no_network(real_site, width, scheme):
+@contextmanager
+def offline_page(width, scheme):
+    """Any error in the browser's console fails the test."""
     trouble = []
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update"]
@@ -334,6 +336,15 @@ def test_the_real_site_works_from_files_with_no_network(real_site, width, scheme
         page.set_default_timeout(PATIENCE)
         page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
         page.on("pageerror", lambda error: trouble.append(error))
+        yield page
+    assert trouble == []
+
+
+@pytest.mark.slow
+@needs_chromium
+@pytest.mark.parametrize(("width", "scheme"), [(1400, "light"), (390, "dark")])
+def test_the_real_site_works_from_files_with_no_network(real_site, width, scheme):
+    with offline_page(width, scheme) as page:
 
         def visit(name, query=""):
             page.goto((real_site / name).as_uri() + query)
@@ -356,4 +367,41 @@ def test_the_real_site_works_from_files_with_no_network(real_site, width, scheme
         source = "helpers/fraudlab/pipeline/training.py.html"
         for name in ("index.html", "docs/performance.html", "api/fraudlab.pipeline.html", source):
             visit(name)
-    assert trouble == []
+
+
+@pytest.mark.slow
+@needs_chromium
+@pytest.mark.parametrize("width", [1400, 390])
+def test_slides_work_by_keyboard_from_files_with_no_network(real_site, width):
+    with offline_page(width, "dark") as page:
+        page.goto((real_site / "slides/04_rgcn.html").as_uri())
+        page.locator(".reveal.ready").wait_for()
+        assert page.locator(".math mjx-container").count() == page.locator(".math").count() > 0
+        assert not page.locator("[data-mjx-error]").count()
+        page.keyboard.press("n")
+        expect(page.locator(".speaker-notes")).to_contain_text("If time is short")
+        expect(page.locator(".present h1")).to_be_in_viewport(ratio=1)
+        page.keyboard.press("n")
+        expect(page.locator(".speaker-notes")).to_be_hidden()
+        page.keyboard.press("End")
+        answer = page.locator(".present.quiz .fragment")
+        expect(answer).to_have_css("visibility", "hidden")
+        page.keyboard.press("ArrowRight")
+        expect(answer).to_be_visible()
+        page.keyboard.press("f")
+        page.wait_for_function("document.fullscreenElement")
+
+
+@pytest.mark.slow
+@needs_chromium
+def test_every_slide_fits_and_prints_as_one_page(real_site):
+    spilling = """slides => slides.filter(slide => slide.scrollHeight > Reveal.getConfig().height
+        || [slide, ...slide.querySelectorAll("pre code")].some(e => e.scrollWidth > e.clientWidth)
+    ).map(slide => slide.id)"""
+    with offline_page(1400, "light") as page:
+        for deck in sorted(real_site.glob("slides/[0-9]*.html")):
+            page.goto(f"{deck.as_uri()}?print-pdf")
+            page.locator(".pdf-page").first.wait_for()
+            assert page.locator("section").evaluate_all(spilling) == [], deck.name
+        pages = re.findall(rb"/Type /Page\b", page.pdf(prefer_css_page_size=True))
+        assert len(pages) == page.locator("section").count()

@@ -1,8 +1,11 @@
-"""A deck per lesson, from its outline, its stored figures and the learner's exercises."""
+"""A reveal.js deck per lesson, from its outline, its stored figures and the learner's exercises."""
 
 import re
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
+from html import escape
+from importlib.resources import files
 from pathlib import Path
 
 import nbformat
@@ -19,8 +22,17 @@ from website.exercises import exercise_name, unsolved_exercises
 from website.outline import Outline, read_outline
 
 HERE = Path(__file__).parent
+REVEAL = Path(str(files("sphinx_revealjs"))) / "_static" / "revealjs"
+REVEAL_FILES = ("LICENSE", "dist/reveal.js", "dist/reveal.css", "dist/theme/serif.css")
 MARKDOWN = MarkdownIt().enable("table")
-MARKDOWN.use(dollarmath_plugin, allow_space=False, allow_digits=False, double_inline=True)
+MARKDOWN.use(
+    dollarmath_plugin,
+    allow_space=False,
+    allow_digits=False,
+    double_inline=True,
+    # The delimiters that MathJax looks for.
+    renderer=lambda tex, how: (r"\[%s\]" if how["display_mode"] else r"\(%s\)") % escape(tex),
+)
 LINK = re.compile(r"\[([^\]]+)\]\([^)]+\)")
 
 
@@ -38,8 +50,14 @@ class Slide:
 
 
 def write_slides(folder: Path) -> None:
-    """The decks load nothing but the site's MathJax, so `folder` belongs at the site's top."""
-    folder.mkdir(parents=True, exist_ok=True)
+    """The decks load the site's MathJax, so `folder` belongs at the site's top."""
+    (folder / "static").mkdir(parents=True, exist_ok=True)
+    for path in (
+        *(REVEAL / name for name in REVEAL_FILES),
+        HERE / "slides.css",
+        HERE / "slides.js",
+    ):
+        shutil.copy(path, folder / "static")
     for source in find_lessons():
         (folder / f"{source.stem}.html").write_text(deck_html(source), encoding="utf-8")
 
@@ -53,8 +71,6 @@ def deck_html(source: Path) -> str:
         slides=list(deck(outline, stored, build_notebook(source, learner=True))),
         block=lambda text: Markup(MARKDOWN.render(LINK.sub(r"\1", text))),
         inline=lambda text: Markup(MARKDOWN.renderInline(text)),
-        style=Markup((HERE / "slides.css").read_text("utf-8")),
-        script=Markup((HERE / "slides.js").read_text("utf-8")),
     )
 
 
