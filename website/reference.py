@@ -103,7 +103,7 @@ def _section(package: dict[str, Module], name: str) -> str:
 
 
 def _export(package: dict[str, Module], module: str, name: str) -> tuple[str, str]:
-    """A link to its definition, and its docstring's first line."""
+    """A link to its definition, and its docstring's first paragraph."""
     home = _home(package, module, name)
     body = package[home].tree.body if home in package else []
     node = next((node for node in body if getattr(node, "name", None) == name), None)
@@ -113,7 +113,8 @@ def _export(package: dict[str, Module], module: str, name: str) -> tuple[str, st
             f"{package[module].path} has {name} in __all__, but neither defines nor imports it. "
             "If it is loaded lazily, import it under `if TYPE_CHECKING:` too."
         )
-    summary = docstring(node).partition("\n")[0].replace("|", r"\|") if node else ""
+    opening = docstring(node).partition("\n\n")[0] if node else ""
+    summary = " ".join(opening.split()).replace("|", r"\|")
     return f"{{py:obj}}`~{home}.{name}`", summary
 
 
