@@ -1,7 +1,9 @@
 """The website: a tiny course built for real, each check made to fail, and the real one browsed."""
 
 import base64
+import re
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 
 import nbformat
@@ -21,6 +23,7 @@ from fraudlab.plots.pages import html_page, show_page
 from website.building import MARK, build_site
 from website.checks import find_faults, find_local_paths, malformed_links
 from website.lessons import lesson_page
+from website.reference import reference_pages
 from website.slides import write_slides
 
 pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning:(myst|sphinx)_.*")
@@ -50,13 +53,28 @@ draw()
 # + Four
 # Why: Count your fingers.
 """
+TOP_LEVEL = '''\
+if TYPE_CHECKING:
+    from fraudlab.networks import Network
+
+__all__ = ["Network", "train"]
+
+
+def train(rows: int) -> Network:
+    """Fit a network."""
+    return fit(t"{rows}")
+'''
 FILES = {
     "README.md": "# Course\n\n[Lesson](notebooks/00_doubling.ipynb), [licence](LICENSE).\n\n"
     '<img src="docs/ring.png" alt="A ring of cards">\n',
     "LICENSE": "Do as you ```please```.\n",
     "docs/new.md": "# New page\n\n## A part\n\n[Home](../README.md#course)\n\n"
-    "```python\nfrom fraudlab.sums import add\n```\n",
+    "```python\nfrom fraudlab.sums import add\nfrom fraudlab.cli import main\n```\n",
     "notebooks/src/00_doubling.py": LESSON,
+    "helpers/fraudlab/__init__.py": TOP_LEVEL,
+    "helpers/fraudlab/networks.py": "import not_installed\n"
+    'class Network:\n    """Heavy to import."""\n    width: int = 8  # per layer\n',
+    "helpers/fraudlab/cli.py": "def main(): ...\n",
     "helpers/fraudlab/sums/__init__.py": '"""Sums."""\nfrom fraudlab.sums.adding import add\n'
     '__all__ = ["add"]\n',
     "helpers/fraudlab/sums/adding.py": "from collections.abc import Mapping\n"
@@ -180,6 +198,25 @@ def test_reference_has_the_public_names_that_readers_meet(site):
     assert page.dd.text.strip() == "The total of terms."
 
 
+def test_reference_opens_with_the_top_level_names_lazy_ones_too(site):
+    page = read(site / "api/index.html").article
+    assert [(row.a["href"], row("td")[1].text) for row in page.tbody("tr")] == [
+        ("fraudlab.networks.html#fraudlab.networks.Network", "Heavy to import."),
+        ("#fraudlab.train", "Fit a network."),
+    ]
+    assert page.dt.text.strip() == "train(rows: int) → Network#"
+    assert page.select("a[href='../helpers/fraudlab/__init__.py.html']")
+    assert "per layer" in read(site / "api/fraudlab.networks.html").article.dd.text
+    assert not (site / "api/fraudlab.cli.html").exists()
+
+
+def test_an_export_that_the_reference_cannot_trace_is_refused(tmp_path):
+    (tmp_path / "helpers/fraudlab").mkdir(parents=True)
+    (tmp_path / "helpers/fraudlab/__init__.py").write_text('__all__ = ["Network"]')
+    with pytest.raises(FraudlabError, match=r"__init__\.py has Network in __all__"):
+        reference_pages(tmp_path, [])
+
+
 def test_any_fault_fails_the_build_and_keeps_the_last_site(course, tmp_path):
     root, out = shutil.copytree(course, tmp_path / "course"), tmp_path / "out" / "site"
     out.mkdir(parents=True)
@@ -276,6 +313,7 @@ def test_a_local_path_is_found_only_where_it_is_one(two_pages, text, count):
 
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
 PATIENCE = 300_000  # milliseconds; nothing here waits unless it is failing
 
 
@@ -286,10 +324,9 @@ def real_site(tmp_path_factory):
     return out
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
-@pytest.mark.parametrize(("width", "scheme"), [(1400, "light"), (390, "dark")])
-def test_the_real_site_works_from_files_with_no_network(real_site, width, scheme):
+@contextmanager
+def offline_page(width, scheme):
+    """Any error in the browser's console fails the test."""
     trouble = []
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update"]
@@ -299,6 +336,15 @@ def test_the_real_site_works_from_files_with_no_network(real_site, width, scheme
         page.set_default_timeout(PATIENCE)
         page.on("console", lambda message: message.type == "error" and trouble.append(message.text))
         page.on("pageerror", lambda error: trouble.append(error))
+        yield page
+    assert trouble == []
+
+
+@pytest.mark.slow
+@needs_chromium
+@pytest.mark.parametrize(("width", "scheme"), [(1400, "light"), (390, "dark")])
+def test_the_real_site_works_from_files_with_no_network(real_site, width, scheme):
+    with offline_page(width, scheme) as page:
 
         def visit(name, query=""):
             page.goto((real_site / name).as_uri() + query)
@@ -321,4 +367,41 @@ def test_the_real_site_works_from_files_with_no_network(real_site, width, scheme
         source = "helpers/fraudlab/pipeline/training.py.html"
         for name in ("index.html", "docs/performance.html", "api/fraudlab.pipeline.html", source):
             visit(name)
-    assert trouble == []
+
+
+@pytest.mark.slow
+@needs_chromium
+@pytest.mark.parametrize("width", [1400, 390])
+def test_slides_work_by_keyboard_from_files_with_no_network(real_site, width):
+    with offline_page(width, "dark") as page:
+        page.goto((real_site / "slides/04_rgcn.html").as_uri())
+        page.locator(".reveal.ready").wait_for()
+        assert page.locator(".math mjx-container").count() == page.locator(".math").count() > 0
+        assert not page.locator("[data-mjx-error]").count()
+        page.keyboard.press("n")
+        expect(page.locator(".speaker-notes")).to_contain_text("If time is short")
+        expect(page.locator(".present h1")).to_be_in_viewport(ratio=1)
+        page.keyboard.press("n")
+        expect(page.locator(".speaker-notes")).to_be_hidden()
+        page.keyboard.press("End")
+        answer = page.locator(".present.quiz .fragment")
+        expect(answer).to_have_css("visibility", "hidden")
+        page.keyboard.press("ArrowRight")
+        expect(answer).to_be_visible()
+        page.keyboard.press("f")
+        page.wait_for_function("document.fullscreenElement")
+
+
+@pytest.mark.slow
+@needs_chromium
+def test_every_slide_fits_and_prints_as_one_page(real_site):
+    spilling = """slides => slides.filter(slide => slide.scrollHeight > Reveal.getConfig().height
+        || [slide, ...slide.querySelectorAll("pre code")].some(e => e.scrollWidth > e.clientWidth)
+    ).map(slide => slide.id)"""
+    with offline_page(1400, "light") as page:
+        for deck in sorted(real_site.glob("slides/[0-9]*.html")):
+            page.goto(f"{deck.as_uri()}?print-pdf")
+            page.locator(".pdf-page").first.wait_for()
+            assert page.locator("section").evaluate_all(spilling) == [], deck.name
+        pages = re.findall(rb"/Type /Page\b", page.pdf(prefer_css_page_size=True))
+        assert len(pages) == page.locator("section").count()
