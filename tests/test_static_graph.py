@@ -3,11 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from fraudlab.datasets.amlsim import read_amlsim
+from fraudlab.pipeline.split import split_of
 from fraudlab_support.node_classification import NodeTask, amlsim_task, tolokers_task
 from fraudlab_support.static_graph import adjacency_of, feature_aggregates, label_aggregates
 from tests.conftest import public_file
@@ -21,9 +23,10 @@ def communities(seed=0, nodes=400):
     target = 2 * rng.integers(0, nodes // 2, len(source)) + side[source]
     adjacencies = [adjacency_of(source, target, nodes), adjacency_of(target, source, nodes)]
     labels, part = (rng.random(nodes) < 0.1 + 0.8 * side) * 1, rng.integers(0, 3, nodes)
-    return NodeTask(
-        rng.random((nodes, 2)), labels, adjacencies, [(part == 0, part == 1, part == 2)]
+    split = split_of(
+        pl.DataFrame({"label": labels}), *(np.flatnonzero(part == n) for n in range(3))
     )
+    return NodeTask(rng.random((nodes, 2)), labels, adjacencies, [split])
 
 
 def test_feature_aggregates_by_hand():
@@ -46,7 +49,8 @@ def test_no_walk_brings_a_nodes_label_home(seed, node):
 
 def test_only_fitting_labels_are_inputs():
     task = communities()
-    other = replace(task, labels=np.where(task.splits[0][0], task.labels, 1 - task.labels))
+    fitting = np.isin(np.arange(400), task.splits[0].at[task.splits[0].fitting])
+    other = replace(task, labels=np.where(fitting, task.labels, 1 - task.labels))
     name = "+ neighbours' labels"
     assert np.array_equal(task.rungs(0)[name], other.rungs(0)[name], equal_nan=True)
 
@@ -64,4 +68,5 @@ def test_tolokers_has_its_published_shape():
 
 def test_amlsim_splits_hold_every_account_once():
     task = amlsim_task(read_amlsim(public_file("amlsim")))
-    assert all((sum(masks) == 1).all() and masks[2].mean() == 0.4 for masks in task.splits)
+    for split in task.splits:
+        assert sorted(split.at) == list(range(20_000)) and len(split.test_rows) == 8_000

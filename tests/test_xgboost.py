@@ -5,7 +5,7 @@ import polars as pl
 import xgboost
 
 from fraudlab.models import xgboost as fitter
-from fraudlab.models.xgboost import PARAMETERS, fit_xgboost, fit_xgboost_by_seed, held_out, predict
+from fraudlab.models.xgboost import PARAMETERS, fit_xgboost, fit_xgboost_by_seed, predict
 
 
 def labelled(seed, spread=1):
@@ -22,7 +22,9 @@ def test_validation_rows_beyond_the_bins_score_as_binned_ones():
     binned = xgboost.QuantileDMatrix(later.to_numpy(), ref=fitted, max_bin=PARAMETERS["max_bin"])
     forest = xgboost.train(PARAMETERS, fitted, 20)
     wanted = forest.predict(binned)
-    np.testing.assert_array_equal(forest.predict(held_out(fitted, later.to_numpy(), truth)), wanted)
+    np.testing.assert_array_equal(
+        forest.predict(fitter._held_out(fitted, later.to_numpy(), truth)), wanted
+    )
     assert (forest.inplace_predict(later.to_numpy()) != wanted).any()
 
 

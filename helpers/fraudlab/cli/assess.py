@@ -49,7 +49,6 @@ def assess(
     from fraudlab import assess as assessing
     from fraudlab.assess.report import check_report_folder
 
-    chosen = dict(item for item in chosen.items() if item != ("model", "temporal"))  # MERGE
     settings = assessing.Settings(**chosen)
     page, figures = check_report_folder(out)
     inputs = {path.resolve() for path in (table, columns) if path}

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +37,7 @@ def _share(text: str) -> float:
     default="auto",
     help="auto keeps a graph model only for a clear gain on validation, and never gat or gtan",
 )
+@click.option("--layer", type=click.Choice(["gat", "hgt"]), help="of --model gat (default: gat)")
 @click.option(
     "--legitimate-share",
     type=_share,
@@ -54,10 +56,18 @@ def _share(text: str) -> float:
 @options.seed
 @options.device
 def train(
-    path: Path, columns: Path | None, out: Path, batch_size: int, graph_memory: str, **chosen: Any
+    path: Path,
+    columns: Path | None,
+    out: Path,
+    batch_size: int,
+    graph_memory: str,
+    layer: str | None,
+    **chosen: Any,
 ) -> None:
     """Audit a table, fit the model that does best on its latest rows, and save it."""
-    started = time.perf_counter()
+    started, asked = time.perf_counter(), chosen["model"]
+    if layer and asked != "gat":
+        raise FraudlabError("--layer is a setting of the GAT: add --model gat.")
     from fraudlab.datasets import read_table
 
     # A mistake in the mapping is reported before the seconds that torch and XGBoost take to load.
@@ -70,10 +80,13 @@ def train(
     check_model_path(out)
     links = LinkSettings(batch_size=batch_size, graph_memory=graph_memory)
     hardware = describe_hardware(chosen["device"])
-    settings = pipeline.Settings(links=links, **chosen)
-    model = pipeline.train(table, settings)
+    if layer:
+        from fraudlab.models.gat import GAT
+
+        chosen["model"] = partial(GAT, layer=layer)
+    model = pipeline.train(table, pipeline.Settings(links=links, **chosen))
     pipeline.save_model(model, out)
-    print(_describe(model, settings.model))
+    print(_describe(model, asked))
     if notice := table.mapping.review_notice:
         print(notice)
     print(f"Saved the model to {out} after {time.perf_counter() - started:.0f} s. {hardware}")
@@ -174,8 +187,8 @@ def _describe(model: Model, asked: str) -> str:
         why = "as no graph model gains more than one standard error over it"
     else:
         why = f"as it gains more than one standard error over {validation.candidates[kind].against}"
-    if model.temporal:
-        why += f". The network has {model.temporal.share:.0%} of the blend, and XGBoost the rest"
+    if model.network:
+        why += f". The network has {model.network.share:.0%} of the blend, and XGBoost the rest"
     calibration = (
         f"Its scores on those rows add up to {validation.expected_frauds:,.0f} frauds, against "
         f"{validation.frauds:,} in fact."

@@ -25,16 +25,16 @@ class GAT(nn.Module):
         self.types = [("payment", str(number), "payment") for number in range(relations)]
         self.encoder = nn.Linear(example.x.shape[1] + 3 + relations, width)
         self.own = nn.Sequential(
-            nn.Dropout(0.2), nn.Linear(example.features.shape[1], 2 * width), nn.ReLU()
+            nn.Dropout(0.35), nn.Linear(example.features.shape[1], 4 * width), nn.ReLU()
         )
-        self.query = nn.Linear(2 * width, width)
+        self.query = nn.Linear(4 * width, width)
         self.layers = nn.ModuleList(
             GATv2Conv(width, width // heads, heads, add_self_loops=False, residual=True)
             if layer == "gat"
             else HGTConv(width, width, (["payment"], self.types), heads)
             for _ in example.num_sampled_edges
         )
-        self.head = MLP([3 * width, 2 * width, 1], norm=None, dropout=0.2)
+        self.head = MLP([5 * width, 4 * width, 1], norm=None, dropout=0.2)
 
     def forward(self, batch: Data) -> Tensor:
         roots, own = batch.batch_size, self.own(batch.features)

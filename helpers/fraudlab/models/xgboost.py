@@ -58,7 +58,7 @@ def fit_xgboost_by_seed(
     fitted, evals = _binned(training), []
     if validation is not None:
         features, labels, weights = validation
-        evals = [(held_out(fitted, features.to_numpy(order="c"), labels, weights), "validation")]
+        evals = [(_held_out(fitted, features.to_numpy(order="c"), labels, weights), "validation")]
     forests = []
     for seed in seeds:
         stop = xgboost.callback.EarlyStopping(rounds=round(PATIENCE * slower), save_best=True)
@@ -112,7 +112,7 @@ def _signatures(features: pl.DataFrame, fraud: np.ndarray) -> Iterator[tuple[int
                     yield number, at
 
 
-def held_out(
+def _held_out(
     fitted: xgboost.DMatrix,
     values: np.ndarray,
     labels: np.ndarray,

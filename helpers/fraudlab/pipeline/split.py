@@ -1,6 +1,7 @@
 """Which rows train a model, which validate it and which test it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -38,10 +39,12 @@ class Split:
     def part(self, features: pl.DataFrame, rows: slice) -> Labelled:
         return features[rows], self.labels[rows], self.weights[rows]
 
-    def fit(self, features: pl.DataFrame, seed: int = 0, device: str = "auto") -> xgboost.Booster:
+    def fit(
+        self, features: pl.DataFrame, seed: int = 0, device: str = "auto", **changes: Any
+    ) -> xgboost.Booster:
         """XGBoost, with as many trees as do best on the validation set."""
         parts = self.part(features, self.fitting), self.part(features, self.validation)
-        return fit_xgboost(*parts, seed=seed, device=device)
+        return fit_xgboost(*parts, seed=seed, device=device, **changes)
 
     def test_scores(
         self, features: pl.DataFrame, seed: int = 0, device: str = "auto"
@@ -88,7 +91,8 @@ def split_by_time(
 
 def split_at_random(rows: pl.DataFrame, fitting: float, validation: float, seed: int = 0) -> Split:
     """Deal out these shares of the labelled rows. On payments, this trains on the future."""
-    labelled = np.random.default_rng(seed).permutation(rows["label"].is_not_null().arg_true())
+    labelled = rows["label"].is_not_null().arg_true().to_numpy()
+    labelled = labelled[np.random.default_rng(seed).permutation(len(labelled)).argsort()]
     ends = (np.cumsum([fitting, validation]) * len(labelled)).round().astype(int)
     return split_of(rows, *np.split(labelled, ends))
 

@@ -87,6 +87,7 @@ def locked(folder: Path) -> Iterator[FileLock]:
 
 
 def save_model(model: Model, folder: Path | str) -> None:
+    """Write a model folder, whole or not at all. It may replace only an earlier model."""
     folder = Path(folder).resolve()
     check_model_path(folder)
     featurizer, trees = model.featurizer, model.trees.save_raw("ubj")
