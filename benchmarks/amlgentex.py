@@ -10,8 +10,8 @@ import polars as pl
 from fraudlab.datasets import Mapping, Table, from_frame, public
 from fraudlab.errors import FraudlabError
 from fraudlab.features import history_features, row_features
-from fraudlab.graphs import plan_schedule
 from fraudlab.features.temporal_graph import TemporalGraph, plan_windows
+from fraudlab.graphs import plan_schedule
 from fraudlab.models.training import Examples
 
 FILE = "amlgentex/transfers.parquet"

@@ -37,10 +37,8 @@ from fraudlab.datasets.bank import activity, cases, records
 from fraudlab.entities import identity
 from fraudlab.errors import FraudlabError
 from fraudlab.evaluation.clusters import cluster_quality
-from fraudlab.features import attributes
-from fraudlab.features.accounts import AccountHistory
-from fraudlab.features.neighbourhood_aggregates import neighbourhood_aggregates
-from fraudlab.features.recent_labels import latest_labels, neighbour_labels
+from fraudlab.features import pyg_data
+from fraudlab.features.temporal_graph import TemporalGraph, plan_windows
 from fraudlab.graphs import export, pagerank
 from fraudlab_support import drift, online_shop, recipe_pandas, recipe_polars, static_graph
 from fraudlab_support.link_evaluation import HeldOutPairs
@@ -74,16 +72,10 @@ TIMED: Recipes = {
     "neighbour_features": lambda table, plan_schedule: features.neighbour_features(
         graphs.DynamicGraph.of(table), plan_schedule
     ),
-    "payment_graph": lambda table, windows: attributes.payment_graph(
-        table, LINKS, windows, "2019-01-01"
-    ),
-    "neighbour_labels": lambda payment_graph, at: neighbour_labels(payment_graph, LINKS, at),
-    "latest_labels": lambda table, at: latest_labels(table, LINKS, at),
-    "account_history": lambda events: AccountHistory.of(events),
-    "neighbourhoods": lambda account_history: account_history.neighbourhoods(
-        account_history.payments[::200]
-    ),
-    "neighbourhood_aggregates": lambda neighbourhoods: neighbourhood_aggregates(neighbourhoods),
+    "temporal_graph": lambda table, windows: TemporalGraph.of(table, plan_windows(table, windows)),
+    "latest": lambda temporal_graph: temporal_graph.latest(8),
+    "hetero_data": lambda table: pyg_data.hetero_data(table),
+    "temporal_data": lambda table: pyg_data.temporal_data(table),
     "average_precision": lambda labels, scores: evaluation.average_precision(labels, scores),
     "compare": lambda table, labels, scores: evaluation.compare(
         labels, {"a": scores, "b": scores**2 + table.clock.to_numpy() % 7}, table.rows["card"]
@@ -130,7 +122,6 @@ TIMED: Recipes = {
         adjacency, columns[:, 0].round()
     ),
     "read_review_graph": lambda mat: reviews.read_review_graph(mat),
-    "review_graph": lambda read_review_graph: attributes.review_graph(read_review_graph),
 }
 
 
@@ -142,11 +133,6 @@ def _payments(simulate_bank: datasets.Bank, shape: str) -> pl.DataFrame:
         "distinct": [(row * 9 // 10).alias("User"), (row % (pl.len() - 99)).alias("Merchant Name")],
     }
     return simulate_bank.transactions.with_columns(changes[shape])
-
-
-def _events(simulate_activity: activity.Activity, table: datasets.Table) -> pl.DataFrame:
-    events = simulate_activity.events
-    return events.with_columns(table.rows[name].gather(events["payment"]) for name in LINKS)
 
 
 def _graph(simulate_cases: investigation.Investigation, shape: str) -> investigation.Investigation:
@@ -185,7 +171,6 @@ def _adjacency(graph: investigation.Investigation) -> Any:
 
 INPUTS: Recipes = {
     "payments": _payments,
-    "events": _events,
     "graph": _graph,
     "csv": _csv,
     "contest_files": _contest_files,
@@ -195,7 +180,6 @@ INPUTS: Recipes = {
     "bank": lambda simulate_bank: (simulate_bank.table, simulate_bank)[1],  # parsed once, untimed
     "table": lambda from_frame: from_frame,
     "windows": lambda plan_schedule: plan_schedule.windows,
-    "at": lambda table: pl.int_range(0, len(table), 10, dtype=pl.UInt32, eager=True),
     "seeds": lambda build_graph: {"card": build_graph.edges[*LINKS].source[:1024]},
     "labels": lambda table: table.rows["label"].to_numpy(),
     "scores": lambda labels: np.random.default_rng(0).normal(3 * labels),

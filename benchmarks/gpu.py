@@ -131,7 +131,7 @@ def _run_tests() -> str:
     """pytest's last line. The suite's conftest is left out, as it imports the whole package."""
     if not find_spec("pytest"):
         return "not run: pytest is not installed"
-    options = ["-q", "--noconftest", "-o", "pythonpath=. helpers", *TESTS]
+    options = ["-q", "--noconftest", "-o", "pythonpath=. helpers notebooks/support", *TESTS]
     done = subprocess.run(
         [sys.executable, "-m", "pytest", *options], cwd=ROOT, stdout=subprocess.PIPE, text=True
     )

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 from statistics import mean
 from typing import Any
 
@@ -12,8 +13,8 @@ from fraudlab import pipeline
 from fraudlab.datasets import Table
 from fraudlab.datasets.table import Moment, in_time_order
 from fraudlab.evaluation import compare
-from fraudlab.hardware import pick_device
 from fraudlab.features.temporal_graph import with_shuffled_edges
+from fraudlab.hardware import pick_device
 
 
 def against_history(
@@ -28,10 +29,12 @@ def against_history(
         runs.append(_one_run(table, train_until, test_from, model, seed))
         print(runs[-1], flush=True)
     means = {name: round(mean(run[name] for run in runs), 4) for name in ("model", "history")}
+    alone = [run["network_alone"] for run in runs if "network_alone" in run]
     return {
         "average_precision": means["model"],
         "history": means["history"],
         "gain": round(means["model"] - means["history"], 4),
+        "network_alone": round(mean(alone), 4) if len(alone) == len(runs) else None,
         "runs": runs,
         "hardware": hardware(pick_device()),
     }
@@ -50,6 +53,9 @@ def _one_run(
         model = pipeline.train(table.before(train_until), pipeline.Settings(model=asked, seed=seed))
         result = {"kept": model.featurizer.kind, "train_s": round(time.perf_counter() - started)}
         scores[name] = pipeline.score(model, later)["score"][tested]
+    if model.network:
+        alone = replace(model, network=replace(model.network, share=1))
+        scores["network_alone"] = pipeline.score(alone, later)["score"][tested]
     rows = later.rows[tested]
     arguments = rows["label"], scores, rows[table.entities[0]]
     gain = compare(*arguments, against="history")["model"]

@@ -21,7 +21,7 @@ from fraudlab.models.gat import GAT
 from fraudlab.models.pyg.network import PaymentGraph
 from fraudlab.models.training import TrainingSettings
 from fraudlab.pipeline.ladder import Ladder
-from fraudlab.pipeline.split import split_at_random, split_by_time
+from fraudlab.pipeline.split import split_at_random
 from fraudlab.serving.live.core import CorePipeline
 from fraudlab.serving.triton.service import build_service
 from tests.assess_worlds import brief_networks
@@ -250,16 +250,6 @@ def test_a_random_split_shows_no_test_label_to_any_model():
         for each in (table, flipped)
     )
     assert np.array_equal(a, b) and split.at.n_unique() == len(split.at) == labels.count()
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
-@pytest.mark.parametrize("name", DESIGNS)
-def test_it_learns_on_cuda_and_scores_on_the_cpu(name):
-    table = tainted_chains()
-    split = split_by_time(table, -np.inf, "2024-02-05", "2024-02-18")
-    settings = pipeline.Settings(model="history", device="cuda")
-    fitted = Ladder.of(table, split, settings).fit(DESIGNS[name])
-    assert np.isfinite(fitted.test).all() and fitted.steps > 0
 
 
 @brief_networks

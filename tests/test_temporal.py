@@ -1,6 +1,7 @@
-"""The temporal network by itself. A GPU host with Polars can run this file on Python 3.12."""
+"""The supervised networks alone. A GPU host with Polars can run this file on Python 3.12."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,8 @@ from fraudlab.features.temporal_graph import (
     with_shuffled_edges,
 )
 from fraudlab.graphs import plan_schedule
+from fraudlab.models.gat import GAT
+from fraudlab.models.pyg.training import untrained_pyg
 from fraudlab.models.temporal.layers import LATEST, Layers
 from fraudlab.models.temporal.messages import Messages
 from fraudlab.models.temporal.stretches import RunningTotals, Windows, cut_into_stretches
@@ -45,8 +48,8 @@ def start(table):
 
 
 def log_odds(network, examples):
-    messages = Messages.of(network, examples.graph, examples.features)
-    return messages.log_odds(pl.int_range(len(examples.labels), eager=True), examples.features)
+    reader = network.read(examples.graph, examples.features)
+    return reader.log_odds(pl.int_range(len(examples.labels), eager=True), examples.features)
 
 
 @pytest.mark.parametrize("shape", MAPPINGS)
@@ -143,6 +146,22 @@ def test_a_seed_repeats_and_another_differs(device):
     )
     assert np.allclose(a, b, atol=0 if device == "cpu" else 1e-3, rtol=0)
     assert not np.allclose(a, c, atol=1e-3)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("design", ["gat", "gtan", partial(GAT, layer="hgt")])
+def test_a_pyg_network_learns_on_a_device_and_scores_on_the_cpu(design, device):
+    temporal, examples = start(table := table_of("devices"))
+    network = untrained_pyg(design, examples.features, table.mapping, temporal.windows, (3, 2))
+    trained, _ = fit_network(
+        network, examples, examples, replace(BRIEF, most_steps=24, batch_size=128), device=device
+    )
+    known = ~np.isnan(examples.labels)
+    before, after = (
+        average_precision(examples.labels[known], log_odds(each, examples)[known])
+        for each in (network, trained)
+    )
+    assert after > before + 0.03
 
 
 @pytest.mark.parametrize("shape", MAPPINGS)

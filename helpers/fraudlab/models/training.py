@@ -62,7 +62,7 @@ class Objective:
     """A network as the loop sees it. `losses` has one for each step, from the current `weights`.
 
     `validate` judges other values of them, higher for better, and takes about as long as
-    `validation_steps`. Training lasts a whole number of `epoch`s, which are so many steps.
+    `validation_steps`. Training lasts two or more whole `epoch`s, if those take several steps.
     """
 
     weights: Weights
@@ -115,7 +115,8 @@ def checkpoints(objective: Objective, settings: TrainingSettings) -> Iterator[tu
     )
     every = max(settings.check_every, objective.validation_steps)
     # Whole epochs, so that the newest rows are reached, and not only as the learning rate fades.
-    steps = objective.epoch * max(2, math.ceil(settings.most_steps / objective.epoch))
+    least = 2 if objective.epoch > 1 else 0
+    steps = objective.epoch * max(least, math.ceil(settings.most_steps / objective.epoch))
     for step in track(range(1, steps + 1), "Training"):
         rate = min(1, step / WARM_UP, 0.02 + 2 * (1 - step / steps))
         for group in optimiser.param_groups:
