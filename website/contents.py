@@ -14,7 +14,7 @@ PARTS = {
 }
 # Any other page goes in the manual, which comes between these.
 BEFORE_MANUAL = {
-    "Beside the lessons": ["docs/glossary.md", "docs/work-folder.md"],
+    "Beside the lessons": ["docs/installing.md", "docs/glossary.md"],
     "Teaching": ["docs/teaching.md", "docs/lesson-notes.md", "slides/index.md"],
 }
 AFTER_MANUAL = {"Reference": ["api/index.md", "CHANGELOG.md"]}
