@@ -24,7 +24,7 @@ def read_transfers(path: str = "") -> pl.DataFrame:
     found = [Path(path)] if path else [folder / FILE for folder in folders]
     if not (found := [each for each in found if each.is_file()]):
         raise FraudlabError(
-            f"There is no {path or FILE}: make it as docs/temporal-network.md describes, and put "
+            f"There is no {path or FILE}: make it as docs/performance.md describes, and put "
             "it in the data folder or name it with --transfers."
         )
     return pl.read_parquet(found[0])

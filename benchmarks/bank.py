@@ -1,4 +1,4 @@
-"""The simulated bank's statistics, as docs/simulated-bank.md sets them beside TabFormer's."""
+"""The simulated bank's statistics, as docs/simulated-data.md sets them beside TabFormer's."""
 
 import time
 from typing import Any

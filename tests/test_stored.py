@@ -8,6 +8,7 @@ Never regenerate the files in `stored/`: they stand for what users have saved. R
 - `live.db`: a scorer on that model, given the first 100 rows of `new.csv` and then their labels;
 - `accounts.db`: a scorer of the account GAT, given 500 events of a simulated bank;
 - `report.json`: `assess past.csv --columns columns.toml --cases 2`;
+- `programs.md`: the programs in its manual, which `test_manual.py` runs;
 - `my-lessons`: lesson 00 with a right answer, a wrong one and a note; 01 caught up; 02 untouched.
 """
 

@@ -13,7 +13,7 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
 from fraudlab.cli import main
-from fraudlab.course import check, lessons
+from fraudlab.course import check, lessons, workspace
 from fraudlab.course.building import STUB
 from fraudlab.course.removals import KEPT
 from fraudlab.course.workspace import latest_copy
@@ -587,3 +587,11 @@ def test_every_link_in_a_work_folder_leads_somewhere(folder):
     ]
     assert links
     assert not [link for link in links if not link.exists()]
+
+
+def test_a_page_that_left_the_manual_moves_to_saved(tmp_path):
+    workspace.copy_lessons(tmp_path)
+    (tmp_path / "fraudlab-manual" / "accounts.md").write_text("With a note of mine")
+    workspace.update_manual(tmp_path)
+    assert not (tmp_path / "fraudlab-manual" / "accounts.md").exists()
+    assert [each.read_text() for each in tmp_path.glob("saved/*")] == ["With a note of mine"]

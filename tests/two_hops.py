@@ -1,6 +1,6 @@
 """Hand-made two-hop counts, and what they add to XGBoost in the worlds built to hold them.
 
-`python -m tests.two_hops` prints the figures of docs/simulated-bank.md and laundering-world.md.
+`python -m tests.two_hops` prints the figures of docs/simulated-data.md and laundering-world.md.
 """
 
 import numpy as np

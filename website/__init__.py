@@ -1,1 +1,1 @@
-"""The course as a static website. See docs/site.md."""
+"""The course as a static website. See docs/teaching.md."""

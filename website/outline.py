@@ -50,7 +50,7 @@ def read_outline(source: Path) -> Outline:
     pieces = re.split(r"^### (.+)$", unwrapped(tagged.get("teaching", "")), flags=re.MULTILINE)
     if not opening or "quiz" not in tagged or tuple(pieces[1::2]) != NOTES:
         raise ValueError(
-            f"{source.name} lacks the opening, quiz or teaching cell of docs/writing-lessons.md."
+            f"{source.name} lacks the opening, quiz or teaching cell of docs/teaching.md."
         )
     plan, misconceptions, discussion, cuts = map(_bullets, pieces[2::2])
     return Outline(

@@ -12,11 +12,13 @@ import pandas
 import polars as pl
 
 from fraudlab import assess, explain, pipeline
+from fraudlab.assess.folds import plan_folds
 from fraudlab.assess.report import check_report_folder
 from fraudlab.audit.labels import without_young_labels
 from fraudlab.datasets import Table, read_table
 from fraudlab.datasets.table import AnyMapping, Moment
 from fraudlab.errors import FraudlabError
+from fraudlab.graphs import plan_schedule
 from fraudlab.pipeline import Model, load_model, look_ahead, save_model
 from fraudlab.pipeline.ladder import Ladder
 from fraudlab.pipeline.scoring import trusted, with_history
@@ -76,29 +78,31 @@ def compare_models(
     data: Any,
     mapping: AnyMapping = None,
     models: Sequence[Choice] | Mapping[str, Choice] = ("temporal",),
-    validate_from: Moment | None = None,
-    test_from: Moment | None = None,
+    periods: tuple[Moment, Moment] | None = None,
     **settings: Any,
 ) -> pl.DataFrame:
     """The ladder on one split in time: each model's test average precision, beside `history`.
 
-    By default validation and test are each a fifth of the labelled rows. A network is blended with
-    XGBoost, as in `train`, and also stands alone. Gains have 95% intervals.
+    `periods` say when validation and the test begin, by default as in `assess`'s last fold. A
+    network is blended with XGBoost, as in `train`, and also stands alone. Gains have 95% intervals.
     """
     named = dict(models) if isinstance(models, Mapping) else {kind_of(m): m for m in models}
     kinds = {kind_of(each) for each in named.values()}
     if len(named) < len(models) or "auto" in kinds:
         raise FraudlabError("Name each model once, and not as auto. For variants, give a dict.")
     table = without_young_labels(fit_to_train_on(read_table(data, mapping)).table)
-    labelled = table.clock.filter(table.rows["label"].is_not_null()).to_numpy()
-    usual = np.quantile(labelled, [0.6, 0.8], method="lower").tolist()
-    starts = [
-        at if given is None else given
-        for given, at in zip((validate_from, test_from), usual, strict=True)
-    ]
     widest = next((kind for kind in ("embeddings", "aggregates") if kind in kinds), "history")
     chosen = Settings(model=widest, **settings)
-    ladder = Ladder.of(table, split_by_time(table, -np.inf, *starts, seed=chosen.seed), chosen)
+    if periods:
+        split = split_by_time(table, -np.inf, *periods, seed=chosen.seed)
+    elif folds := plan_folds(table, plan_schedule(table).first_cut, chosen.seed):
+        split = folds[-1]
+    else:
+        raise FraudlabError(
+            "The table has too little fraud to train, validate and test on, with a label delay "
+            "between each: export a longer period."
+        )
+    ladder = Ladder.of(table, split, chosen)
     scores = {}
     for name, model in ({"history": "history"} | named).items():
         scores[name] = (fitted := ladder.fit(model)).test

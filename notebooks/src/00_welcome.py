@@ -283,7 +283,8 @@ plots.show(
 # line, `check`, tries your function on a few small inputs. If your answer is missing or wrong,
 # `check` says so and hands back the lesson's own function, so the cells below still run.
 #
-# Three commands look after your [work folder](../docs/work-folder.md). The last two keep a copy of
+# Three commands look after your [work folder](../docs/installing.md#your-work-folder). The last two
+# keep a copy of
 # what you had written.
 #
 # - `fraudlab progress` shows which exercises you have done.

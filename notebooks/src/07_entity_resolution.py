@@ -604,7 +604,8 @@ assert hubs[0] > hubs[1] + 0.15
 # - Fellegi and Sunter, *A Theory for Record Linkage*, 1969: the model.
 # - [Splink's documentation](https://moj-analytical-services.github.io/splink/): comparisons,
 #   training, and charts for reviewing links.
-# - [The manual's page on entities](../docs/entities.md): resolving your own records, and the
+# - [The manual's page on entities](../docs/investigations.md#entity-resolution): resolving your own
+#   records, and the
 #   limits.
 
 # %% [markdown] tags=["teaching"]

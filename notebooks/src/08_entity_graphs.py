@@ -540,7 +540,8 @@ assert resolved.fraud[~large].sum() < 0.2 * resolved.fraud.sum()
 #   Networks](https://tilores.io/content/Fraud-Detection-with-Entity-Resolution-and-Graph-Neural-Networks):
 #   the data, the design and the published accuracy. He offers it as a starting point, as we have
 #   used it.
-# - [The manual's page on entities](../docs/entities.md): the JSON Lines format, and classifying
+# - [The manual's page on entities](../docs/investigations.md#entity-resolution): the JSON Lines
+#   format, and classifying
 #   your own file.
 
 # %% [markdown] tags=["teaching"]

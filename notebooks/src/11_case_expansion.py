@@ -542,7 +542,8 @@ if path:
 # embeddings and graph networks rank the same candidates better.
 #
 # If you have the contest's files, `fraudlab run 11 -p data FOLDER` runs this lesson on them, and
-# [the manual](../docs/cases.md) gives their layout. That run has not been made for this course, and
+# [the manual](../docs/investigations.md#case-expansion) gives their layout. That run has not been
+# made for this course, and
 # the prose here describes the simulated bank.
 #
 # ## When not to use this

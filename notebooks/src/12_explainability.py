@@ -651,7 +651,8 @@ assert no_past > 0.5 * sum(apart.values()) > 0
 #
 # - Lundberg, Erion and Lee, [Consistent Individualized Feature Attribution for Tree
 #   Ensembles](https://arxiv.org/abs/1802.03888): TreeSHAP.
-# - [Case files](../docs/case-files.md), in the manual: the same page for a model of your own table.
+# - [Case files](../docs/investigations.md#case-files), in the manual: the same page for a model of
+#   your own table.
 
 # %% [markdown] tags=["teaching"]
 # ### Plan

@@ -546,7 +546,7 @@ assert abs(np.subtract(*(gain.value for gain in faded.values()))) < 0.06
 #
 # - Le Borgne et al., *Fraud Detection Handbook*: label delay, and validation that moves forward in
 #   time.
-# - [Live scoring](../docs/live-scoring.md): the scorer's interface and rules.
+# - [Live scoring](../docs/serving.md#live-scoring): the scorer's interface and rules.
 
 # %% [markdown] tags=["teaching"]
 # ### Plan

@@ -295,7 +295,8 @@ answer_for_gain = check(answer_for_gain)
 #
 # `assess` audits the table, plans the folds and climbs lesson 06's ladder on each. Every rung gets
 # the same trees and the same tuning, which is to choose their number on the validation rows. One
-# rung is new: the [temporal network](../docs/temporal-network.md) learns from labels, reads rows
+# rung is new: the [temporal network](../docs/networks.md#the-temporal-network) learns from labels,
+# reads rows
 # up to the moment, and is blended with the history rung. Its control reads random rows. The
 # shell command `fraudlab assess` does the same, and you will use it for the assignment.
 

@@ -1,4 +1,4 @@
-"""The preparation's findings, and those that only bear on a comparison. See docs/audit.md."""
+"""The preparation's findings, and those that only bear on a comparison. See docs/assess.md."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

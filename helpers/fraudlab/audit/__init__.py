@@ -1,1 +1,1 @@
-"""Checks on a table, none of which fits a model. See docs/audit.md."""
+"""Checks on a table, none of which fits a model. See docs/assess.md."""

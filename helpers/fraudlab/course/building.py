@@ -1,6 +1,6 @@
 """One source, three notebooks: with solutions, with CI's claims too, and the learner's.
 
-docs/writing-lessons.md describes the cell tags.
+docs/teaching.md describes the cell tags.
 """
 
 import re

@@ -30,7 +30,7 @@ def examine() -> Iterator[tuple[bool, str, str]]:
         "Data folder": (_data_folder, "set FRAUDLAB_DATA to a folder that you can write to"),
         "Public data": (_public_data, "delete the damaged file, and get it again"),
         "Triton": (_triton, "see docs/serving.md"),
-        "GPU": (_gpu, "see docs/gpu.md"),
+        "GPU": (_gpu, "see docs/installing.md"),
     }
     for name, (attempt, remedy) in parts.items():
         try:
@@ -146,8 +146,10 @@ def _triton() -> str:
 def _gpu() -> str:
     if pick_device() == "cpu":
         if shutil.which("nvidia-smi"):
-            return "An NVIDIA driver is installed, but PyTorch cannot use it: see docs/gpu.md."
+            return (
+                "An NVIDIA driver is installed, but PyTorch cannot use it: see docs/installing.md."
+            )
         return "None found. Every lesson runs without one."
     if xgboost_device() == "cpu":
-        return "In use, except by XGBoost, which is a CPU build: see docs/gpu.md."
+        return "In use, except by XGBoost, which is a CPU build: see docs/installing.md."
     return "In use."

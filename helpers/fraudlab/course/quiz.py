@@ -1,4 +1,4 @@
-"""A lesson's self-check questions. docs/writing-lessons.md gives the form of the `quiz` cell."""
+"""A lesson's self-check questions. docs/teaching.md gives the form of the `quiz` cell."""
 
 import re
 from dataclasses import dataclass

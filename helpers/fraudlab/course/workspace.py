@@ -137,8 +137,13 @@ def update_links(folder: Path, written: Sequence[Path]) -> dict[Path, Path]:
 
 
 def update_manual(folder: Path) -> None:
-    for name, text in manual_pages().items():
+    """A page that the manual no longer has would mislead, so it moves to `saved/`."""
+    for name, text in (pages := manual_pages()).items():
         _store(folder / MANUAL_FOLDER / name, text, folder)
+    for page in (folder / MANUAL_FOLDER).glob("*.md"):
+        if page.name not in pages:
+            _store(page, "", folder)
+            page.unlink()
 
 
 def reset_lesson(folder: Path, source: Path) -> Path | None:

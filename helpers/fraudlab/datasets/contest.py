@@ -1,4 +1,4 @@
-"""The files of the 2020 graph contest of Oracle Labs and NECSTLab. See docs/cases.md."""
+"""The files of the 2020 graph contest of Oracle Labs and NECSTLab. See docs/investigations.md."""
 
 import re
 import warnings

@@ -1,4 +1,4 @@
-"""Entities in JSON Lines, one to a line. The format is in docs/entities.md."""
+"""Entities in JSON Lines, one to a line. The format is in docs/investigations.md."""
 
 import json
 import warnings

@@ -1,4 +1,4 @@
-"""Searching one column for a simple rule that picks out the fraud. See docs/audit.md.
+"""Searching one column for a simple rule that picks out the fraud. See docs/assess.md.
 
 No search can know when a cell was written. This one finds rules that are too good to be true.
 """

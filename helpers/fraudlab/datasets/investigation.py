@@ -1,4 +1,4 @@
-"""The graph that investigators work on, and their cases. See docs/cases.md."""
+"""The graph that investigators work on, and their cases. See docs/investigations.md."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

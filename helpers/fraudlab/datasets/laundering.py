@@ -1,4 +1,4 @@
-"""Transfers with laundering among them, seeded and offline. See docs/laundering-world.md."""
+"""Transfers with laundering among them, seeded and offline. See docs/simulated-data.md."""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Reasons for a score, and the case file of an alert. See docs/case-files.md."""
+"""Reasons for a score, and the case file of an alert. See docs/investigations.md."""
 
 from fraudlab.explain.case import CaseFile, case_file
 from fraudlab.explain.index import CaseIndex, index_cases

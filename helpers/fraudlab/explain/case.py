@@ -44,7 +44,10 @@ class Spans:
 
 @dataclass(frozen=True)
 class CaseFile:
-    """`records` has one entry for each entity that the payment names. See docs/case-files.md."""
+    """`records` has one entry for each entity that the payment names.
+
+    See docs/investigations.md.
+    """
 
     name: str
     time: float  # on the table's clock

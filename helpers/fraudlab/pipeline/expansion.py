@@ -1,4 +1,7 @@
-"""Closed cases in, an expander out; core nodes in, a ranked case out. See docs/cases.md."""
+"""Closed cases in, an expander out; core nodes in, a ranked case out.
+
+See docs/investigations.md.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -72,7 +72,10 @@ def split_by_time(
     labels[table.labels_known_at(validate_from) : validation_start] = np.nan
     past = labels[: table.labels_known_at(test_from)]
     if not (np.any(past[:validation_start] == 1) and np.any(past[validation_start:] == 1)):
-        raise FraudlabError("The fitting and validation periods must each hold some fraud.")
+        raise FraudlabError(
+            "The training and validation periods must each hold some fraud, before the label delay "
+            f"({table.mapping.delay_in_words}) that ends each: make them longer."
+        )
     sampled, weights = sample_legitimate(past, min(1, legitimate_rows / (past == 0).sum()), seed)
     later = labels[test_start:]
     tested, stand_for = sample_legitimate(

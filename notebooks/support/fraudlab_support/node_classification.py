@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -20,7 +21,7 @@ from fraudlab_support.static_graph import (
 )
 
 # Thousands of positives bear deeper trees than the bank's few hundred. Chosen on validation nodes.
-PARAMETERS = {
+PARAMETERS: dict[str, Any] = {
     "max_depth": 6,
     "min_child_weight": 3,
     "subsample": 0.8,

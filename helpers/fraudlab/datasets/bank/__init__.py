@@ -1,4 +1,4 @@
-"""The simulated bank: seeded, offline, with known ground truth. See docs/simulated-bank.md."""
+"""The simulated bank: seeded, offline, with known ground truth. See docs/simulated-data.md."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""All that a bank's accounts do: payments, logins and transfers. See docs/accounts.md."""
+"""All that a bank's accounts do: payments, logins and transfers. See docs/simulated-data.md."""
 
 from dataclasses import dataclass, replace
 

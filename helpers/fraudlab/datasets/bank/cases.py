@@ -1,4 +1,4 @@
-"""The bank's investigation graph and its cases, in the contest's proportions. See docs/cases.md.
+"""The bank's investigation graph and its cases, in the contest's proportions.
 
 A case is a group of customers who run one scheme. For each such group there is an honest one
 that moves money in the same shape, and whose members may be in a case for another reason.

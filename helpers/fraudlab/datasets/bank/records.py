@@ -1,7 +1,7 @@
 """Customer records: the forms filled in for the bank's pay-later orders, one per order.
 
 Honest people mistype, use nicknames and skip fields. Evasive ones, who do not mean to pay, change
-their details so that each order seems to come from somebody new. See docs/entities.md.
+their details so that each order seems to come from somebody new. See docs/investigations.md.
 """
 
 from dataclasses import dataclass

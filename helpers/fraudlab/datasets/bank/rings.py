@@ -1,4 +1,4 @@
-"""Slow rings, and the honest clubs that look like them. See docs/simulated-bank.md.
+"""Slow rings, and the honest clubs that look like them. See docs/simulated-data.md.
 
 Both are groups of cards that each pay now and then at whichever small online shop the group is
 using. A ring's cards come from all over the bank. A club's are neighbours, who pass on a tip.

@@ -1,1 +1,1 @@
-"""The temporal graph network. See docs/temporal-network.md."""
+"""The temporal graph network. See docs/networks.md."""

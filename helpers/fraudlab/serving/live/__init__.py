@@ -1,1 +1,1 @@
-"""Scoring payments one at a time, as they happen. See docs/live-scoring.md."""
+"""Scoring payments one at a time, as they happen. See docs/serving.md."""

@@ -1,4 +1,4 @@
-"""The R-GCN's training step as a few GPU kernels, written in Triton. See docs/gpu.md.
+"""The R-GCN's training step as a few GPU kernels, written in Triton. See docs/networks.md.
 
 This is the kernel language that comes with PyTorch on Linux, and not the inference server.
 """

@@ -1,0 +1,90 @@
+"""The manual's programs run as they are printed, and so do those of release 0.3.0."""
+
+import re
+from contextlib import nullcontext
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from fraudlab import pipeline
+from fraudlab.datasets import simulate_bank
+from fraudlab.datasets.bank.records import customer_records
+from fraudlab.datasets.entity_layouts import simulate_entities
+from fraudlab.datasets.entity_lines import write_entities
+from fraudlab.serving.triton import client
+from fraudlab.serving.triton.service import build_service
+from tests.assess_worlds import brief_networks
+from tests.worlds import on_days, random_frame
+
+ROOT = Path(__file__).parents[1]
+NAMES = {
+    "when": "TX_DATETIME",
+    "fraud": "TX_FRAUD",
+    "value": "TX_AMOUNT",
+    "ref": "TRANSACTION_ID",
+    "payer": "CUSTOMER_ID",
+    "payee": "TERMINAL_ID",
+}
+
+
+def programs(page, heading):
+    section = page.read_text(encoding="utf-8").partition(f"## {heading}\n")[2].partition("\n## ")[0]
+    found = re.findall(r"```python\n(.*?)```", section, re.DOTALL)
+    assert found
+    return "\n".join(found)
+
+
+@pytest.fixture
+def past(tmp_path, monkeypatch):
+    """The files that the manual names, under its own mapping. The table ends on 1 August 2018."""
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs" / "reading-files.md").read_text(encoding="utf-8")
+    Path("columns.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
+    frame = random_frame(rows=1_500, days=100).with_columns(
+        early=on_days(0, 92),
+        ref=pl.col("ref").str.to_uppercase(),
+        when=pl.col("when") - pl.col("when").max() + pl.datetime(2018, 8, 1),
+    )
+    for name, early in {"past.csv": True, "new.csv": False}.items():
+        frame.filter(early=early).select(list(NAMES)).rename(NAMES).write_csv(name)
+    return pl.read_csv("past.csv")
+
+
+def test_your_own_network(past):
+    program, names = programs(ROOT / "docs" / "networks.md", "Your own network"), {}
+    exec(program, names)
+    assert len(program.splitlines()) < 25
+    assert names["model"].featurizer.kind == "custom"
+    assert names["scores"]["score"].n_unique() == len(pl.read_csv("new.csv"))
+
+
+@pytest.mark.slow
+@brief_networks
+def test_the_programs_of_release_0_3_0(past, monkeypatch):
+    """All but those of the account GAT and GTAN, for which the changelog gives the steps."""
+    records = customer_records(simulate_bank(20_000), 2_000).records
+    old_names = {"given_name": "first", "surname": "last", "date_of_birth": "dob"}
+    records.rename(old_names).write_csv("customers.csv")
+    for name in ("labelled.jsonl", "new.jsonl"):
+        write_entities(simulate_entities(200), name)
+    # The real server has tests of its own.
+    monkeypatch.setattr(
+        client,
+        "Client",
+        lambda _: nullcontext(
+            build_service(pipeline.load_model("model"), later=names["table"], cuts=200)
+        ),
+    )
+    page, names = ROOT / "tests" / "stored" / "0.3.0" / "programs.md", {"frame": past}
+    for heading in re.findall(r"^## (.*)", page.read_text(encoding="utf-8"), re.MULTILINE):
+        exec(programs(page, heading), names)
+    for written in (
+        "report/report.html",
+        "alert.html",
+        "resolved.csv",
+        "case.png",
+        "submission.csv",
+    ):
+        assert Path(written).stat().st_size
+    assert 0 < names["answer"].score < 1 and len(names["scores"]) == 100
