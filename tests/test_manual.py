@@ -12,9 +12,11 @@ from fraudlab.datasets import simulate_bank
 from fraudlab.datasets.bank.records import customer_records
 from fraudlab.datasets.entity_layouts import simulate_entities
 from fraudlab.datasets.entity_lines import write_entities
+from fraudlab.models import training
 from fraudlab.serving.triton import client
 from fraudlab.serving.triton.service import build_service
 from tests.assess_worlds import brief_networks
+from tests.temporal_worlds import BRIEF
 from tests.worlds import on_days, random_frame
 
 ROOT = Path(__file__).parents[1]
@@ -51,7 +53,9 @@ def past(tmp_path, monkeypatch):
     return pl.read_csv("past.csv")
 
 
-def test_your_own_network(past):
+def test_your_own_network(past, monkeypatch):
+    real = training.train_weights
+    monkeypatch.setattr(training, "train_weights", lambda objective, _: real(objective, BRIEF))
     program, names = programs(ROOT / "docs" / "networks.md", "Your own network"), {}
     exec(program, names)
     assert len(program.splitlines()) < 25

@@ -52,9 +52,10 @@ def gaps(history: Table, new: Table, lead: float, within: float) -> Iterator[str
     # A few rows picked from a month are far apart by their nature.
     spacing = np.quantile(spacings, 0.5, method="lower") if len(spacings) > 1 else 0
     longest = np.maximum(np.append(lead, np.full(len(spacings), within)), 2 * pause)
-    before = np.minimum(np.append(clock[1:], np.inf), old[0]) - clock
+    following, previous = np.append(clock[1:], np.inf), np.append(-np.inf, clock[:-1])
+    before = np.minimum(following, old[0]) - clock
     latest = old[(old.searchsorted(clock, "right") - 1).clip(0)]
-    after = clock - np.maximum(np.append(-np.inf, clock[:-1]), latest)
+    after = clock - np.maximum(previous, latest)
     for lengths, side, pick in ((before, "before the next", -1), (after, "after the last", 0)):
         if len(wide := np.flatnonzero(lengths > longest.clip(20 * spacing))):
             row = int(wide[pick])

@@ -81,9 +81,8 @@ class TemporalGraph:
     def latest(self, count: int) -> np.ndarray:
         """[rows, relations, count]: the rows that each reads last, newest first, and then -1s."""
         entry = self.bounds[..., -1:] - np.arange(1, count + 1, dtype=np.int32)
-        return np.append(self.row.astype(np.int32), np.int32(-1))[
-            np.where(entry >= self.bounds[..., :1], entry, -1)
-        ]
+        entry[entry < self.bounds[..., :1]] = -1
+        return np.append(self.row.astype(np.int32), np.int32(-1)).take(entry)
 
     def stretches(self, size: int) -> list[np.ndarray]:
         """Batches of about `size` rows, each of which reads only itself and those before it.

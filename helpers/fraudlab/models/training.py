@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -106,7 +107,7 @@ def checkpoints(objective: Objective, settings: TrainingSettings) -> Iterator[tu
     """Every few steps: the step, and a running mean of the weights, which later steps change."""
     averaged = {name: each.detach().clone() for name, each in objective.weights.items()}
     learnt = [each for each in objective.weights.values() if each.requires_grad]
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [each for each in learnt if each.dim() < 2], "weight_decay": 0},
         {"params": [each for each in learnt if each.dim() >= 2]},
     ]

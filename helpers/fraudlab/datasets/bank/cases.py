@@ -122,8 +122,9 @@ def _use_aliases(world: Community, seats: Seats) -> pl.DataFrame:
     alias = world.rng.choice(world.all("derived entity"), len(at), replace=False)
     community.name_after(world, alias, seats.customer[at])
     addressed, paid = world.chance(0.5, at), world.chance(0.4, at)
-    world.link(alias[addressed], world.home[seats.customer[at[addressed]]], "has address")
-    world.link(seats.account[seats.leader[at[paid]]], alias[paid], amounts(0.2, 0.5, 0.3))
+    residents, leaders = seats.customer[at[addressed]], seats.leader[at[paid]]
+    world.link(alias[addressed], world.home[residents], "has address")
+    world.link(seats.account[leaders], alias[paid], amounts(0.2, 0.5, 0.3))
     return _involved(seats.group[at], alias)
 
 

@@ -47,7 +47,7 @@ class PygNetwork(Network):
     @property
     def settings(self) -> dict[str, Any]:
         kind = type(self.module)
-        arguments = self.module.settings if kind in BUILT_IN.values() else {}
+        arguments: Any = self.module.settings if kind in BUILT_IN.values() else {}
         return super().settings | {"module": [kind.__name__, arguments]}
 
     def read(self, graph: TemporalGraph, features: pl.DataFrame, first: int = 0) -> "PaymentGraph":
@@ -122,13 +122,14 @@ class PaymentGraph:
         each = np.arange(len(network.relations))
         # An entity's earlier payments would only lead on to more of the same entity's.
         repeats = np.diag([kind == role for kind, role in network.relations])
-        nodes, roots, targets, types = [rows], [np.arange(len(rows))], [], []
+        nodes, roots, targets = [rows], [np.arange(len(rows))], []
+        types: list[np.ndarray] = []
         silent = np.broadcast_to(without, len(rows)) - self.first
         for fanout in network.fanouts:
             near = self.latest[nodes[-1], :, :fanout]
             onward = (near >= 0) & (near != silent[roots[-1], None, None])
             if types:
-                onward &= ~repeats[types[-1], :, None]
+                onward &= ~repeats.take(types[-1], axis=0)[..., None]
             parent, relation, _ = np.nonzero(onward)
             targets.append(parent + sum(map(len, nodes[:-1])))
             types.append(relation)

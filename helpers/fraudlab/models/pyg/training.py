@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -41,7 +42,7 @@ def untrained_pyg(
     """`features` are those of the rows that it will fit."""
     design = BUILT_IN[design] if isinstance(design, str) else design
     inputs = features.columns, message_columns(features.columns, mapping)
-    shape = {"relations": relations(mapping), "fanouts": fanouts}
+    shape: dict[str, Any] = {"relations": relations(mapping), "fanouts": fanouts}
     with seeded(seed):
         return PygNetwork(
             *inputs, windows, input_scales(features), module=nn.Module(), **shape

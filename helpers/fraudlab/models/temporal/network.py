@@ -100,11 +100,11 @@ def read_neighbours(
 
 def latest_bounds(bounds: np.ndarray) -> np.ndarray:
     """Windows of one entry each, for the latest in the longest window. Spare ones are empty."""
-    return np.maximum(
-        bounds[..., -1:] - np.arange(LATEST, -1, -1, dtype=bounds.dtype), bounds[..., :1]
-    )
+    edges = bounds[..., -1:] - np.arange(LATEST, -1, -1, dtype=bounds.dtype)
+    return np.maximum(edges, bounds[..., :1])
 
 
 def ages(times: np.ndarray, edges: np.ndarray, now: Any) -> np.ndarray:
-    made = times[edges[..., 1:] - 1] if len(times) else np.nan
-    return np.where(edges[..., 1:] > edges[..., :-1], abs(now - made), np.nan)
+    starts, stops = edges[..., :-1], edges[..., 1:]
+    age = abs(now - times[stops - 1]) if len(times) else np.nan
+    return np.where(stops > starts, age, np.nan)
