@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from fraudlab import pipeline
+from fraudlab.datasets import from_frame, simulate_bank
 from fraudlab.datasets.bank import simulate_bank
 from fraudlab.datasets.bank.activity import simulate_activity
 from fraudlab.errors import FraudlabError
@@ -87,3 +88,10 @@ def test_the_core_pipeline_trains_on_devices_and_addresses():
 def test_a_file_has_no_activity():
     with pytest.raises(FraudlabError, match="records no devices"):
         simulate_activity(replace(BANK, world=None))
+
+
+def test_the_table_is_what_reading_its_export_gives():
+    bank = simulate_bank(5_000)
+    table = simulate_activity(bank).table
+    sessions = table.rows.sort("source_row").select(Device="device", IP="ip")
+    assert from_frame(bank.transactions.hstack(sessions), table.mapping).rows.equals(table.rows)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas
@@ -9,10 +10,12 @@ import polars as pl
 import pytest
 
 import fraudlab
-from fraudlab import FraudlabError
+from fraudlab import FraudlabError, pipeline
+from fraudlab.datasets import simulate_laundering
 from fraudlab.models.training import TrainingSettings
 from tests.assess_worlds import brief_networks
-from tests.temporal_worlds import MAPPINGS, frame_of, table_of, tainted_chains
+from tests.conftest import QUICK
+from tests.temporal_worlds import BRIEF, MAPPINGS, frame_of, table_of, tainted_chains
 from tests.worlds import MAPPING, on_days, random_frame
 
 
@@ -55,6 +58,17 @@ def test_bad_requests_are_refused_before_any_work(folder):
     ):
         with pytest.raises(FraudlabError, match=advice):
             call()
+
+
+def test_the_packages_mappings_go_by_name():
+    transfers = simulate_laundering(5_000).transfers
+    assert fraudlab.read_table(transfers, "laundering_world").mapping.same_accounts
+
+
+@pytest.mark.parametrize("kind", ["history", "embeddings", "temporal"])
+def test_every_kind_of_model_passes_the_no_look_ahead_test(kind):
+    settings = replace(QUICK, model=kind, training=BRIEF)
+    assert fraudlab.check_no_look_ahead(pipeline.train(table_of("devices"), settings)) == 0
 
 
 @brief_networks

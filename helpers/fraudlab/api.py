@@ -1,6 +1,7 @@
 """The front door. `data` is a path, a pandas or Polars frame, or a `Table`.
 
-A `mapping` is a `Mapping` or the path of its file, and a `model` a trained one or its folder.
+A `mapping` is a `Mapping`, its file, or the name of one that comes with the package. A `model` is
+a trained one or its folder.
 """
 
 from collections.abc import Mapping, Sequence
@@ -132,11 +133,12 @@ def explain_payment(
     id: str | int | None = None,
     row: int | None = None,
     out: Path | str | None = None,
+    force: bool = False,
 ) -> explain.CaseFile:
     """The case file of one payment of `data` or of the model's history, saved as HTML in `out`."""
     model = _opened(model)
     table = None if data is None else _to_score(model, data, mapping)
-    case = explain.case_file(explain.index_cases(model, table), row, id=id)
+    case = explain.case_file(explain.index_cases(model, table, force), row, id=id)
     if out:
         explain.save_case(case, out)
     return case

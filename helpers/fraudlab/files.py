@@ -19,6 +19,12 @@ CHECKOUT = _ROOT if (_ROOT / "notebooks" / "src").is_dir() else None  # None in 
 MAPPINGS = Path(__file__).parent / "datasets" / "mappings"
 
 
+def find_mapping(text: str) -> Path:
+    """The user's file, or failing that the package's mapping of that name."""
+    shipped = {path.stem: path for path in MAPPINGS.glob("*.toml")}
+    return Path(text) if Path(text).is_file() else shipped.get(text, Path(text))
+
+
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
     """Yield a draft path for a file or folder, which replaces `path` if the block succeeds.

@@ -64,10 +64,8 @@ def climb(table: Table, schedule: Schedule, folds: list[Split], settings: Settin
     firsts = [first_row(table, fold.at[fold.fitting][-1] + 1) or 0 for fold in folds]
     spanned = range(min(firsts), len(folds[-1].rows))
     groups, every_row = featurizer.training_groups(table, needed, spanned)
-    matrices = feature_sets(groups)
     log.info("Training the control's R-GCN on shuffled edges")
     shuffled = shuffled_embeddings(table, schedule, needed, seed=seed, device=device)
-    matrices[SHUFFLED_EDGES] = side_by_side(matrices[AGGREGATES], shuffled)
     cuts = [cut for cut, _ in schedule.by_cut(table.clock.to_numpy())]
     links = {network: table, SHUFFLED_NETWORK: with_shuffled_edges(table, cuts, seed)}
 
@@ -78,7 +76,9 @@ def climb(table: Table, schedule: Schedule, folds: list[Split], settings: Settin
         first_seed = (seed * len(folds) + number) * FITS
         seeds = range(first_seed, first_seed + FITS)
         fit = partial(fit_xgboost_by_seed, rounds=None, seeds=seeds, device=device)
-        features = {name: each[needed.search_sorted(fold.at)] for name, each in matrices.items()}
+        own = needed.search_sorted(fold.at)
+        features = feature_sets({name: group[own] for name, group in groups.items()})
+        features[SHUFFLED_EDGES] = side_by_side(features[AGGREGATES], shuffled[own])
         ladder = Ladder(table, fold, features, None, fit)
         latest |= {name: ladder.fit(name) for name in track(features, f"Fold {number + 1}")}
         training = replace(settings, seed=first_seed, training=GOING_ON if number else ANEW)

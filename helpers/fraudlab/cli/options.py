@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from fraudlab.files import MAPPINGS
+from fraudlab.files import find_mapping
 
 COUNT = click.IntRange(1, 2**20)
 
@@ -17,12 +17,6 @@ class Commands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(name, each.help or "") for name, each in self.commands.items()])
-
-
-def find_mapping(text: str) -> Path:
-    """The user's file, or failing that the package's mapping of that name."""
-    shipped = {path.stem: path for path in MAPPINGS.glob("*.toml")}
-    return Path(text) if Path(text).is_file() else shipped.get(text, Path(text))
 
 
 def columns(

@@ -17,6 +17,7 @@ from fraudlab.datasets.mapping import Mapping, read_mapping
 from fraudlab.datasets.sources import FILE, LINE, as_polars, pick_columns, read_columns
 from fraudlab.datasets.times import NO_TIME, join_times, parse_timestamps
 from fraudlab.errors import FraudlabError
+from fraudlab.files import find_mapping
 
 AnyMapping = Mapping | Path | str | None
 Moment = date | np.datetime64 | str | float
@@ -139,7 +140,7 @@ def _seconds(times: pl.Series) -> pl.Series:
 def _resolve(mapping: AnyMapping) -> Mapping:
     if mapping is None:
         return tabformer.MAPPING
-    return mapping if isinstance(mapping, Mapping) else read_mapping(mapping)
+    return mapping if isinstance(mapping, Mapping) else read_mapping(find_mapping(str(mapping)))
 
 
 def _parse(raw: pl.DataFrame, mapping: Mapping, source: str) -> Table:

@@ -18,7 +18,7 @@ from fraudlab.models.network import Network
 from fraudlab.models.xgboost import Labelled, fit_xgboost_by_seed, predict
 from fraudlab.pipeline.featurizer import FEATURE_SETS, Featurizer, feature_sets
 from fraudlab.pipeline.networks import Span, first_row
-from fraudlab.pipeline.settings import Choice, Settings, kind_of
+from fraudlab.pipeline.settings import NETWORK_NAMES, Choice, Settings, kind_of
 from fraudlab.pipeline.split import Split
 
 
@@ -108,7 +108,7 @@ class Ladder:
             if name not in self._fitted:
                 self._fitted[name] = self.fit(self.features[name])
             return self._fitted[name]
-        if not self.span or kind_of(model) in FEATURE_SETS:
+        if not self.span or kind_of(model) not in NETWORK_NAMES:
             raise FraudlabError(f"This ladder lacks the inputs of {model}: name it in `Settings`.")
         fits = self.fit("history").trees
         network, log_odds, steps = self.span.validated(split, fits[0], start or model)

@@ -77,6 +77,7 @@ def simulate_activity(bank: Bank) -> Activity:
     mapping = bank.table.mapping
     mapping = replace(mapping, entities=mapping.entities | {"device": "Device", "ip": "IP"})
     rows = bank.table.rows.hstack(sessions)
+    rows = rows.select(first := ["time", *mapping.entities]).hstack(rows.drop(first))  # as if read
     return Activity(events.select(COLUMNS), _truth(events, plots), Table(rows, mapping))
 
 
