@@ -1,34 +1,34 @@
 """Checks for lesson 14, scoring in real time."""
 
 from bisect import bisect_left, bisect_right
-from collections import deque
 
 from fraudlab.course.checking import Exercise
 
 TIMES, TOTALS = [1, 4, 4, 7, 9, 12], [0, 20, 25, 35, 75, 90, 120]
-NODES = ["ann", "bo", "ann", "cy", "ann", "di"]
+PAYMENTS = list("abcdef")
+SEEN = {"a": {"id": "a", "time": 1, "amount": 20}, "f": {"id": "f", "time": 12, "amount": 30}}
+ARRIVALS = [{"id": "g", "time": time, "amount": 5} for time in (11, 7, 6, 18)]
+ARRIVALS += [*SEEN.values(), SEEN["f"] | {"amount": 999}]
 
 
-def _edges(times: list, sources: list, since: float, until: float) -> list[tuple]:
-    return [(who, when) for who, when in zip(sources, times, strict=True) if since <= when < until]
+def _between(times: list, payments: list, since: float, until: float) -> list:
+    return [each for each, at in zip(payments, times, strict=True) if since <= at < until]
 
 
-def _shifted(counts: dict, times: list, nodes: list, *spans: tuple[float, float, int]) -> dict:
-    for since, until, step in spans:
-        for node, _ in _edges(times, nodes, since, until):
-            counts[node] += step
-    return counts
+def _verdict(payment: dict, seen: dict, timely: bool) -> str:
+    if payment["id"] in seen:
+        return "repeat" if payment in seen.values() else "refuse"
+    return "score" if timely else "refuse"
 
 
-def _past_the_end(arrivals: deque, now: float, life: float, most: int) -> list:
-    nodes: list = []
-    while len(nodes) < most and arrivals[0][0] < now - life:
-        nodes.append(arrivals.popleft()[1])
-    return nodes
+def _only_inserted(times: list, totals: list, when: float, amount: float) -> tuple[list, list]:
+    at = bisect_right(times, when)
+    return sorted([*times, when]), [*totals[: at + 1], totals[at] + amount, *totals[at + 1 :]]
 
 
-def _arrivals() -> deque:
-    return deque(zip(TIMES, NODES, strict=True))
+def _before_ties(times: list, totals: list, when: float, amount: float) -> tuple[list, list]:
+    at = bisect_left(times, when)
+    return sorted([*times, when]), totals[: at + 1] + [each + amount for each in totals[at:]]
 
 
 EXERCISES = {
@@ -52,52 +52,41 @@ EXERCISES = {
             ),
         },
     ),
-    "read_inbox": Exercise(
-        cases=[(TIMES, NODES, 12, 10, 3), (TIMES, NODES, 13, 4, 5), (TIMES, NODES, 1, 9, 2)],
+    "latest_in_window": Exercise(
+        cases=[(TIMES, PAYMENTS, *each) for each in ((12, 10, 3), (13, 4, 5), (1, 9, 2))],
         mistakes={
-            "Every live edge is there. Keep only the last `fanout`, or a hub will be slow.": (
-                lambda times, who, now, life, fanout: dict(_edges(times, who, now - life, now))
+            "That is the whole window. Keep only the latest `fanout`, or a hub will be slow.": (
+                lambda t, paid, now, window, _: _between(t, paid, now - window, now)[::-1]
             ),
-            "Some of those edges have expired: start no earlier than `now - life`.": (
-                lambda times, who, now, life, fanout: dict(_edges(times, who, 0, now)[-fanout:])
+            "Some of those are too old: start no earlier than `now - window`.": (
+                lambda t, paid, now, _, fanout: _between(t, paid, 0, now)[::-1][:fanout]
             ),
-            "Those are the oldest live edges. Take the last `fanout`.": (
-                lambda times, who, now, life, fanout: dict(
-                    _edges(times, who, now - life, now)[:fanout]
+            "Those are the right payments, but the newest should come first.": (
+                lambda t, paid, now, window, fanout: _between(t, paid, now - window, now)[-fanout:]
+            ),
+        },
+    ),
+    "admit_payment": Exercise(
+        cases=[(payment, SEEN, 12, 5) for payment in ARRIVALS],
+        mistakes={
+            "A payment from the far future gets in. The limit is the same both ways.": (
+                lambda new, seen, newest, slack: _verdict(new, seen, newest - new["time"] <= slack)
+            ),
+            "A payment exactly `slack` away is still in time.": (
+                lambda new, seen, now, slack: _verdict(new, seen, abs(now - new["time"]) < slack)
+            ),
+            "A repeat is a repeat however old it is. Look at the id before the time.": (
+                lambda new, seen, now, slack: (
+                    _verdict(new, seen, True) if abs(now - new["time"]) <= slack else "refuse"
                 )
             ),
         },
     ),
-    "expire_a_few": Exercise(
-        cases=[(_arrivals(), 10, 6, 4), (_arrivals(), 30, 6, 2), (deque([(1, "ann")]), 9, 2, 3)],
+    "insert_late_payment": Exercise(
+        cases=[(TIMES, TOTALS, 8, 100), (TIMES, TOTALS, 4, 100), (TIMES, TOTALS, 0, 1)],
         mistakes={
-            "You removed all that were due. Stop after `most`.": (
-                lambda arrivals, now, life, most: [n for t, n in arrivals if t < now - life]
-            ),
-            "An edge exactly `life` old is still live.": (
-                lambda arrivals, now, life, most: [n for t, n in arrivals if t <= now - life][:most]
-            ),
-            "Every edge had expired, and you looked for another. Stop when the deque is empty.": (
-                _past_the_end
-            ),
-        },
-    ),
-    "slide_counts": Exercise(
-        cases=[
-            ({"ann": 2, "bo": 1, "cy": 0, "di": 0}, TIMES, NODES, 5, 9, 5),
-            ({"ann": 1, "bo": 1, "cy": 0, "di": 0}, TIMES, NODES, 6, 12, 4),
-        ],
-        mistakes={
-            "Events enter but never leave. Subtract those that are now too old.": (
-                lambda counts, times, nodes, before, now, window: _shifted(
-                    counts, times, nodes, (before, now, 1)
-                )
-            ),
-            "Some events left long ago. Subtract only those from `before - window` on.": (
-                lambda counts, times, nodes, before, now, window: _shifted(
-                    counts, times, nodes, (before, now, 1), (0, now - window, -1)
-                )
-            ),
+            "The later running totals lack the new amount. Raise them all.": _only_inserted,
+            "It goes after the others at its instant: use `bisect_right`.": _before_ties,
         },
     ),
 }
