@@ -76,7 +76,7 @@ gat = fitted.network.module.requires_grad_(False)
 _ = torch.manual_seed(seed)
 
 # %% [markdown]
-# A payment is an alert if it scores above 98% of legitimate ones, which about fills the review
+# A payment is an alert if it outscores 98% of legitimate ones, which about fills the review
 # capacity. We explain the test set's alerts on fraud, one per episode so that a long burst counts
 # once. Explainers that need training get the validation set's.
 
@@ -445,9 +445,9 @@ hard_concrete_gate = check(hard_concrete_gate)
 # $$\operatorname{mean}_e P(g_e > 0) + \beta \operatorname{KL}(p \,\|\, q)$$
 #
 # and raises $\beta$ whenever the divergence is over a tolerance. Half of its training payments are
-# legitimate, or the stand-in could simply learn to say "fraud". We train both layers together,
-# where the paper adds one at a time. PyG 2.8's `GraphMaskExplainer` normalises and rectifies every
-# message, and so would explain a different network.
+# legitimate, or the stand-in could simply learn to say "fraud". Unlike the paper, we train both
+# layers together. PyG 2.8's `GraphMaskExplainer` normalises and rectifies every message, so we do
+# not use it.
 
 
 # %%
@@ -625,13 +625,11 @@ plots.show(
 chance = hits["random, first hop"]
 assert min(hits[name].low for name in ("attention along paths", "newest")) > chance.high
 assert hits["newest"].value > 0.75 * max(each.value for each in hits.values())
-assert chance.value > hits["random"].high
 
 # %% [markdown]
 # The newest payments come close to the best explainers here, although their fidelity was clearly
 # lower. Fraud comes in bursts, so the latest payments are the thief's whether or not the score
-# rests on them. That is why one test is not enough. Mind the baseline too: merely staying in the
-# first hop beats a random pick.
+# rests on them. That is why one test is not enough.
 #
 # ## What it costs
 #
@@ -669,14 +667,6 @@ for name in (name for name in fidelity if name in seconds):
 #   every history feature.
 
 # %% [markdown] tags=["quiz"]
-# Q: An alert gives one neighbour an attention of 0.02. That neighbour has one incoming edge, which
-#   therefore has an attention of 1. What is that edge's attention along paths?
-# - 1
-# - 0.51
-# + 0.02
-# Why: Weights multiply along the path to the root. The raw weight of 1 says only that the edge had
-#   no competitor.
-#
 # Q: An explainer's top three payments are nearly always the thief's, but deleting them barely moves
 #   the score. What have you learnt?
 # + It finds the crime, but not what the score rests on

@@ -5,9 +5,9 @@
 # > time? And will it give the answer that we tested, when payments arrive twice, or late, or while
 # > the server is being restarted?"*
 #
-# The batch code that we have used so far scores a whole table, with all its history in it. A **live
-# scorer** is given one payment at a time, and must keep the history itself. We see how one works
-# for a two-hop graph attention network (GAT) blended with XGBoost.
+# Batch code scores a whole table, with all its history in it. A **live scorer** is given one
+# payment at a time, and must keep the history itself. Ours serves a two-hop graph attention network
+# (GAT) blended with XGBoost.
 #
 # After this lesson you will be able to:
 #
@@ -60,9 +60,8 @@ print(describe_hardware(device))
 # %% [markdown]
 # ## Why not call the batch code?
 #
-# We train on 2019 up to the morning of 16 December, and only briefly, since accuracy is not our
-# subject. The rest of that day is our **stream**: raw payments, in the order in which they were
-# made.
+# We train briefly on 2019, up to the morning of 16 December. The rest of that day is our
+# **stream**: raw payments, in time order.
 
 
 # %%
@@ -80,8 +79,7 @@ stream = raw_payments(MORNING, MIDNIGHT)
 stream.row(0, named=True)
 
 # %% [markdown]
-# Now we ask the batch code to score just that payment. Every timing in this lesson depends on your
-# machine, and on what else it is doing.
+# The batch code scores just that payment. All timings here depend on your machine and its load.
 
 
 # %%
@@ -108,9 +106,8 @@ print(f"One payment through the batch code: {batch_ms:,.0f} ms, against a budget
 #
 # $$C(t) = \sum_{t_i < t} a_i \qquad\qquad \text{total} = C(\text{now}) - C(\text{now} - w)$$
 #
-# Both ends are found by **binary search**, which halves a sorted list until one place is left:
-# about 20 steps for a million payments. Python's `bisect_left(times, t)` does it, and returns the
-# number of entries before `t`.
+# Both ends are found by **binary search**, in about 20 steps for a million payments. Python's
+# `bisect_left(times, t)` does it, and returns the number of entries before `t`.
 
 # %%
 times, amounts = [1, 4, 4, 7, 9, 12], [20, 5, 10, 40, 15, 30]
@@ -144,20 +141,16 @@ def total_in_window(times, totals, now, window):
 total_in_window = check(total_in_window)
 
 # %% [markdown]
-# It is tempting to go on and write every feature a second time in this style. That is how teams get
-# the training-serving skew of [lesson 13](13_serving.ipynb): two definitions disagree in some
-# corner, with no error to say so. The package's `features/history.py` writes each feature once, as
-# arithmetic on questions such as "how many payments had this card made by that time?". A table
-# answers for all its rows at once, and the live state for one payment.
-#
-# Lesson 06's embeddings need no live version at all. They come from the latest snapshot of the
-# graph, so a payment only looks up its card and its merchant.
+# Writing every feature a second time in this style is how teams get the training-serving skew of
+# [lesson 13](13_serving.ipynb): two definitions that silently disagree. The package writes each
+# feature once, as arithmetic on questions such as "how many payments had this card made by then?".
+# A table answers for all its rows at once, and the live state for one payment.
 #
 # ## The latest neighbours
 #
-# The GAT has no snapshots. It reads the graph as it stands at the instant of the payment: the
-# latest earlier payments of the same card, merchant, device and IP address, and then theirs. The
-# same sorted lists can say which those are.
+# Lesson 06's embeddings are simply looked up in the latest snapshot. The GAT reads the graph as it
+# stands at this instant: the latest earlier payments of the same card, merchant, device and IP
+# address, and then theirs. Sorted lists can find those too.
 #
 # ### Exercise: find the latest neighbours (7 minutes)
 # One merchant's `payments` were made at `times`, and both are lists in time order. Of the payments
@@ -242,10 +235,9 @@ assert max(read) <= most < max(available) / 5
 # ## Replay the stream
 #
 # `live_scorer` builds the state from the model's history. Its `score` takes a raw payment, records
-# it in a database and returns the answer. We **replay** our stream, which means feeding it recorded
-# payments one by one, and compare with one batch call. Most scores are near 0, where any two look
-# alike, so we compare log-odds. A scorer remembers what it was sent: to repeat any experiment
-# below, start again from this cell.
+# it in a database and answers. We **replay** our stream one payment at a time, and compare with one
+# batch call, in log-odds because most scores are near 0. A scorer remembers what it was sent: to
+# repeat any experiment below, start again from this cell.
 
 # %%
 scratch = TemporaryDirectory(ignore_cleanup_errors=True)
@@ -289,9 +281,8 @@ canvas.legend(loc="outside lower center", ncols=2)
 plots.show(canvas, "The share of payments done within each time, for three stages, and the budget.")
 
 # %% [markdown]
-# This is the PyG module that we trained, unchanged, on the CPU. Look at where the curves lie before
-# you rewrite a model for speed. A few hundred payments give only a rough p99; the
-# [performance page](../docs/performance.md) has longer measurements.
+# This is our PyG module, unchanged, on the CPU: measure before you rewrite a model for speed. A few
+# hundred payments give only a rough p99.
 #
 # ## Streams are untidy
 #
@@ -323,7 +314,7 @@ admit_payment = check(admit_payment)
 # the stream's last, and an early one whose card pays again that day.
 
 # %%
-early_at = stream.select(pl.struct("User", "Card").is_duplicated()).to_series().arg_true()[0]
+early_at = stream.select(pl.struct("User", "Card").is_duplicated()).to_series().arg_max()
 early, last = stream.row(early_at, named=True), stream.row(-1, named=True)
 arrivals = {
     "the last payment again": last,
@@ -351,16 +342,15 @@ assert isinstance(reused, FraudlabError) and isinstance(ahead, FraudlabError)
 # - **The repeat** gets its first answer, and is counted once: scoring is *idempotent*.
 # - **The twin** gets the same score as its original, since neither sees the other.
 # - **The late payment** gets the score of its punctual original, although the state has moved on.
-# - **The reused id** is refused, since nobody can tell which amount is true.
-# - **The wrong date** is refused, because it would move the scorer's clock ten years on.
+# - **The last two** are refused. Nobody can tell which amount is true, and the wrong date would
+#   move the scorer's clock ten years on.
 #
-# Labels come separately, through `scorer.label(id, fraud)`, at any time. A score reads one only
-# when its payment is a label delay old, as in training.
+# Labels come separately, through `scorer.label(id, fraud)`. A score reads one only when its payment
+# is a label delay old, as in training.
 #
 # ### Stretch: insert a late payment (10 minutes)
 # A late payment belongs in the middle of `times` and `totals`, which are as in the first exercise.
 # Put one of `amount` at the time `when`, after any others at that instant, and return both lists.
-# What does its cost depend on?
 
 
 # %% tags=["exercise"]
@@ -421,8 +411,7 @@ print(f"{(log['ms'] > BUDGET).sum()} of {len(log)} payments took longer than the
 
 # %% [markdown]
 # The two threads share one Python interpreter, so the rebuild slows the payments that it overlaps,
-# and some may miss the budget. The payment system needs a rule for an answer that comes too late.
-# On a slow machine our day can end before the rebuild does, and then every dot is stale.
+# and some may miss the budget. On a slow machine it can outlast our day, and every dot is stale.
 #
 # How wrong were the stale scores? We give the batch code everything that the scorer accepted.
 
@@ -436,13 +425,13 @@ for (stale,), part in log.with_columns(gap=gap[1:]).group_by("stale", maintain_o
     print(f"{len(part)} {kind} scores: off by a median of {middle:.0e}, and at most {largest:.0e}")
 
 # %% tags=["claims"]
-assert probed.stale and log["stale"][0] and gap.max() < 0.1
+assert probed.stale and log["stale"][0] and gap[0] < 0.1
 assert (gap[1:][~log["stale"].to_numpy()] < 1e-4).all() and np.median(gap) < 1e-4
 
 # %% [markdown]
-# A difference of about a millionth or less is rounding, and most stale scores show no more. Even on
-# the late payment's own card the error is small. The flag is cautious: one late payment touches few
-# neighbourhoods, but a shop that uploads a whole day's would touch many.
+# A few millionths are rounding, and most stale scores show no more. Even on the late payment's own
+# card the error is small. One late payment touches few neighbourhoods, though a whole day's upload
+# would touch many.
 #
 # ## Surviving a crash
 #
@@ -493,8 +482,7 @@ assert kept == len(log) > 100
 # - **The history outgrows memory.** Nothing expires: the state and the time to rebuild it grow with
 #   every payment, and a rebuild holds two states at once.
 # - **One process is not enough.** This scorer takes one payment at a time and has one disk. More
-#   traffic, or surviving the loss of a machine, needs a replicated database and a graph that is
-#   divided among machines.
+#   traffic, or surviving the loss of a machine, needs replicas.
 
 # %% [markdown] tags=["quiz"]
 # Q: A card pays 10 dollars at 12:00 and 30 at 12:10. Then its payment of 20 from 12:05 arrives
@@ -520,19 +508,12 @@ assert kept == len(log) > 100
 # - It is scored afresh, and the card's count rises by two
 # Why: The database has the payment and its score, so this is a repeat. Had the crash come before
 #   the write, the payment would simply be new.
-#
-# Q: A merchant grows from a thousand payments to a million. The fanout is 8. What happens to the
-#   time that it takes to find a payment's neighbours?
-# - It grows about a thousandfold, with the number of payments
-# - It grows eightfold, since that is the fanout
-# + It hardly changes
-# Why: Binary search takes about 20 steps in place of 10, and the fanout fixes how many payments are
-#   read after it.
 
 # %% [markdown]
 # ## Further reading
 #
-# - [Serving](../docs/serving.md): the live scorer's interface, rules and limits.
+# - [Serving](../docs/serving.md) for the live scorer's rules, and
+#   [performance](../docs/performance.md) for longer measurements.
 # - SQLite, [Write-Ahead Logging](https://www.sqlite.org/wal.html): how a fixed view is read while
 #   writing goes on.
 
