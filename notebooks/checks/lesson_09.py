@@ -1,44 +1,43 @@
-"""Checks for lesson 09, accounts, devices and attention."""
+"""Checks for lesson 09, devices and attention."""
+
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from scipy.special import logit as log_odds
+from torch import Tensor, nn
 
 from fraudlab.course.checking import Exercise
 
-DAYS, FRAUD = np.array([1, 10, 20, 33, 38, 45]), np.array([1, 1, 0, 1, 1, 1])
+LINE = nn.Sequential(nn.Linear(1, 1), nn.Flatten(0))
+LINE.load_state_dict({"0.weight": torch.ones(1, 1), "0.bias": torch.zeros(1)})
+BATCHES = [(torch.tensor([[0.0], [2.0]]), torch.tensor([1.0, 0.0]))] * 3
 
 
-def _risk(fraud: np.ndarray, counted: np.ndarray, extra: int = 1) -> float:
-    return fraud[counted].sum() / (counted.sum() + extra)
+def _train(*given: Any, clear: bool = True, step: bool = True, squash: Any = torch.sigmoid) -> Any:
+    (model, optimiser, batches, loss_of_rows), losses = given, []
+    for batch, label in batches:
+        if clear:
+            optimiser.zero_grad()
+        (loss := loss_of_rows(squash(model(batch)), label).mean()).backward()
+        if step:
+            optimiser.step()
+        losses.append(loss.item())
+    return losses
 
 
 def _of_true_label(fraud_probability: Tensor, label: Tensor) -> Tensor:
     return torch.where(label == 1, fraud_probability, 1 - fraud_probability)
 
 
-def _log_odds(share: float) -> float:
-    return np.log(share / (1 - share))
-
-
 EXERCISES = {
-    "device_risk_on": Exercise(
-        cases=[(DAYS[:3], FRAUD[:3], 21, 7), (DAYS, FRAUD, 40, 7), (DAYS, FRAUD, 3, 7)],
+    "train_attention": Exercise(
+        cases=[(LINE, torch.optim.SGD(LINE.parameters(), 0.5), BATCHES, lambda p, y: (p - y) ** 2)],
         mistakes={
-            "You used labels that had not arrived. A payment must be `delay` days old.": (
-                lambda day, fraud, now, delay: _risk(fraud, (day < now) & (now - day <= 30))
-            ),
-            "Payments over 30 days old have expired: leave them out.": (
-                lambda day, fraud, now, delay: _risk(fraud, now - day >= delay)
-            ),
-            "Add one to the divisor, so that a device with no labels has a risk of 0.": (
-                lambda day, fraud, now, delay: _risk(
-                    fraud, (now - day >= delay) & (now - day <= 30), extra=0
-                )
-            ),
-            "Both ends count: a payment exactly `delay` or 30 days old is in.": (
-                lambda day, fraud, now, delay: _risk(fraud, (now - day > delay) & (now - day < 30))
-            ),
+            "Gradients pile up: call `optimiser.zero_grad()`.": partial(_train, clear=False),
+            "The weights never change: call `optimiser.step()`.": partial(_train, step=False),
+            "Turn the logits into probabilities first.": partial(_train, squash=nn.Identity()),
         },
     ),
     "softmax_per_target": Exercise(
@@ -80,7 +79,7 @@ EXERCISES = {
         cases=[(np.array([0.0, 2.0]), 0.5, 0.1), (np.array([-1.0]), 0.25, 0.005)],
         mistakes={
             "The shift goes the other way: sampling made fraud look commoner than it is.": (
-                lambda logit, batch, true: logit + _log_odds(batch) - _log_odds(true)
+                lambda logit, batch, true: logit + log_odds(batch) - log_odds(true)
             ),
             "That is the ratio of the shares. Use the ratio of their odds.": (
                 lambda logit, batch, true: logit - np.log(batch / true)

@@ -1,8 +1,8 @@
 # %% [markdown]
 # # 09b · Which relations matter?
 #
-# > *"The device, address and transfer feeds each cost us money, and the addresses need a privacy
-# > review. Which ones does the network really use? And would a cleverer network do better?"*
+# > *"The device and IP address feeds each cost us money, and the addresses need a privacy review.
+# > Do we need both? And would a cleverer network do better?"*
 #
 # Both questions are answered by changing one thing and training again. The hard part is to tell a
 # difference from luck. We take the second question first.
@@ -11,10 +11,10 @@
 #
 # - say how the Heterogeneous Graph Transformer (HGT) differs from a GAT, and compute its score;
 # - count what another hop costs, and test whether it pays;
-# - compare models on each kind of fraud, at the team's review capacity;
-# - measure what a relation is worth, and tell that from the luck of training.
+# - measure what a feed is worth, beside a control for the luck of training;
+# - compare models on each kind of fraud, at the team's review capacity.
 #
-# **Before you start:** [lesson 09](09_attention.ipynb), whose graph, split and training we reuse.
+# **Before you start:** [lesson 09](09_attention.ipynb), whose graph and split we reuse.
 # **Time:** 55 minutes, with just over a minute of computing.
 
 # %% tags=["parameters"]
@@ -24,51 +24,54 @@ seed = 0
 device = "auto"
 
 # %%
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import polars as pl
 import torch
 
+import fraudlab.pyg  # noqa: F401 (before PyG, which it mends for the newest Pythons)
 from fraudlab import plots
 from fraudlab.course import check
-from fraudlab.datasets import load_bank
+from fraudlab.datasets import Table, load_bank
 from fraudlab.datasets.bank.activity import simulate_activity
-from fraudlab.evaluation import compare
-from fraudlab.features.accounts import AccountHistory
-from fraudlab.graphs.accounts import KINDS, RELATIONS, SOURCE_KIND, TARGET_KIND
 from fraudlab.hardware import describe_hardware
-from fraudlab.models.attention import AccountNetwork, AttentionSettings
-from fraudlab.pipeline.account_study import AccountStudy
+from fraudlab.models.training import TrainingSettings
+from fraudlab.pipeline.ladder import Ladder
+from fraudlab.pipeline.networks import reader_of
+from fraudlab.pipeline.settings import Settings
+from fraudlab.pipeline.split import split_by_time
 
 bank = load_bank(data, rows, seed)
-activity = simulate_activity(bank)
-study = AccountStudy.of(activity, AccountHistory.of(activity.events), seed, device)
-test = study.split.test
-tested = study.events(test)
-is_fraud, stands_for = study.split.labels[test], study.split.weights[test]
-payer = activity.events["account"].gather(tested)
+table = simulate_activity(bank).table
+split = split_by_time(table, -np.inf, "2018-07-01", "2019-01-01", 30_000, seed, tested_rows=15_000)
+training = TrainingSettings(most_steps=150, check_every=75, fanouts=(4,), batch_size=256)
+settings = Settings(model="history", training=training, seed=seed, device=device)
+ladder = Ladder.of(table, split, settings)
 print(describe_hardware(device))
-for number, relation in enumerate(RELATIONS):
-    print(number, *relation)
+print("Relations:", ", ".join(f"same {kind}" for kind in table.entities))
 
 # %% [markdown]
-# Those are lesson 09's eight relations, each as source, name and target. The last four are the
-# reverses of the first four.
-#
 # ## A transformer for typed graphs
 #
-# Our GAT knows about relations only in its encoders, and its attention layers treat all edges
-# alike. HGT puts the types into every layer. Each kind of node has its own three linear layers,
-# which give a **query** (what the node is looking for), a **key** (what it offers) and a **value**
-# (its message). An edge's score is the dot product of its target's query and its source's key. On
-# the way, the key is multiplied by a matrix that belongs to the relation, which turns it. So an
-# account can be a close match when it sent you money, and a poor one when you sent money to it.
+# A GAT scores an edge with a small network. HGT uses a dot product, as transformers do. Three
+# linear layers give each node a **query** $q$ (what it is looking for), a **key** $k$ (what it
+# offers) and a **value** (its message). For an edge from $u$ to $v$, the key is first turned by a
+# matrix $W_r$ that belongs to the edge's relation:
+#
+# $$e_{uv} = \frac{k_u W_r \cdot q_v}{\sqrt{d}}$$
+#
+# So an earlier payment can matter when it shares the device, and not when it shares only the
+# merchant. Dividing by the square root of the width $d$ keeps the scores moderate.
 
 # %%
 query, key = np.array([2.0, 0.6]), np.array([0.3, 1.5])
-turns = {"sends_to": np.array([[0, -1.0], [1, 0]]), "receives_from": np.array([[0, 1.0], [-1, 0]])}
+clockwise = np.array([[0, -1.0], [1, 0]])
+turns = {"same device": clockwise, "same merchant": -clockwise}
 arrows = {"query": query, "key": key}
 for name, turn in turns.items():
-    arrows[f"key turned by {name}\ndot product {key @ turn @ query:+.1f}"] = key @ turn
+    arrows[f'key turned by "{name}"\ndot product {key @ turn @ query:+.1f}'] = key @ turn
 
 title = "In HGT, the relation turns the key before it meets the query"
 canvas, axes = plots.figure(title, height=2.6)
@@ -83,7 +86,6 @@ plots.show(canvas, "Arrows. One relation turns a key towards the query, and anot
 # `query` and `key` are tensors of shape [edges, width]. Edge `e` is of relation `relation[e]`, and
 # `turn[r]` is the square matrix of relation `r`. Return a tensor with each edge's
 # `key[e] @ turn[relation[e]] @ query[e]`, divided by the square root of the width. A loop will do.
-# The division keeps wide vectors from giving scores so large that the softmax picks only one edge.
 
 
 # %% tags=["exercise"]
@@ -97,29 +99,35 @@ def typed_attention_score(query, key, turn, relation):
 typed_attention_score = check(typed_attention_score)
 
 # %% [markdown]
-# The whole layer adds a learnt factor per relation (`prior`), the softmax that you wrote in lesson
-# 09, and a learnt mix (`gate`) of what a node heard and what it already knew. In `forward`, the
-# line that sets `score` is your exercise. PyG has this layer as `HGTConv`; ours is written for our
-# neighbourhoods, and is tested to give the same output. HGT has no input for edge features, so it
-# sees ours only because the encoders put them into each neighbour's state.
+# PyG's `HGTConv` also turns the values by relation, and takes one softmax over all the edges into a
+# node, so that relations compete. Lesson 09's `HeteroConv` took one per relation.
+#
+# The package's `GAT` can use either layer. Unlike lesson 09's class, it has a
+# layer for each hop, and one `GATv2Conv` serves all relations, since each neighbour is told which
+# relation it came by. Read the loop at the end, where the two kinds of layer are called.
 
 # %% tags=["from-package"]
-from fraudlab.models.hgt import HGTLayer
+from fraudlab.models.gat import GAT
+
+# %% [markdown]
+# Each network gets XGBoost's inputs, and the same batches for the same number of steps.
 
 # %%
-gat = AttentionSettings()
-layers = {"GAT": AccountNetwork(gat).layers[0], "HGT": HGTLayer(gat.width, gat.heads)}
+fitted = {"GAT": ladder.fit("gat"), "HGT": ladder.fit(partial(GAT, layer="hgt"))}
+layers = {name: each.network.module.layers[0] for name, each in fitted.items()}
 size = {name: sum(each.numel() for each in layer.parameters()) for name, layer in layers.items()}
 print("Parameters in one layer:", size)
 
 # %% tags=["claims"]
-assert size["HGT"] > 4 * size["GAT"]
+assert size["HGT"] > 1.5 * size["GAT"]
 
 # %% [markdown]
-# ## What does a third layer cost?
+# ## What does another hop cost?
 #
-# Each layer reaches one hop further. Three hops can find an account that shares a device with
-# someone to whom you sent money, but the neighbourhood grows with every hop.
+# A network's **receptive field** is the set of nodes that can move its score, and each layer widens
+# it by one hop. Two hops reach "this device was used with another card, which paid a bad merchant".
+# From a neighbour we follow only the other three relations, since the same one would lead to more
+# of the same entity's payments.
 #
 # ### Stretch: the largest possible neighbourhood (10 minutes)
 # In the NumPy array `relations`, `relations[a, b]` is the number of relations into a node of kind
@@ -143,77 +151,147 @@ def most_edges_per_hop(relations, fanouts):
 
 most_edges_per_hop = check(most_edges_per_hop)
 
+# %% [markdown]
+# Here a node's kind is the relation that it came by. We set those limits beside real batches, using
+# `replace`, which copies a frozen object with some fields changed.
+
 # %%
-into = np.zeros((len(KINDS), len(KINDS)), int)
-np.add.at(into, (TARGET_KIND, SOURCE_KIND), 1)
-some, usual = tested[::100], {}
-for fanouts in [(15, 10), (15, 10, 10), (8, 2, 1)]:
-    usual[fanouts] = study.history.neighbourhoods(some, fanouts).hop.bincount()[1:]
-    typical = (usual[fanouts] / len(some)).round().int().tolist()
-    print(f"{fanouts!s:<13} at most {most_edges_per_hop(into, fanouts)!s:<20} typically {typical}")
+into = 1 - np.eye(1 + len(table.entities), dtype=int)
+into[:, 0] = 0  # no relation leads to a root
+span, some, usual = ladder.span, split.at[split.test][::50], {}
+graph = reader_of(fitted["GAT"].network, table, span.first, span.features)
+for fanouts in [(4,), (4, 1), (4, 4), (4, 4, 4)]:
+    deeper = replace(graph, network=replace(graph.network, fanouts=fanouts))
+    batch = deeper.batch(some, span.features[some - span.first].to_numpy())
+    usual[fanouts] = [round(edges / len(some)) for edges in batch.num_sampled_edges]
+    most = most_edges_per_hop(into, fanouts)
+    print(f"{fanouts!s:<10} at most {most!s:<16} on average {usual[fanouts]}")
 
 # %% tags=["claims"]
-assert usual[15, 10, 10].sum() > 8 * usual[15, 10].sum()
-assert 0.5 < usual[8, 2, 1].sum() / usual[15, 10].sum() < 1.3
+assert all(
+    4 < far / near < 12 for near, far in zip(usual[4, 4, 4], usual[4, 4, 4][1:], strict=False)
+)
 
 # %% [markdown]
-# The limits leave out the payment's own three edges. Typical neighbourhoods are far smaller, but a
-# third hop of 10 still costs about ten times as much as the first two together. We will ask a
-# cheaper question: is the same budget better spent on depth? Fanouts of [8, 2, 1] give three layers
-# about as many edges as [15, 10] gives two.
+# Real neighbourhoods are smaller, since a payment in person has no device or address. Each full hop
+# still multiplies the edges several times, so we try the cheap second hop, (4, 1).
 #
-# ## The contest
+# ## Compare, with a control
 #
-# Every network gets the same batches of payments and the same number of steps. One entry is a
-# control for luck: the same GAT again, from other random starting parameters. Its distance from the
-# first GAT is one example of what luck alone can do.
+# One more entry is a control for the **luck of training**: the same GAT with another random
+# seed, and nothing else changed. The intervals resample the test set's cards, and know nothing of
+# this luck.
 
 # %%
-own, aggregates = study.history_columns, study.aggregate_columns
-scored = {
-    "XGBoost": study.tree_scores(own),
-    "XGBoost + graph aggregates": study.tree_scores(own, aggregates),
-    "GAT": study.network_scores(gat),
-    "control: GAT again": study.network_scores(gat, refit=1),
-    "GAT, one layer": study.network_scores(AttentionSettings(fanouts=(15,))),
-    "GAT, three layers": study.network_scores(AttentionSettings(fanouts=(8, 2, 1))),
-    "HGT": study.network_scores(AttentionSettings(layer="hgt")),
+variants = {
+    "GAT, two hops": replace(settings, training=replace(training, fanouts=(4, 1))),
+    "control: GAT again": replace(settings, seed=seed + 100),
 }
+for name, changed in variants.items():
+    fitted[name] = replace(ladder, span=replace(span, settings=changed)).fit("gat")
 
 # %%
-level = compare(is_fraud, scored, payer, weights=stands_for)
-gain = compare(is_fraud, scored, payer, against="GAT", weights=stands_for)
-title = "Neither HGT nor another depth closes the gap to XGBoost"
-canvas, (left, right) = plots.figure(title, 2, height=3.8, sharey=True)
-plots.intervals(left, level, "average precision")
-plots.intervals(right, gain, "gain over GAT", gains=True)
-plots.show(canvas, "Average precision with intervals. Both XGBoost models lead every network.")
+baseline = {"XGBoost": ladder.fit("history").test}
+alone = baseline | {name: each.network_alone for name, each in fitted.items()}
+blended = baseline | {name: each.test for name, each in fitted.items()}
+gains = [ladder.compare(scores, against="XGBoost") for scores in (alone, blended)]
+print("XGBoost's average precision:", ladder.compare(baseline)["XGBoost"])
+
+# %%
+title = "HGT and a second hop change little, next to the luck of training"
+canvas, panels = plots.figure(title, 2, height=3, sharex=True, sharey=True)
+for axes, gain, name in zip(panels, gains, ["alone", "blended with XGBoost"], strict=True):
+    plots.intervals(axes, {each: gain[each] for each in fitted}, "gain over XGBoost", gains=True)
+    axes.set_title(name)
+plots.show(canvas, "Gains over XGBoost of four networks, alone and blended. The intervals overlap.")
 
 # %% tags=["claims"]
-trees, networks = list(scored)[:2], list(scored)[2:]
-assert min(level[name].value for name in trees) > max(level[n].value for n in networks) + 0.02
-assert all(gain[name].value < 0.06 for name in networks)
-assert gain["GAT, one layer"].value > -0.06
-assert gain["HGT"].value < -0.02
+for gain in gains:
+    assert all(abs(gain[name].value - gain["GAT"].value) < 0.04 for name in fitted)
 
 # %% [markdown]
-# No variant is much better than the plain GAT, and a single layer is within a few hundredths of
-# it: what the network uses is mostly one hop away. (A neighbour's velocity and risk already
-# summarise the hop beyond it.) HGT does worse. It has several times as many parameters in its
-# layers, but only the same frauds and steps to set them by.
+# The line at zero is XGBoost. The first and last rows are the same design, so their distance is one
+# example of luck. HGT and the second hop each stay close to the GAT, and one run cannot rank them.
+# A neighbour's inputs already include its entities' known fraud, which summarises part of the next
+# hop.
 #
-# The intervals cover only the luck of which accounts were tested, not the luck of training, so read
-# each gain against the control as well. None of these networks was tuned for long.
-# [The manual](../docs/performance.md) has results for a wider GAT and a larger three-layer
-# neighbourhood.
+# A blend can fall below XGBoost, since its weight is chosen on the validation set's few frauds. And
+# these networks are trained briefly: any of them might gain from a larger `most_steps`.
+#
+# ## Remove each feed in turn
+#
+# An **ablation** takes one ingredient out and trains again. Training again matters: deleting edges
+# under a finished network measures its surprise, not what we would have had without the feed.
+#
+# A feed reaches the network twice, as a relation and as history features. Removing only the edges
+# would leave it in, so we remove the entity from the table. That tests XGBoost too.
+#
+# ### Exercise: train without a feed (9 minutes)
+# `feeds` is a list of entities, such as `["ip"]`. Make a `Table(rows, mapping)` that has them
+# neither in its rows nor in the dict `mapping.entities`; `replace(mapping, entities=...)` gives a
+# changed copy. Build its ladder and return a dict of test scores: XGBoost's under `"XGBoost"`, and
+# those of the network `"gat"`, unblended, under `"GAT"`.
+
+
+# %% tags=["exercise"]
+def train_without_feeds(feeds, table, split, settings):
+    # HINT: `table.rows.drop(feeds)` gives the rows. Call `Ladder.of` as the first cell does. A fit
+    # has `.test` and `.network_alone`.
+    # BEGIN SOLUTION
+    kept = {kind: column for kind, column in table.mapping.entities.items() if kind not in feeds}
+    smaller = Table(table.rows.drop(feeds), replace(table.mapping, entities=kept))
+    ladder = Ladder.of(smaller, split, settings)
+    return {"XGBoost": ladder.fit("history").test, "GAT": ladder.fit("gat").network_alone}
+    # END SOLUTION
+
+
+train_without_feeds = check(train_without_feeds)
+
+# %% [markdown]
+# Devices and addresses often tell the same story, so each can cover for the other. We remove the
+# addresses, and then both. XGBoost gets a control too.
+
+# %%
+removals = {"no addresses": ["ip"], "neither feed": ["device", "ip"]}
+refitted = split.test_scores(ladder.features["history"], seed + 100, device)
+runs = {
+    "all feeds": baseline | {"GAT": alone["GAT"]},
+    "control": {"XGBoost": refitted, "GAT": alone["control: GAT again"]},
+}
+for name, feeds in removals.items():
+    runs[name] = train_without_feeds(feeds, table, split, settings)
+
+# %%
+title = "Losing the addresses costs a little; losing both feeds can cost much more"
+canvas, panels = plots.figure(title, 2, height=2.7, sharex=True, sharey=True)
+change = {}
+for axes, model in zip(panels, ["XGBoost", "GAT"], strict=True):
+    change[model] = ladder.compare({name: run[model] for name, run in runs.items()}, "all feeds")
+    del change[model]["all feeds"]
+    plots.intervals(axes, change[model], "change in average precision", gains=True)
+    axes.set_title(model)
+plots.show(canvas, "For XGBoost and the GAT, the change from a new seed and from each removal.")
+
+# %% tags=["claims"]
+assert change["XGBoost"]["no addresses"].value < 0
+for each in change.values():
+    assert each["no addresses"].value > -0.05
+    if seed in (0, 1):
+        assert each["neither feed"].value < 2 * each["no addresses"].value
+    if seed == 2:
+        assert each["neither feed"].low < 0 < each["neither feed"].high
+
+# %% [markdown]
+# Read each row against the control, where only the seed changed. While it has devices, neither
+# model loses much without addresses. Losing both feeds costs over twice as much with `seed` 0 or 1,
+# and nothing clear with 2. That parameter simulates another bank, with other thieves: an ablation
+# describes the fraud that it was tested on.
 #
 # ## By kind of fraud
 #
-# A model that loses overall could still be the only one to catch a kind of fraud. So we give each a
-# year's review capacity to spend on its highest scores, and count what it catches. That is kinder
-# than lesson 06's daily limit, since quiet days leave reviews for busy ones. Our test rows are a
-# sample, so an alert on a legitimate row uses up as many reviews as the payments that it stands
-# for: its weight.
+# One number can hide a kind of fraud that only one model, or one feed, catches. So we give each
+# model a year's review capacity to spend on its highest scores. Our test set is a sample, so an
+# alert on a legitimate row uses up as many reviews as the payments that it stands for: its weight.
 #
 # ### Exercise: spend the year's alerts (7 minutes)
 # `score` and `weight` are NumPy arrays, and no scores tie. Go down the rows from the highest score,
@@ -233,133 +311,37 @@ def within_alert_budget(score, weight, alerts):
 within_alert_budget = check(within_alert_budget)
 
 # %%
-frauds = activity.truth[tested].with_columns(pl.col("fraud_type").cast(pl.String))
+models = baseline | {"GAT": alone["GAT"], "blend": blended["GAT"]}
+models |= {f"{name}, neither": scores for name, scores in runs["neither feed"].items()}
+weight, alerts = split.weights[split.test], 365 * bank.review_capacity
+caught = {name: within_alert_budget(scores, weight, alerts) for name, scores in models.items()}
 
-
-def caught_by_type(models):
-    alerts = 365 * bank.review_capacity
-    caught = {
-        name: np.asarray(within_alert_budget(score, stands_for, alerts), bool)
-        for name, score in models.items()
-    }
-    counts = {"frauds": pl.len(), "episodes": pl.col("episode").n_unique()}
-    by_type = frauds.with_columns(**caught).filter(is_fraud == 1).group_by("fraud_type")
-    return by_type.agg(pl.col(*models).mean().round(2), **counts).sort("fraud_type")
-
-
-rivals = ["XGBoost", "XGBoost + graph aggregates", "GAT", "HGT"]
-by_type = caught_by_type({name: scored[name] for name in rivals})
-by_type
+truth = bank.table_truth[split.at[split.test]].with_columns(pl.col("fraud_type").cast(pl.String))
+frauds = truth.with_columns(**caught).filter(split.labels[split.test] == 1)
+counts = {"frauds": pl.len(), "episodes": pl.col("episode").n_unique()}
+by_kind = frauds.group_by("fraud_type").agg(**counts, **{name: pl.sum(name) for name in models})
+by_kind.sort("fraud_type")
 
 # %% tags=["claims"]
-for name in ("GAT", "HGT"):
-    extra = (by_type[name] - by_type["XGBoost + graph aggregates"]) * by_type["frauds"]
-    assert extra.max() < 0.03 * is_fraud.sum()
-assert (
-    by_type.filter(fraud_type="first_party").select("XGBoost", "GAT", "HGT").to_numpy().max() < 0.3
-)
+first_party = by_kind.filter(fraud_type="first_party")
+assert first_party.select(*models).to_numpy().max() < 0.3 * first_party["frauds"].item()
+assert (by_kind["blend"].cast(int) - by_kind["XGBoost"]).min() > -6
 
 # %% [markdown]
-# Under each model is the share of that kind's frauds that it catches. There is no kind on which a
-# network catches more than a handful of payments beyond XGBoost with graph aggregates. First-party
-# fraud mostly escapes them all: the cardholder really did pay, from their own device, so there is
-# no edge to find.
+# Under each model is the number of frauds that it catches; the last two have neither feed. The
+# blend gives up little on any kind.
+# First-party fraud mostly escapes every model: the cardholder really did pay, from their own
+# device, so there is no edge to find.
 #
-# An **episode** is one misuse of one card, and its payments tend to be caught or missed together,
-# so a line with few episodes is weak evidence. A kind with no line had no reported fraud in 2019.
+# An **episode** is one misuse of one card. Its payments tend to be caught or missed together, so a
+# difference of a few payments may be a single episode.
 #
-# ## Remove each relation in turn
-#
-# An ablation, as in [lesson 08](08_entity_graphs.ipynb), takes one ingredient out and trains again.
-# Training again matters. Deleting edges under a finished network shows it inputs of a kind that it
-# has never met, and measures its surprise. We want to know what we would have if we had never
-# bought the feed.
-#
-# A feed supplies a relation and its reverse, so we remove the two together. And when an edge leaves
-# a neighbourhood, so must everything that was reached through it.
-#
-# ### Exercise: prune a neighbourhood (7 minutes)
-# A neighbourhood is two hops deep. Edge `e` hangs from edge `above[e]`, or from the root if that is
-# -1, and `removed[e]` says whether its relation is being removed; both are tensors. Return a
-# boolean tensor that is True for each edge that is not removed and does not hang from a removed
-# edge.
-
-
-# %% tags=["exercise"]
-def edges_left_after(removed, above):
-    # HINT: `removed[above]` looks up each edge's parent, but -1 would read the last edge.
-    # BEGIN SOLUTION
-    return ~removed & ~(removed[above] & (above >= 0))
-    # END SOLUTION
-
-
-edges_left_after = check(edges_left_after)
-
-# %%
-FEEDS = {"merchants": [0, 4], "devices": [1, 5], "addresses": [2, 6], "transfers": [3, 7]}
-sample = study.history.neighbourhoods(some)
-above, agree = (sample.parent - len(sample)).clamp(min=-1), []
-for name, relations in FEEDS.items():
-    removed = torch.isin(sample.edge_type, torch.tensor(relations))
-    left = torch.as_tensor(edges_left_after(removed, above), dtype=torch.bool)
-    agree.append(torch.equal(sample.event[left], sample.without(relations).event))
-    print(f"Without {name:<10}{left.float().mean():5.0%} of edges are left")
-print("The package's `without` agrees:", all(agree))
-
-# %% tags=["claims"]
-assert all(agree)
-
-# %% [markdown]
-# We add two more ablations. Devices and addresses often tell the same story, so each can cover for
-# the other, and only removing both shows what they are worth. The last keeps every feed but drops
-# the four reverse relations, the mistake from lesson 09. The account's velocity and the payment's
-# own features stay in every case.
-
-# %%
-removals = {f"no {name}": relations for name, relations in FEEDS.items()}
-removals["no devices or addresses"] = FEEDS["devices"] + FEEDS["addresses"]
-removals["no reverse edges"] = [4, 5, 6, 7]
-ablated = {name: scored[name] for name in ("GAT", "control: GAT again")}
-ablated |= {name: study.network_scores(gat, without) for name, without in removals.items()}
-
-# %%
-loss = compare(is_fraud, ablated, payer, against="GAT", weights=stands_for)
-del loss["GAT"]
-canvas, axes = plots.figure("Reverse edges matter most, and transfers are not missed", height=3.6)
-plots.intervals(axes, loss, "change in average precision", gains=True)
-plots.show(canvas, "Changes with intervals. No reverse edges is lowest; no transfers is no loss.")
-
-# %% tags=["claims"]
-assert loss["no reverse edges"].value < -0.05
-assert min(loss, key=lambda name: loss[name].value) == "no reverse edges"
-assert loss["no devices or addresses"].value < -0.01
-assert loss["no transfers"].value > -0.025
-assert loss["no merchants"].value < -0.01
-assert abs(loss["no addresses"].value) < 0.045
-
-# %% [markdown]
-# Without reverse edges the network hears nothing from merchants, devices or addresses, and loses
-# most. Merchants are worth a few hundredths, and so are devices and addresses together. With
-# devices still there, addresses make little difference, and transfers are not missed.
-#
-# A removal can even come out ahead, by luck or because the removed edges were taking attention from
-# better ones. None of this proves a feed empty: the simulator does route money through mules. It
-# says that this network, with these labels, gets nothing from the feed that it lacked.
-#
-# Here is where each feed's loss falls, as the share of each kind of fraud that is caught. Treat a
-# change of an episode or two as luck, and rerun with `seed = 1` before believing a small effect.
-
-# %%
-shown = ["GAT", *(f"no {name}" for name in FEEDS)]
-caught_by_type({name: ablated[name] for name in shown}).drop("frauds")
-
-# %% [markdown]
 # ## The answer
 #
-# A cleverer network does not do better here: XGBoost leads them all, and has no blind spot that a
-# network covers. Of the new feeds, the GAT wants devices or addresses, gains little from addresses
-# once it has devices, and has no use for transfers. Before cancelling a feed, repeat the test on
-# the model that you will deploy.
+# Once we have devices, addresses add little more than luck can, and the team should weigh that
+# against the privacy review. The two feeds together can be worth much more. To test devices alone,
+# add `["device"]` to `removals`. Neither HGT nor a second hop gave a gain that one run can tell
+# from luck, so keep the cheapest network.
 #
 # ## When not to use this
 #
@@ -374,19 +356,19 @@ caught_by_type({name: ablated[name] for name in shown}).drop("frauds")
 # Q: Removing devices costs a network nothing, and so does removing addresses. What follows?
 # - Both feeds can be cancelled
 # + Each may be covering for the other
-# - The network is too shallow to reach them
+# - The network is too shallow to reach either of them
 # Why: An ablation measures what one feed adds while all the others stay. Two feeds that tell the
 #   same story each look useless alone, so remove both before you cancel both.
 #
-# Q: Without transfers, average precision rises by 0.02, and the interval is just above zero. The
+# Q: Without addresses, average precision rises by 0.02, and the interval is just above zero. The
 #   unchanged network, trained again, rises by 0.02 too. What do you report?
-# - Transfers harm the network, since the interval leaves out zero
+# - Addresses harm the network, since the interval leaves out zero
 # - The two runs confirm each other, so the gain is real
-# + No effect of transfers that can be told from luck
-# Why: The interval resamples the test accounts for two fixed networks. It knows nothing of the luck
+# + No effect of addresses that can be told from luck
+# Why: The interval resamples the test cards for two fixed networks. It knows nothing of the luck
 #   of training, and the control shows that this luck alone can be as large as the effect.
 #
-# Q: You delete all device edges under a trained network, without training again, and its score
+# Q: You blank the device feed under a trained network, without training again, and its score
 #   collapses. What have you measured?
 # + What happens on the day that the feed fails
 # - What the feed is worth over never having had it
@@ -407,40 +389,39 @@ caught_by_type({name: ablated[name] for name in shown}).drop("frauds")
 # %% [markdown]
 # ## Further reading
 #
-# - Hu et al., [Heterogeneous Graph Transformer](https://arxiv.org/abs/2003.01332): HGT.
-# - [Lesson 09c](09c_public_graphs.ipynb) takes graph aggregates to two public graphs.
+# - Hu et al., [Heterogeneous Graph Transformer](https://arxiv.org/abs/2003.01332).
+# - [The manual](../docs/networks.md): the networks and their settings.
+# - [Lesson 09c](09c_public_graphs.ipynb) turns to public graphs.
 
 # %% [markdown] tags=["teaching"]
 # ### Plan
 # - A transformer for typed graphs (14 minutes): HGT scores an edge by a query, a key and a matrix
-#   that belongs to the relation. That gives it several times a GAT's parameters.
-# - What does a third layer cost? (4 minutes): Each hop multiplies the size of the neighbourhood. To
-#   judge depth fairly, hold the number of edges about equal.
-# - The contest (5 minutes): Neither HGT nor another depth closes the gap to XGBoost. Train the same
-#   network twice to see what luck alone can do.
-# - By kind of fraud (12 minutes): A model that loses overall might still cover a blind spot, so
-#   look at each kind of fraud. Count episodes, not payments, as the evidence.
-# - Remove each relation in turn (14 minutes): Take a feed out and train again. Feeds that tell the
-#   same story cover for each other, so remove them together too.
-# - The answer (6 minutes): A cleverer network does no better here. The GAT wants devices or
-#   addresses and does not miss transfers; repeat the test on the model that you deploy.
+#   that belongs to the relation. That gives its layer more parameters than a GAT's.
+# - What does another hop cost? (4 minutes): Each hop widens the receptive field and multiplies the
+#   number of edges.
+# - Compare, with a control (6 minutes): Train the same network twice to see what luck can do. HGT
+#   and a second hop both stay close to the GAT.
+# - Remove each feed in turn (14 minutes): Take out a feed's edges and features, and train again.
+#   Feeds that tell the same story cover for each other, so remove them together too.
+# - By kind of fraud (11 minutes): One number can hide a blind spot, so look at each kind of fraud.
+#   Count episodes, not payments, as the evidence.
+# - The answer (6 minutes): Addresses add a little beside devices, and the two together can be worth
+#   much more. Keep the cheapest network until a gain can be told from luck.
 # ### Misconceptions
-# - *"A larger or deeper network must do at least as well."* It has only the same few frauds to
-#   learn from. In the contest HGT is behind the GAT, and one layer is close to two.
+# - *"A larger or deeper network must do better."* It has only the same frauds to learn from. HGT
+#   and the second hop stay close to the GAT.
 # - *"If the interval leaves out zero, the change caused it."* The intervals leave out the luck of
-#   training. The control differs from the GAT although nothing was changed.
-# - *"A relation that is not missed holds no signal."* It adds nothing for this network, beside the
-#   other relations, on these labels. Compare removing addresses alone with removing devices and
-#   addresses together.
+#   training. The control differs from the GAT although only the seed changed.
+# - *"Removing a relation removes the feed."* Its history features remain, which is why the exercise
+#   takes the entity out of the table.
 # ### Discussion
 # - The privacy review asks whether the bank can stop storing addresses. What do you answer? *Listen
-#   for:* the GAT loses little while it has devices; the test must be repeated on XGBoost and over
-#   seeds; thieves who hide their devices would change the answer.
-# - Why might transfers matter to the bank although no network here misses them? *Listen for:* the
-#   labels are about card payments, while transfers show where the money goes; another task, such as
-#   finding mules, needs its own test.
+#   for:* both models lose a little while they have devices; repeat the test over seeds and years;
+#   thieves who hide their devices would change the answer.
+# - How would you find out whether a gain of a hundredth is real? *Listen for:* several training
+#   seeds for each design, more than one test period, and a choice made on the validation set.
 # ### What to cut
 # - Show the figure in *A transformer for typed graphs*, and run the exercise and the class without
 #   discussing them: 10 minutes.
-# - Run *What does a third layer cost?* without discussing it: 4 minutes.
-# - Show the solution of the pruning exercise: 6 minutes.
+# - Run *What does another hop cost?* without discussing it: 4 minutes.
+# - Show the solution of the alerts exercise: 6 minutes.
