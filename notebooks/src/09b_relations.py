@@ -46,7 +46,7 @@ from fraudlab.pipeline.split import split_by_time
 bank = load_bank(data, rows, seed)
 table = simulate_activity(bank).table
 split = split_by_time(table, -np.inf, "2018-07-01", "2019-01-01", 30_000, seed, tested_rows=15_000)
-training = TrainingSettings(most_steps=150, check_every=75, fanouts=(4,), batch_size=256)
+training = TrainingSettings(most_steps=200, check_every=100, fanouts=(4,), batch_size=256)
 settings = Settings(model="history", training=training, seed=seed, device=device)
 ladder = Ladder.of(table, split, settings)
 print(describe_hardware(device))
@@ -102,9 +102,9 @@ typed_attention_score = check(typed_attention_score)
 # PyG's `HGTConv` also turns the values by relation, and takes one softmax over all the edges into a
 # node, so that relations compete. Lesson 09's `HeteroConv` took one per relation.
 #
-# The package's `GAT` can use either layer. Unlike lesson 09's class, it has a
-# layer for each hop, and one `GATv2Conv` serves all relations, since each neighbour is told which
-# relation it came by. Read the loop at the end, where the two kinds of layer are called.
+# The package's `GAT` can use either layer. Unlike lesson 09's class, it has a layer for each hop,
+# and one `GATv2Conv` serves all relations, since each neighbour is told which relation it came by.
+# Read the loop at the end, where the two kinds of layer are called.
 
 # %% tags=["from-package"]
 from fraudlab.models.gat import GAT
