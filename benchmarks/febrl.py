@@ -12,10 +12,11 @@ import polars as pl
 
 from benchmarks.measure import hardware
 from fraudlab.datasets import public
-from fraudlab.entities.identity import REQUIRED, exact_groups, normalise
+from fraudlab.entities.identity import REQUIRED, normalise
 from fraudlab.evaluation.clusters import cluster_quality
 from fraudlab.pipeline.resolution import resolve
 from fraudlab_support.febrl import read_febrl
+from fraudlab_support.matching import exact_groups
 
 
 def run(seed: int = 0) -> dict[str, Any]:

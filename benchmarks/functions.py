@@ -40,7 +40,14 @@ from fraudlab.evaluation.clusters import cluster_quality
 from fraudlab.features import pyg_data
 from fraudlab.features.temporal_graph import TemporalGraph, plan_windows
 from fraudlab.graphs import export, pagerank
-from fraudlab_support import drift, online_shop, recipe_pandas, recipe_polars, static_graph
+from fraudlab_support import (
+    drift,
+    matching,
+    online_shop,
+    recipe_pandas,
+    recipe_polars,
+    static_graph,
+)
 from fraudlab_support.link_evaluation import HeldOutPairs
 
 MEASURABLE = 0.05  # seconds at the usual size. Below this a ratio is mostly noise.
@@ -91,7 +98,7 @@ TIMED: Recipes = {
     "customer_records": lambda bank, size: records.customer_records(bank, 20_000 * size),
     "normalise": lambda customer_records: identity.normalise(customer_records.records),
     "without_placeholders": lambda normalise: identity.without_placeholders(normalise),
-    "exact_groups": lambda normalise: identity.exact_groups(normalise, identity.REQUIRED),
+    "exact_groups": lambda normalise: matching.exact_groups(normalise, identity.REQUIRED),
     "cluster_quality": lambda exact_groups, customer_records: cluster_quality(
         exact_groups, customer_records.truth["person"]
     ),

@@ -13,9 +13,10 @@ import polars as pl
 
 from benchmarks.amlgentex import Banks, read_transfers, unseen_banks, windows_of
 from fraudlab.evaluation import average_precision
+from fraudlab.evaluation.sampling import sample_legitimate
 from fraudlab.models.temporal.untrained import untrained_temporal
 from fraudlab.models.training import Examples, fit_network
-from fraudlab.models.xgboost import fit_xgboost_by_seed, predict, sample_legitimate
+from fraudlab.models.xgboost import fit_xgboost_by_seed, predict
 from fraudlab.pipeline.networks import SHARES
 
 

@@ -13,9 +13,10 @@ import polars as pl
 from benchmarks.measure import hardware, isolated
 from fraudlab.datasets import simulate_bank
 from fraudlab.datasets.bank.records import PLACEHOLDERS, customer_records
-from fraudlab.entities.identity import exact_groups, normalise, without_placeholders
+from fraudlab.entities.identity import normalise, without_placeholders
 from fraudlab.evaluation.clusters import cluster_quality
 from fraudlab.pipeline.resolution import Resolution, resolve
+from fraudlab_support.matching import exact_groups
 
 
 def run(count: int = 500_000, seed: int = 0) -> dict[str, Any]:

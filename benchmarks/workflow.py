@@ -29,10 +29,11 @@ from benchmarks.preprocess import RECIPES, write_export
 from fraudlab import pipeline
 from fraudlab.datasets import read_table
 from fraudlab.evaluation import average_precision
+from fraudlab.evaluation.sampling import sample_legitimate
 from fraudlab.graphs import Edges, Graph
 from fraudlab.models.embeddings import Embedder
 from fraudlab.models.links import start_training
-from fraudlab.models.xgboost import fit_xgboost, predict, sample_legitimate
+from fraudlab.models.xgboost import fit_xgboost, predict
 from fraudlab_support.link_evaluation import HeldOutPairs
 from fraudlab_support.recipe_pandas import FEATURES
 

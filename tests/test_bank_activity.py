@@ -7,7 +7,6 @@ import pytest
 
 from fraudlab import pipeline
 from fraudlab.datasets import from_frame, simulate_bank
-from fraudlab.datasets.bank import simulate_bank
 from fraudlab.datasets.bank.activity import simulate_activity
 from fraudlab.errors import FraudlabError
 from tests.conftest import QUICK

@@ -15,7 +15,7 @@ from fraudlab.evaluation import (
     precision_at_capacity,
     reviewed,
 )
-from fraudlab.models.xgboost import sample_legitimate
+from fraudlab.evaluation.sampling import sample_legitimate
 from fraudlab.pipeline.split import split_by_time
 from tests.worlds import random_table
 

@@ -253,7 +253,7 @@ def colleague_features(in_fold, instant):
 # the same sizes as before. The code is bookkeeping, which you can skip.
 
 # %%
-from fraudlab.models.xgboost import sample_legitimate
+from fraudlab.evaluation.sampling import sample_legitimate
 from fraudlab.pipeline.split import Split
 
 start = table.rows_before(schedule.first_cut)

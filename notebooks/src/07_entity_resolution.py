@@ -41,9 +41,11 @@ from fraudlab.datasets.bank.records import customer_records
 from fraudlab_support.febrl import read_febrl
 from fraudlab.evaluation import compare
 from fraudlab.evaluation.clusters import cluster_quality
-from fraudlab.entities.identity import BLOCKING_RULES, block_numbers, exact_groups, normalise
+from fraudlab.entities.identity import BLOCKING_RULES, block_numbers, normalise
+from fraudlab_support.matching import exact_groups
 from fraudlab.hardware import describe_hardware
-from fraudlab.entities.linkage import level_weights, score_pairs
+from fraudlab.entities.linkage import score_pairs
+from fraudlab_support.matching import level_weights
 from fraudlab.pipeline.resolution import Resolution, entity_graphs, resolve
 from fraudlab_support.entity_plots import draw_entity
 

@@ -61,8 +61,8 @@ print("One hop: ", tiny_mean @ values)
 print("Two hops:", tiny_mean @ (tiny_mean @ values))
 
 # %% [markdown]
-# Node 0 is a hub, linked to everyone, so being its neighbour says little. As with popular merchants
-# in [lesson 09](09_attention.ipynb), we can trust a neighbour less the higher its degree.
+# Node 0 is a hub, linked to everyone, so being its neighbour says little, like sharing a
+# supermarket. So we can trust a neighbour less the higher its degree.
 #
 # ### Exercise: weight against hubs (5 minutes)
 # Return each node's weighted mean of its neighbours' `values`, where a neighbour's weight is one

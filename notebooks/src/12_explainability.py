@@ -41,7 +41,8 @@ from fraudlab.explain.reasons import topics, tree_shap
 from fraudlab.explain.tracing import trace
 from fraudlab.graphs import plan_schedule
 from fraudlab.hardware import describe_hardware
-from fraudlab.models.xgboost import fit_xgboost, predict, sample_legitimate
+from fraudlab.models.xgboost import fit_xgboost, predict
+from fraudlab.evaluation.sampling import sample_legitimate
 
 bank, rng = load_bank(data, rows, seed), np.random.default_rng(seed)
 print(describe_hardware(device))

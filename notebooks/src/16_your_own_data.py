@@ -44,7 +44,7 @@ from fraudlab.datasets import Mapping, from_frame, load_bank, public
 from fraudlab_support.online_shop import online_export
 from fraudlab.datasets.proposal import propose_mapping
 from fraudlab.errors import FraudlabError
-from fraudlab.evaluation import Estimate, compare, reviewed
+from fraudlab.evaluation import Estimate, bootstrap, compare, reviewed
 from fraudlab.features import row_features
 from fraudlab.graphs import plan_schedule
 from fraudlab.hardware import describe_hardware
@@ -394,12 +394,12 @@ amount, fraud = climb.column("amount").to_numpy(), climb.column("label").to_nump
 sent = {
     name: reviewed(score, day, settings.review_capacity) for name, score in climb.scores.items()
 }
-years, rng, worth = (np.ptp(day) + 1) / 365, np.random.default_rng(seed), {}
+years, extras = (np.ptp(day) + 1) / 365, {}
 steps = [("row only", "history"), ("history", "embeddings"), ("history", "temporal network")]
 for old, new in steps:
     extra = extra_saving_per_card(card, amount, fraud, sent[old], sent[new], card.max() + 1) / years
-    draws = [rng.choice(extra, len(extra)).sum() for _ in range(1_000)]
-    worth[f"{new}, over {old}"] = Estimate(extra.sum(), *np.percentile(draws, [2.5, 97.5]))
+    extras[f"{new}, over {old}"] = extra
+worth = bootstrap(lambda drawn: {name: drawn @ each for name, each in extras.items()}, len(extra))
 
 # %%
 canvas, axes = plots.figure("History is worth more than the graph is at its best", height=2.6)

@@ -143,12 +143,6 @@ def window_numbers(details: pl.DataFrame) -> list[pl.Series]:
     return windows
 
 
-def exact_groups(details: pl.DataFrame, rule: Sequence[str]) -> pl.Series:
-    """The simplest resolution: records are one person if they agree on all of `rule`."""
-    alone = pl.int_range(len(details), dtype=pl.UInt32, eager=True)
-    return block_numbers(details, rule, largest=len(details)).fill_null(alone)
-
-
 def _birthdays(text: pl.Series) -> pl.Series:
     """The year, then day and month in order of size, so that nobody need guess which came first."""
     serial = text.str.extract(r"^(\d{5})$").cast(pl.Int32) - 25_569  # spreadsheets count days

@@ -87,22 +87,6 @@ def score_pairs(linker: Linker, at_least: float | None = None) -> pl.DataFrame:
     return scored.select(", ".join(columns)).pl().sort("a", "b")
 
 
-def level_weights(linker: Linker) -> pl.DataFrame:
-    """What was learnt: `m`, `u` and `weight` for each `level` of each `detail`."""
-    levels = pl.DataFrame(
-        {
-            "detail": comparison["output_column_name"],
-            "level": level["label_for_charts"],
-            "m": level.get("m_probability"),
-            "u": level.get("u_probability"),
-        }
-        for comparison in linker.misc.save_model_to_json()["comparisons"]
-        for level in comparison["comparison_levels"]
-        if not level.get("is_null_level")
-    )
-    return levels.with_columns(weight=(pl.col("m") / pl.col("u")).log(2))
-
-
 def comparisons(columns: list[str]) -> list[Any]:
     """For each detail, the levels of agreement from closest to furthest, as SQL."""
 

@@ -152,15 +152,3 @@ def shift_to_total(
     learner = json.loads(trees.save_config())["learner"]["learner_model_param"]
     (start,) = json.loads(learner["base_score"])
     trees.set_param({"base_score": float(expit(logit(start) + shift))})
-
-
-def sample_legitimate(
-    labels: np.ndarray, keep: float, seed: int = 0
-) -> tuple[np.ndarray, np.ndarray]:
-    """Positions of every fraud and a share `keep` of legitimate rows, with weights that undo it.
-
-    Unknown labels (NaN) are left out. A row's draw depends on its position alone.
-    """
-    drawn = np.random.default_rng(seed).random(len(labels)) < keep
-    at = np.flatnonzero((labels == 1) | ((labels == 0) & drawn))
-    return at, np.where(labels[at] == 1, 1, 1 / keep).astype(np.float32)

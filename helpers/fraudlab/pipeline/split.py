@@ -10,7 +10,8 @@ import xgboost
 from fraudlab.datasets import Table
 from fraudlab.datasets.table import Moment
 from fraudlab.errors import FraudlabError
-from fraudlab.models.xgboost import Labelled, fit_xgboost, predict, sample_legitimate
+from fraudlab.evaluation.sampling import sample_legitimate
+from fraudlab.models.xgboost import Labelled, fit_xgboost, predict
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ import xgboost
 from fraudlab.audit.labels import mature_rows
 from fraudlab.datasets import Table
 from fraudlab.errors import FraudlabError
+from fraudlab.evaluation.sampling import sample_legitimate
 from fraudlab.graphs import plan_schedule
-from fraudlab.models.xgboost import predict, sample_legitimate, shift_to_total
+from fraudlab.models.xgboost import predict, shift_to_total
 from fraudlab.pipeline.featurizer import FEATURE_SETS, Featurizer, feature_sets
 from fraudlab.pipeline.networks import MOST_ROWS, WANTED_FRAUDS, Span, first_row
 from fraudlab.pipeline.settings import Settings, kind_of

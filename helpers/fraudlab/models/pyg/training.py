@@ -13,6 +13,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
 from fraudlab.datasets import Mapping
 from fraudlab.errors import FraudlabError
 from fraudlab.evaluation import average_precision
+from fraudlab.evaluation.sampling import sample_legitimate
 from fraudlab.features.temporal_graph import relations
 from fraudlab.models.inputs import input_scales, message_columns
 from fraudlab.models.pyg.network import (
@@ -25,7 +26,6 @@ from fraudlab.models.pyg.network import (
 )
 from fraudlab.models.seeding import seeded
 from fraudlab.models.training import Examples, Objective, TrainingSettings, Weights
-from fraudlab.models.xgboost import sample_legitimate
 
 FRAUD_SHARE = 1 / 16  # of a batch
 VALIDATED_ROWS = 8_000  # legitimate ones, at each check
