@@ -14,8 +14,9 @@ MAPPING = Mapping(
     categorical=["Location", "Type"],
     unlabelled=[2],
 )
-LINKS = ["payer", "payee", "Location", "Type"]
 WINDOWS = {"10": 10.0, "100": 100.0, "1000": 1_000.0, "10000": 10_000.0}
+# GTAN on a random split of this file, from the README of its authors' AI4Risk/antifraud.
+PUBLISHED = {"AUC": 0.829, "macro F1": 0.734, "average precision": 0.659}
 
 
 def read_sffsd(path: Path | str) -> Table:
