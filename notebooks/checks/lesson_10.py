@@ -71,7 +71,7 @@ EXERCISES = {
             "Scale by the width of one head, not of the whole vector.": (
                 lambda query, keys, present, heads: _weights(query, keys, present, heads, 2)
             ),
-            "An empty place has been given weight. Set its score to minus infinity first.": (
+            "A node that is not present has weight. Set its score to minus infinity first.": (
                 lambda query, keys, present, heads: _weights(
                     query, keys, present | True, heads, (4 / heads) ** 0.5
                 )
@@ -89,7 +89,7 @@ EXERCISES = {
                     (nodes == -1) | (torch.arange(3) == 0), 2
                 )
             ),
-            "An empty place has read the last payment's label, since -1 counts from the end.": (
+            "The padding has read the last payment's label, since -1 counts from the end.": (
                 lambda labels, nodes, batch: labels[nodes].masked_fill(nodes == batch[:, None], 2)
             ),
             "That masks the whole batch, as the paper does. Hide only each row's own payment.": (

@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 import torch
-from torch import Tensor
 
 from fraudlab.course.checking import Exercise
 
@@ -11,8 +10,7 @@ CLOCK, EARLIER = np.array([0, 3, 10]), np.array([[-1, -1], [0, -1], [1, 0]])
 PAYMENTS = pl.DataFrame(
     {"time": [0, 1, 2, 4, 5, 9], "key": list("AABAAB"), "label": [1, None, 0, 0, 1, 1]}
 )
-SUSPICION = torch.tensor([0.9, 0.1, 0.7, 0.25])
-OFFERED = torch.tensor([[1, 2, 3], [3, 2, 0], [0, 1, 3], [2, 0, 1]])
+PAYEE, LABEL = pl.Series(list("AAAABBBCC")), pl.Series([0, 0, 0, 0, 1, 1, 0, 1, 0])
 
 
 def _joined(payments: pl.DataFrame, arrivals: pl.DataFrame, delay: int) -> pl.Series:
@@ -21,8 +19,8 @@ def _joined(payments: pl.DataFrame, arrivals: pl.DataFrame, delay: int) -> pl.Se
     return asking.join_asof(moved, on="time", by="key", check_sortedness=False)["label"]
 
 
-def _gap(suspicion: Tensor, offered: Tensor) -> Tensor:
-    return suspicion[offered] - suspicion[:, None]
+def _among_commonest(group: pl.Series, counted: pl.Series, count: int) -> pl.Series:
+    return group.is_in(counted.value_counts(sort=True).to_series().head(count).to_list())
 
 
 EXERCISES = {
@@ -34,7 +32,7 @@ EXERCISES = {
                     (earlier >= 0) & (clock[:, None] - clock[earlier] > delay)
                 )
             ),
-            "An empty place has no label, but -1 read the last payment's time.": (
+            "The padding has no label, but -1 read the last payment's time.": (
                 lambda clock, earlier, delay: clock[:, None] - clock[earlier] >= delay
             ),
         },
@@ -62,16 +60,14 @@ EXERCISES = {
             ),
         },
     ),
-    "most_alike": Exercise(
-        cases=[(SUSPICION, OFFERED, 1), (SUSPICION, OFFERED, 2)],
+    "outside_worst": Exercise(
+        cases=[(PAYEE, LABEL, 1), (PAYEE, LABEL, 2)],
         mistakes={
-            "These are the least suspicious candidates. Take the absolute difference.": (
-                lambda suspicion, offered, keep: offered.gather(
-                    1, _gap(suspicion, offered).argsort(1)[:, :keep]
-                )
+            "These are the payments inside the worst groups. Negate the result with `~`.": (
+                lambda group, y, count: _among_commonest(group, group.filter(y == 1), count)
             ),
-            "These are places in each row. Use them to `gather` the nodes from `offered`.": (
-                lambda suspicion, offered, keep: _gap(suspicion, offered).abs().argsort(1)[:, :keep]
+            "That leaves out the busiest groups. Count only the frauds.": (
+                lambda group, y, count: ~_among_commonest(group, group, count)
             ),
         },
     ),

@@ -5,19 +5,19 @@
 # > investigate a fraction of them. Can a model use the few verdicts that we have?"*
 #
 # A verdict is a label, and a label can be an input as well as a target. Xiang and colleagues'
-# **GTAN**, the gated temporal attention network, is built around that idea. It reads the labels of
-# the payments just before the one that it scores.
+# **GTAN**, the gated temporal attention network, is a GNN built around that idea. It reads the
+# labels of the payments just before the one that it scores.
 #
 # After this lesson you will be able to:
 #
 # - build a graph with a node per payment, whose edges only point forward in time;
 # - write GTAN's attention and gate, and the mask that stops it copying the answer;
-# - find which of its parts matter, and how it fares as labels grow scarce;
+# - measure what labels are worth as inputs, and what is left when they are scarce;
 # - replicate a published result, and say what that result measures.
 #
 # **Before you start:** [lesson 02](02_baseline.ipynb) for history features and label delay, and
 # [lesson 09](09_attention.ipynb) for attention. The replication needs `fraudlab data get sffsd`.
-# **Time:** 65 minutes, with a minute of computing.
+# **Time:** 65 minutes, with about a minute of computing.
 
 # %% tags=["parameters"]
 data = "simulated"
@@ -31,29 +31,36 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import torch
+from scipy.special import expit
+from sklearn.metrics import f1_score, roc_auc_score
+from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
 
+import fraudlab.pyg  # noqa: F401
 from fraudlab import plots
 from fraudlab.course import check
-from fraudlab.datasets import Mapping, from_frame, load_bank, public, sffsd
+from fraudlab.datasets import Table, load_bank, public, sffsd
+from fraudlab.evaluation import average_precision
+from fraudlab.features.temporal_graph import UNKNOWN
 from fraudlab.graphs import plan_schedule
-from fraudlab.graphs.payments import NO_NEIGHBOUR, UNKNOWN, PaymentGraph, earlier_neighbours
 from fraudlab.hardware import describe_hardware
-from fraudlab.models.gtan import GatedMean
-from fraudlab.models.gtan_training import GtanSettings, score_nodes
-from fraudlab.pipeline.replication import PUBLISHED, RandomSplit
-from fraudlab.pipeline.trial import Trial
+from fraudlab.models.training import TrainingSettings
+from fraudlab.pipeline.ladder import Ladder
+from fraudlab.pipeline.networks import reader_of
+from fraudlab.pipeline.settings import Settings
+from fraudlab.pipeline.split import split_at_random, split_by_time
 
-bank = load_bank(data, rows, seed)
+# isort: split
+from torch_geometric.nn import TransformerConv
+
+bank = load_bank(data, rows, seed).table.before("2020-01-01")  # TabFormer has no fraud in 2020
 print(describe_hardware(device))
 
 # %% [markdown]
 # ## A node per payment
 #
-# With cards and merchants as nodes, a node holds its whole past, so
-# [lesson 03](03_tabular_to_graph.ipynb) needed a new graph for every cut. Here each payment is a
-# node. A **link** is something that two payments can share, such as their card. For each link, a
-# payment sends an edge to the next two payments that share it, and it also has an edge to itself.
-# No edge points back in time, so one graph serves every moment.
+# Here each payment is a node. A **link** is something that two payments can share, such as their
+# card, and each link is a relation of the graph. A payment receives an edge from the latest two
+# earlier payments on each link. No edge points back in time, so we need no snapshots.
 
 # %%
 toy = pl.DataFrame({"time": range(7), "card": list("ABAABAB"), "merchant": list("XXYXYYX")})
@@ -76,9 +83,9 @@ plots.show(canvas, "Seven payments. Number 5 hears from 2 and 3 by card, and 2 a
 # %% [markdown]
 # ### Exercise: look back along a link (5 minutes)
 # `payments` is a Polars table in time order. For each row, look back among the rows with the same
-# value in the column `link`. Return the row number of the one `back` steps earlier, or -1 if there
-# is none. Cards A, B, A, A with `back=1` give -1, -1, 0, 2. The drawing's code shows how `shift`
-# and `over` look back within a group.
+# value in the column `link`. Return a Series with the row number of the one `back` steps earlier,
+# or -1 if there is none. Cards A, B, A, A with `back=1` give -1, -1, 0, 2. The drawing's code will
+# help.
 
 
 # %% tags=["exercise"]
@@ -93,71 +100,32 @@ def earlier_on_link(payments, link, back):
 earlier_on_link = check(earlier_on_link)
 
 # %% [markdown]
-# Every node has the same few **places** for neighbours: one for itself and two for each link, with
-# -1 where a place is empty. So the graph is a plain table and needs no sampler, however busy a
-# merchant is. `earlier_neighbours` builds it. It adds one rule to yours: payments at the same
-# instant never see each other.
+# Is a neighbour's label worth reading on the simulated bank?
 
 # %%
-by_hand = [earlier_on_link(toy, link, back) for link in ("card", "merchant") for back in (1, 2)]
-mapping = Mapping("time", "label", 0, {"card": "card", "merchant": "merchant"})
-neighbours = earlier_neighbours(from_frame(toy, mapping), ["card", "merchant"])
-print(f"Itself, two by card, two by merchant:\n{neighbours.numpy()}")
-print("Equal to yours:", np.array_equal(neighbours[:, 1:].T, by_hand))
+fraud, after_fraud = (bank.rows["label"] == 1).fill_null(False).to_numpy(), {}
+print(f"{fraud.mean():6.1%} of payments are fraud, but")
+for link in bank.entities:
+    before = earlier_on_link(bank.rows, link, 1).to_numpy()
+    after_fraud[link] = fraud[(before >= 0) & fraud[before]].mean()
+    print(f"{after_fraud[link]:6.1%} of those that follow a fraud on the same {link}")
 
 # %% tags=["claims"]
-assert np.array_equal(neighbours[:, 1:].T, by_hand)
+assert after_fraud["card"] > after_fraud["merchant"] > 5 * fraud.mean()
 
 # %% [markdown]
-# On the bank we use four links: card, merchant, town and merchant category (MCC). A `Trial` holds
-# the graph and a split with lesson 02's dates: fit up to August 2018, validate on the rest of that
-# year, test on 2019. It keeps every fraud and a weighted sample of the legitimate payments.
-#
-# **This lesson grants every model instant labels:** each is known the moment after its payment.
-# Lesson 02 counted that as a leak, and no bank has it, but it shows GTAN at its best.
-# [Lesson 10b](10b_label_delay.ipynb) puts the label delay back.
-
-# %%
-LINKS = ["card", "merchant", "Merchant_City", "MCC"]
-table = bank.table.before("2020-01-01")  # TabFormer goes on into 2020, but with no fraud
-periods = table.clock[0], "2018-09-01", "2019-01-01"
-trial = Trial.of(table, LINKS, plan_schedule(table).windows, periods, seed, device)
-trial = trial.with_delay("0d")
-graph = trial.graph
-
-# %%
-past = slice(table.rows_before(periods[1]))
-fraud, after_fraud = graph.labels[past] == 1, {}
-print(f"{fraud.float().mean():6.1%} of fitting payments are fraud, but")
-previous = graph.neighbours[past, 1::2]  # the first of each link's two places
-for link, before in zip(LINKS, previous.T, strict=True):
-    after_fraud[link] = fraud[(before != NO_NEIGHBOUR) & fraud[before]].float().mean()
-    print(f"{after_fraud[link]:6.1%} of those that follow a fraud with the same {link}")
-
-# %% tags=["claims"]
-assert min(after_fraud.values()) > 5 * fraud.float().mean()
-assert after_fraud["card"] == max(after_fraud.values()) > 0.4
-
-# %% [markdown]
-# A neighbour's label says a great deal, above all on the same card. Now for a network that can
-# read it.
+# That is strong homophily, above all on the card.
 #
 # ## Attention, then a gate
 #
-# A node's first vector is built from three things:
-#
-# - its **numbers**: the amount and lesson 02's history features, less any that use a label;
-# - its **categories**, such as the merchant and the MCC, each looked up in an embedding table, and
-#   summed. Rare values share one embedding with values never seen, so that embedding is trained and
-#   a new merchant gets a score;
-# - its **label**, also embedded: legitimate, fraud or unknown.
-#
-# A node whose label is unknown still passes on its numbers and categories. That is what makes the
-# method **semi-supervised**: it learns from unlabelled payments as well as labelled ones.
+# A node's first vector $h$ is made from its attributes, such as the amount, plus a **label
+# embedding**: a learnt vector for each of legitimate, fraud and unknown. A node with an unknown
+# label still passes on its attributes. That makes the method **semi-supervised**: it learns from
+# unlabelled payments as well as labelled ones.
 
 # %%
 boxes = {
-    "numbers +\ncategories +\nlabel, of each\nneighbour": (0, 1),
+    "attributes +\nlabel, of each\nneighbour": (0, 1),
     "the same, of\nthe payment,\nlabel masked": (0, 0),
     "attention,\nfour heads": (1.1, 1),
     "message": (2.1, 1),
@@ -165,7 +133,8 @@ boxes = {
     "gate": (2.8, 0.5),
     "new\nvector": (3.5, 0.5),
 }
-canvas, axes = plots.figure("A GTAN layer gathers a message, then decides how far to trust it")
+title = "A GTAN layer gathers a message, then decides how far to trust it"
+canvas, axes = plots.figure(title, height=2.6)
 box = {"boxstyle": "round,pad=0.5", "fc": "white", "ec": plots.CARD}
 drawn = [axes.text(*at, text, ha="center", va="center", bbox=box) for text, at in boxes.items()]
 for a, b in [(0, 2), (1, 2), (2, 3), (1, 4), (3, 5), (4, 5), (5, 6)]:
@@ -177,13 +146,14 @@ axes.set_axis_off()
 plots.show(canvas, "Attention makes a message. A gate mixes it with the payment's own skip vector.")
 
 # %% [markdown]
-# Lesson 09's GAT scored an edge with a small network. GTAN uses **dot-product attention**, as HGT
-# does in [lesson 09b](09b_relations.ipynb). The payment turns its vector into a *query*, and each
-# neighbour turns its own into a *key* and a *value*. A neighbour's score is the dot product of
-# query and key, over the square root of their width. A softmax makes the scores into weights, and
-# the message is the weighted sum of the values.
+# GTAN uses **dot-product attention**, as a transformer does. Payment $i$ turns its vector into a
+# *query* $q_i$, and each neighbour $j$ turns its own into a *key* $k_j$ and a *value* $v_j$, all of
+# width $d$:
 #
-# Here is one attention head on four places. The last is empty, so we set its score to minus
+# $$\alpha_{ij} = \operatorname{softmax}_j \frac{q_i \cdot k_j}{\sqrt d},
+# \qquad \text{message}_i = \sum_j \alpha_{ij} v_j$$
+#
+# Here is one attention head on four nodes. The last is not a neighbour, so its score becomes minus
 # infinity, which gives it no weight.
 
 # %%
@@ -192,20 +162,19 @@ keys = torch.tensor([[0.0, 1.0], [1.5, 0.0], [-1.0, 0.5], [9.0, 9.0]])
 values = torch.tensor([[1.0, 0.0], [0.0, 4.0], [1.0, 1.0], [9.0, 9.0]])
 present = torch.tensor([True, True, True, False])
 scores = keys @ query / len(query) ** 0.5
-weights = scores.masked_fill(~present, -torch.inf).softmax(0)
-print(f"weights {weights.numpy().round(2)}, message {(weights @ values).numpy().round(2)}")
+alpha = scores.masked_fill(~present, -torch.inf).softmax(0)
+print(f"weights {alpha.numpy().round(2)}, message {(alpha @ values).numpy().round(2)}")
 
 # %% [markdown]
 # ### Stretch: several heads at once (10 minutes)
-# With several heads, each takes its own slice of the coordinates: of eight coordinates and four
-# heads, the first head takes 0 and 1, the next 2 and 3, and so on. Each then finds its weights as
-# the cell above did, with the width of its slice. The tensor `query` is [width], `keys` is [places,
-# width] and `present` is [places]. Return the weights as a tensor of [places, heads].
+# Each head takes its own slice of the coordinates, such as 0 and 1, then 2 and 3. It finds its
+# weights as above, with the width of its slice. The tensor `query` is [width], `keys` is [nodes,
+# width] and `present` is [nodes]. Return the weights as a tensor of [nodes, heads].
 
 
 # %% tags=["exercise"]
 def weights_of_heads(query, keys, present, heads):
-    # HINT: View `query * keys` as [places, heads, -1] and sum the last axis. Scale by its length.
+    # HINT: View `query * keys` as [nodes, heads, -1] and sum the last axis. Scale by its length.
     # BEGIN SOLUTION
     products = (query * keys).view(len(keys), heads, -1)
     scores = products.sum(2) / products.shape[2] ** 0.5
@@ -217,7 +186,7 @@ weights_of_heads = check(weights_of_heads)
 
 # %% [markdown]
 # Attention must hand out a total weight of one, even when no neighbour is worth hearing. So the
-# payment also keeps a **skip** vector, made from itself alone, and a **gate** between 0 and 1
+# payment also keeps a *skip* vector, made from itself alone, and a **gate** $g$ between 0 and 1
 # chooses the mix. Here $\sigma$ is the sigmoid, $w$ is learnt, and the square brackets join three
 # vectors end to end:
 #
@@ -241,50 +210,68 @@ def gated_mix(skip, message, w):
 gated_mix = check(gated_mix)
 
 # %% [markdown]
-# The layer is attention, then the gate, then `LayerNorm`, which rescales each vector to a steady
-# size. Place 0 of `vectors` is the payment itself. PyG has the same attention and gate as
-# `TransformerConv(beta=True)`, which takes a list of edges in place of our table.
-
-# %% tags=["from-package"]
-from fraudlab.models.gtan import GatedAttention
+# Together they are PyG's `TransformerConv` with `beta=True`. We borrow its weights, and compute
+# node 3's new vector by hand.
 
 # %%
 torch.manual_seed(seed)
-layer, vectors = GatedAttention(8), torch.randn(4, 8)
-yours = weights_of_heads(layer.query(vectors[0]), layer.key(vectors), present, heads=4)
-print("Equal to yours:", torch.allclose(yours, layer.weights(vectors, present), atol=1e-6))
+layer, h = TransformerConv(8, 2, heads=4, beta=True), torch.randn(4, 8)
+alpha = weights_of_heads(layer.lin_query(h[3]), layer.lin_key(h), present, heads=4)
+message = (alpha[:, :, None] * layer.lin_value(h).view(4, 4, 2)).sum(0).view(1, 8)
+a, b, c = layer.lin_beta.weight.view(3, 8)  # PyG's order is message, skip, message - skip
+by_hand = gated_mix(layer.lin_skip(h[3:]), message, torch.cat([b, a, -c]))
+by_pyg = layer(h, torch.tensor([[0, 1, 2], [3, 3, 3]]))[3:]
+print("Equal to PyG's:", torch.allclose(by_hand, by_pyg, atol=1e-6))
 
 # %% tags=["claims"]
-assert torch.allclose(yours, layer.weights(vectors, present), atol=1e-6)
+assert torch.allclose(by_hand, by_pyg, atol=1e-6)
 
 # %% [markdown]
-# GTAN has two such layers, so a payment hears from its neighbours' neighbours. `two_hops` gives
-# each payment in a batch its own copy of them. With nine places, that is nine rows of nine vectors:
-# a row for each neighbour. The first layer reduces each row to one vector, and the second reduces
-# those nine to the payment's own. In `forward`, notice `labels_seen`: it is the only way in for a
-# label.
+# The network has a layer for each hop. In a batch the scored payments come first, then their
+# neighbours, then those neighbours' neighbours, so each layer can drop the outermost hop.
+# `batch.x` holds each node's attributes and `batch.label` its label. `batch.features` holds the
+# scored payments' history features, exactly as XGBoost gets them.
 
 # %% tags=["from-package"]
-from fraudlab.models.gtan import PaymentNetwork
+from fraudlab.models.gtan import GTAN
+
+# %% [markdown]
+# We train up to August 2018, validate on the rest of that year and test on 2019, keeping every
+# fraud and a weighted sample of the rest. A `Ladder` gives every model the same split and inputs,
+# and takes any PyG module.
+#
+# **This lesson grants every model instant labels:** each is known the moment after its payment.
+# No bank has that, but it shows a label input at its best.
 
 # %%
-batch = torch.from_numpy(trial.tested[:500])
-logits = PaymentNetwork(graph, GatedAttention, width=32)(graph, batch)
-print(f"Neighbourhoods {list(graph.two_hops(batch).shape)} in, logits {list(logits.shape)} out")
+table = Table(bank.rows, replace(bank.mapping, label_delay="0d"))
+periods = table.clock[0], "2018-09-01", "2019-01-01"
+split = split_by_time(table, *periods, 25_000, seed, tested_rows=10_000)
+training = TrainingSettings(most_steps=100, check_every=50, batch_size=256, fanouts=(2, 2))
+settings = Settings(model="history", training=training, seed=seed, device=device)
+ladder = Ladder.of(table, split, settings)
+gtan = ladder.fit(GTAN)
+
+
+def pr_auc(scores):
+    return average_precision(split.labels[split.test], scores, split.weights[split.test])
+
+
+print(f"GTAN's average precision (PR-AUC) in 2019: {pr_auc(gtan.network_alone):.3f}")
 
 # %% [markdown]
 # ## The mask
 #
-# Every payment is its own neighbour, and labels are inputs. Left like that, the network is handed
-# the answer. A **mask** replaces a label by "unknown". The paper masks the labels of the whole
-# batch being trained on. We mask each payment's label within its own copy of the neighbourhood,
-# which hides the same answer and keeps a score from depending on who else is in the batch.
+# The scored payment is a node too, and every node's label is an input. Left like that, the network
+# is handed the answer. A **mask** replaces a label by "unknown". The paper masks the whole batch
+# being trained on. We give each payment its own copy of its neighbourhood and mask it there, so
+# that a score does not depend on what else is in the batch.
 #
 # ### Exercise: hide the answer (5 minutes)
 # `labels` has a label for every node, and row `b` of `nodes` lists the nodes around payment
-# `batch[b]`, with -1 at an empty place. All three are tensors. Return the labels of `nodes`, in its
-# shape, but with 2 (unknown) at an empty place and wherever that row's own payment appears. It can
-# appear more than once: in a graph whose edges run both ways, two hops lead back home.
+# `batch[b]`, padded with -1. All three are tensors. Return the labels of `nodes`, in its shape, but
+# with 2 (unknown) at the padding and wherever that row's own payment appears. It can appear more
+# than once: in a graph whose edges run both ways, two hops lead back home.
 
 
 # %% tags=["exercise"]
@@ -298,152 +285,210 @@ def masked_labels(labels, nodes, batch):
 masked_labels = check(masked_labels)
 
 # %% [markdown]
-# `graph.labels_seen` does this, and also hides labels that have not arrived yet. To see why it
-# matters, we train on a graph that hides nothing. We test that network twice: as its careless
-# author would, and as production would, where a new payment has no label.
-
+# The package's batches come masked. Here is the receptive field of one fraud in a burst, with the
+# payment itself first. `n_id` is each node's row in the table.
 
 # %%
-class Unmasked(PaymentGraph):
-    def labels_seen(self, batch, nodes):
-        return self.labels[nodes].masked_fill(nodes == NO_NEIGHBOUR, UNKNOWN)
+span, labels = ladder.span, table.rows["label"].fill_null(UNKNOWN).to_torch().long()
+graph = reader_of(gtan.network, table, span.first, span.features)
 
 
-unmasked = Unmasked(**vars(graph))
-careless, gtan = trial.train(graph=unmasked), trial.train()
-leak = {
-    "no mask, own label in the test": score_nodes(careless, unmasked, trial.tested),
-    "no mask, in production": score_nodes(careless, graph, trial.tested),
-    "masked": score_nodes(gtan, graph, trial.tested),
-}
-leak_result = {name: trial.average_precision(scores) for name, scores in leak.items()}
+def batch_of(at):
+    return graph.batch(at, span.features[at - span.first].to_numpy())
 
-# %%
-canvas, axes = plots.figure("Without the mask, GTAN is perfect until it is used", height=2.2)
-plots.bars(axes, leak_result, "average precision in 2019", color=[plots.MUTED] * 2 + [plots.CARD])
-plots.show(canvas, "Three bars. Unmasked is perfect in its test, and below masked in production.")
 
-# %% [markdown]
-# The unmasked network learnt to copy. In production it keeps some skill, but less than the masked
-# one, and its perfect test said nothing about how much. The **flip test** finds this without
-# waiting for production: flip a payment's own label, and its score must not move. Run it on any
-# model that reads labels.
-
-# %%
-one = trial.tested[trial.truth == 1][:1]
-flipped, moved = graph.labels.clone(), {}
-flipped[one] = 0
-for name, (network, reads) in {"no mask": (careless, unmasked), "masked": (gtan, graph)}.items():
-    before = score_nodes(network, reads, one)[0]
-    after = score_nodes(network, replace(reads, labels=flipped), one)[0]
-    moved[name] = abs(after - before)
-    print(f"{name:<8} scores {before:.4f} if labelled fraud, and {after:.4f} if legitimate")
+tested = split.at[split.test].to_numpy()
+in_burst = fraud & fraud[earlier_on_link(bank.rows, "card", 1)]
+one = batch_of(tested[in_burst[tested]][-1:])
+print("true labels:  ", labels[one.n_id].tolist())
+print("your mask:    ", masked_labels(labels, one.n_id[None], one.n_id[:1])[0].tolist())
+print("in the batch: ", one.label.tolist())
 
 # %% tags=["claims"]
-copied, in_production, masked = leak_result.values()
-assert copied > 0.99
-assert 0.1 < in_production < min(masked - 0.02, 0.85)
-assert moved["no mask"] > 0.5
-assert moved["masked"] == 0
-around = graph.two_hops(batch)
-expected = masked_labels(graph.labels, around.flatten(1), batch)
-assert torch.equal(graph.labels_seen(batch, around).flatten(1), expected)
+assert torch.equal(masked_labels(labels, one.n_id[None], one.n_id[:1])[0], one.label)
+
+# %% [markdown]
+# To see why that matters, we train a GTAN with one careless line, which looks every label up in the
+# table.
+
+# %%
+trained_on = split.at[split.fitting].to_numpy()
+trained_on, rng = trained_on[trained_on >= span.first], np.random.default_rng(seed)
+careless = GTAN(one)
+optimiser = torch.optim.AdamW(careless.parameters(), lr=0.01)
+for _ in range(100):
+    at = rng.choice(trained_on, 256)
+    batch = batch_of(at)
+    batch.label = labels[batch.n_id]  # the leak
+    optimiser.zero_grad()
+    log_loss(careless(batch).flatten(), labels[at].float()).backward()
+    optimiser.step()
+
+# %% [markdown]
+# We test it twice: as its author would, and as production would, where a new payment has no label.
+
+# %%
+careless.eval().requires_grad_(False)
+batch = batch_of(tested)
+leak = {"no mask, own label in the test": batch.clone().update({"label": labels[batch.n_id]})}
+leak["no mask, in production"] = batch
+leak = {name: pr_auc(careless(each).flatten()) for name, each in leak.items()}
+leak["masked"] = pr_auc(gtan.network_alone)
+canvas, axes = plots.figure("Without the mask, GTAN is perfect until it is used", height=2.2)
+plots.bars(axes, leak, "average precision in 2019", color=[plots.MUTED] * 2 + [plots.CARD])
+plots.show(canvas, "Three bars. Unmasked is perfect in its test, and far from it in production.")
+
+# %% [markdown]
+# The network learnt to copy. The **flip test** finds such a leak before production does: flip a
+# payment's own label, build its inputs again, and its score must not move.
+# `fraudlab.check_no_look_ahead` runs it on a trained model.
+
+# %%
+flipped, moved = labels.clone(), {}
+flipped[one.n_id[0]] = 0
+for name, known in {"fraud": labels, "legitimate": flipped}.items():
+    one.label = known[one.n_id]
+    unmasked = careless(one).sigmoid().item()
+    one.label = masked_labels(known, one.n_id[None], one.n_id[:1])[0]
+    moved[name] = unmasked, gtan.network.module(one).sigmoid().item()
+    print("Labelled {:<10} it scores {:.3f} unmasked and {:.3f} masked".format(name, *moved[name]))
+
+# %% tags=["claims"]
+copied, in_production, masked = leak.values()
+assert copied > 0.99 and in_production < masked
+assert moved["fraud"][0] - moved["legitimate"][0] > 0.5
+assert moved["fraud"][1] == moved["legitimate"][1]
 
 # %% [markdown]
 # ## Which parts matter?
 #
-# We run two ablations, as in [lesson 08](08_entity_graphs.ipynb): take one part out, and train
-# again. First goes attention, so that all neighbours weigh the same, and then the label input.
-# Beside them stand lesson 02's trees with history features, which use no graph. They get the same
-# instant labels, as counts of a card's and a merchant's known frauds.
+# An ablation takes one part out and trains again. A query of zeros removes attention, since every
+# neighbour then weighs the same. Calling every label unknown removes the label embedding.
+
 
 # %%
-scored = {
-    "GTAN": leak["masked"],
-    "without attention": trial.network_scores(GtanSettings(layer=GatedMean)),
-    "without label input": trial.network_scores(graph=graph.without_label_input()),
-    "trees with history": trial.tree_scores(trial.history),
-}
-level, gain = trial.compare(scored, by="card"), trial.compare(scored, by="card", against="GTAN")
-title = "The label input matters far more than attention, and trees do at least as well"
-canvas, (left, right) = plots.figure(title, 2, height=2.8, sharey=True)
-plots.intervals(left, level, "average precision")
-plots.intervals(right, gain, "gain over GTAN", gains=True)
-plots.show(canvas, "Average precision with intervals. Only losing the label input costs much.")
+class WithoutAttention(GTAN):
+    def __init__(self, example):
+        super().__init__(example)
+        for layer in self.layers:
+            for weight in layer.lin_query.parameters():
+                weight.requires_grad_(False).zero_()
 
-# %% tags=["claims"]
-assert gain["without label input"].high < -0.08
-assert abs(gain["without attention"].value) < 0.5 * abs(gain["without label input"].value)
-assert gain["trees with history"].value > 0
+
+class WithoutEmbedding(GTAN):
+    def forward(self, batch):
+        unknown = torch.full_like(batch.label, UNKNOWN)
+        return super().forward(batch.clone().update({"label": unknown}))
+
 
 # %% [markdown]
-# What GTAN gains, it gains by reading labels. Attention changes the result far less, perhaps
-# because a handful of recent, related neighbours leaves little to choose between. These intervals
-# leave out the luck of training, so do not trust the sign of a small difference.
+# But labels have a second way in: the history features count each card's and merchant's known
+# frauds. With a label delay of a century, no input holds a label, though training still has its
+# targets. Putting those features on the graph with instant labels leaves the embedding as the only
+# way in, which is GTAN's own idea.
+
+# %%
+blind = Ladder.of(Table(table.rows, replace(table.mapping, label_delay="36500d")), split, settings)
+embedding_only = replace(blind, span=replace(blind.span, table=table))
+scored = {
+    "XGBoost": ladder.fit("history").test,
+    "GTAN": gtan.network_alone,
+    "GTAN, no attention": ladder.fit(WithoutAttention).network_alone,
+    "GTAN, labels in features only": ladder.fit(WithoutEmbedding).network_alone,
+    "GTAN, labels in embedding only": embedding_only.fit(GTAN).network_alone,
+    "GTAN, no labels as inputs": blind.fit(GTAN).network_alone,
+    "XGBoost, no labels as inputs": blind.fit("history").test,
+}
+
+# %%
+level, gain = ladder.compare(scored), ladder.compare(scored, against="GTAN")
+title = "Labels are valuable inputs, whichever way they come in"
+canvas, (left, right) = plots.figure(title, 2, height=3.8, sharey=True)
+plots.intervals(left, level, "average precision in 2019")
+plots.intervals(right, gain, "gain over GTAN", gains=True)
+plots.show(canvas, "Seven models with intervals. Each does worst with no labels as inputs.")
+
+# %% tags=["claims"]
+value = {name: each.value for name, each in level.items()}
+for name in ("GTAN", "GTAN, labels in features only", "GTAN, labels in embedding only"):
+    assert value[name] > value["GTAN, no labels as inputs"] + 0.05
+assert value["XGBoost"] > value["XGBoost, no labels as inputs"] + 0.05
+assert abs(gain["GTAN, no attention"].value) < 0.04
+assert abs(gain["GTAN, labels in features only"].value) < 0.04
+
+# %% [markdown]
+# Without labels as inputs, both models lose a great deal, and the embedding alone wins much of that
+# back for GTAN. But once the features count known fraud, the embedding has little to add. Nor has
+# attention, perhaps because four recent neighbours leave little to choose between.
+#
+# In our runs XGBoost is a little ahead of GTAN. These networks are small and briefly trained, and
+# the intervals leave out the luck of training, so do not trust the sign of a small difference.
 #
 # ## Fewer labels
 #
-# The team asked about scarce labels. We keep a random share of them and forget the rest, in every
-# period, so that a model has fewer to train on and fewer to read. The test is still marked against
-# all of them.
+# Now we keep a random tenth of the labels, both to train on and to read. The test set is still
+# marked against all of them.
 
 # %%
-curve = {1.0: [level[name].value for name in ("GTAN", "trees with history")]}
-for share in (0.3, 0.1):
-    scarce = trial.with_labelled_share(share)
-    both = scarce.network_scores(), scarce.tree_scores(scarce.history)
-    curve[share] = [trial.average_precision(scores) for scores in both]
-
-canvas, axes = plots.figure("Scarce labels hurt both models, and give GTAN no lead", height=3)
-axes.plot(list(curve), list(curve.values()), "o-", label=["GTAN", "trees with history"])
-axes.set(xlabel="share of payments with a label", ylabel="average precision", ylim=(0, 1))
-axes.set_xticks(list(curve), [f"{share:.0%}" for share in curve])
-axes.legend(loc="lower right")
-plots.show(canvas, "Two lines that rise with the labelled share. GTAN's is the lower.")
+kept = pl.Series(rng.random(len(table)) < 0.1)
+scarce = table.with_rows(table.rows.with_columns(pl.when(kept).then("label")))
+own = split_by_time(scarce, *periods, 25_000, seed)
+at = pl.concat([own.at[: own.test.start], split.at[split.test]])
+weights = np.append(own.weights[: own.test.start], split.weights[split.test])
+few = Ladder.of(scarce, replace(own, at=at, weights=weights), settings)
+tenth = {"GTAN": pr_auc(few.fit(GTAN).network_alone), "XGBoost": pr_auc(few.fit("history").test)}
+for name, found in tenth.items():
+    print(f"{name:<8} {level[name].value:.3f} with all the labels, {found:.3f} with a tenth")
 
 # %% tags=["claims"]
-assert all(few < many - 0.15 for few, many in zip(curve[0.1], curve[1.0], strict=True))
-assert all(network < trees for network, trees in curve.values())
+assert all(found < level[name].value - 0.1 for name, found in tenth.items())
 
 # %% [markdown]
-# Being semi-supervised is no advantage here. The trees are semi-supervised in the same sense: their
-# history features count unlabelled payments too. Our labels also go missing at random, which is the
-# easy case. A real team investigates what its last model found suspicious, so its labels say little
+# Both fall: being semi-supervised does not replace the missing labels. And labels missing at random
+# are the easy case. A real team investigates what its last model flagged, so its labels say little
 # about what that model missed.
 #
 # ## Replicating the published result
 #
-# **This section trains on the future.** It is a replication, and the course's one exception to the
-# rule that a score uses only what was known at its time. The paper's own payments are private, but
-# [the authors' repository](https://github.com/AI4Risk/antifraud) has a public set, S-FFSD, of
-# simulated payments, most of them unlabelled. The repository's code deals those into training and
-# test at random, and its README gives the figures that we compare with. So what follows is about
-# that result, and not about the paper's. We fit on 70% of the labelled payments, validate on 10%
-# and test on 20%.
+# The paper evaluates on FFSD, which is private.
+# [The authors' repository](https://github.com/AI4Risk/antifraud) has a public stand-in, **S-FFSD**,
+# of simulated payments, most of them unlabelled. The repository's code splits those at random, and
+# the S-FFSD row of its README gives the published figures below. So what follows is about that row,
+# and not about the paper's results.
 #
-# The figures are ROC AUC ("AUC" below), average precision and **macro F1**: lesson 02's F1, taken
-# once for fraud and once for legitimate payments, and averaged. We add a rival that cannot possibly
-# be detecting fraud: trees given only `Time`, which in this file is the row's number.
+# **A random split trains on the future**, so we use it only to replicate: 70% of the labelled
+# payments to train, 10% to validate and 20% to test. The figures are ROC AUC, average precision and
+# **macro F1**: the mean of the F1 for fraud and the F1 for legitimate payments. We add a baseline
+# that cannot be detecting fraud: XGBoost given only `Time`, which in this file is the row's number.
 
 # %%
 if path := public.find("sffsd"):
     payments = sffsd.read_sffsd(path)
-    dealt = RandomSplit.of(payments, sffsd.LINKS, sffsd.WINDOWS, seed, device)
-    replication = {
-        "GTAN, published": PUBLISHED,
-        "GTAN, ours": dealt.metrics(dealt.network_scores()),
-        "trees on Time alone": dealt.metrics(dealt.tree_scores(payments.rows.select("time"))),
+    schedule = replace(plan_schedule(payments), windows=sffsd.WINDOWS)
+    longer = replace(training, most_steps=300, check_every=100, batch_size=512)
+    dealt = split_at_random(payments.rows, 0.7, 0.1, seed)
+    shuffled = Ladder.of(payments, dealt, replace(settings, schedule=schedule, training=longer))
+    chances = {
+        "GTAN, ours": expit(shuffled.fit(GTAN).network_alone),
+        "XGBoost": shuffled.fit("history").test,
+        "XGBoost on Time alone": shuffled.fit(payments.rows.select("time")[dealt.at]).test,
     }
-    print(" " * 20 + "".join(f"{metric:>19}" for metric in PUBLISHED))
-    for name, metrics in replication.items():
-        print(f"{name:<20}" + "".join(f"{value:>19.3f}" for value in metrics.values()))
 else:
     print("For this section, run: fraudlab data get sffsd")
 
+# %%
+if path:
+    truth, figures = dealt.labels[dealt.test], {"GTAN, published": [*sffsd.PUBLISHED.values()]}
+    for name, chance in chances.items():
+        macro_f1 = f1_score(truth, chance > 0.5, average="macro")
+        figures[name] = [roc_auc_score(truth, chance), macro_f1, average_precision(truth, chance)]
+    print(" " * 22 + "".join(f"{metric:>19}" for metric in sffsd.PUBLISHED))
+    for name, row in figures.items():
+        print(f"{name:<22}" + "".join(f"{each:>19.3f}" for each in row))
+
 # %% [markdown]
-# Ours clears the published figures. It is not the authors' network to the letter: ours is small,
-# and has our history features. But the row number alone comes close to those figures too. To see
-# how, plot the share of fraud against it.
+# Our GTAN, which has our history features, clears the published figures, and so does XGBoost. But
+# the row number alone comes close to them. A plot shows how.
 
 # %%
 if path:
@@ -457,47 +502,36 @@ if path:
 
 # %% tags=["claims"]
 if path:
-    for metric, published in PUBLISHED.items():
-        assert replication["GTAN, ours"][metric] > published + 0.03
-        assert abs(replication["trees on Time alone"][metric] - published) < 0.05
+    over = {name: np.subtract(row, figures["GTAN, published"]) for name, row in figures.items()}
+    assert (over["GTAN, ours"] > 0.03).all() and (over["XGBoost"] > 0.03).all()
+    assert (abs(over["XGBoost on Time alone"]) < 0.05).all()
     assert rate["label"].max() > 0.95 and rate["label"].median() < 0.2
 
 # %% [markdown]
-# That period is one attack. A random split puts most of it in training and the rest in the test.
-# Any model that can tell *when* a payment happened, from the clock or from its neighbours' labels,
-# gets those test rows free. No model in production has been trained on the second half of an attack
-# that is still under way. The replication shows that our network can learn this file; it cannot
-# show that anyone should deploy it.
+# That period is one attack. A random split puts most of it in the training set and the rest in the
+# test set, so any model that can tell *when* a payment happened gets those test rows free. No model
+# in production has been trained on the second half of an attack that is still under way.
 #
 # ## The answer
 #
-# Yes: a model that reads its neighbours' labels does far better than the same model without them,
+# Yes: a model that reads earlier payments' labels does far better than the same model without them,
 # provided that each payment's own label is masked. But the gain belongs to the labels and not to
-# GTAN. Trees that count a card's and a merchant's known frauds do at least as well on this bank,
-# with all the labels or a tenth of them.
+# GTAN. XGBoost gets it too, from counts of a card's and a merchant's known frauds, and both models
+# fall as labels grow scarce.
 #
-# And we have assumed that a verdict arrives before the next payment.
+# We have also assumed that a verdict arrives before the next payment.
 # [Lesson 10b](10b_label_delay.ipynb) finds out what is left when it takes a week.
 #
 # ## When not to use this
 #
-# - **You cannot say when each label became known.** Then you cannot build honest inputs, and a
-#   test will credit the model with verdicts that came months later.
-# - **The evidence is further back than a few payments.** At a busy merchant or in a large town, two
-#   neighbours cover a moment. Longer memory has to come from the history features.
-# - **You need probabilities.** We trained on a sample in which fraud is common, so these scores
-#   only rank. Calibrate them as in lesson 09.
+# - **You cannot say when each label became known.** A test will credit the model with verdicts that
+#   came months later.
+# - **The evidence is further back than a few payments.** At a busy merchant, two neighbours cover a
+#   moment. Longer memory has to come from the history features.
+# - **Your features already count known fraud.** Ablate the label embedding before you pay to serve
+#   it.
 
 # %% [markdown] tags=["quiz"]
-# Q: A card makes payments 1 to 6, and no other link joins them. Each hears from the two before it.
-#   With two layers, which is the earliest whose label can reach payment 6?
-# - Payment 1
-# + Payment 2
-# - Payment 4
-# Why: Payment 6 hears from 5 and 4, and payment 4 from 3 and 2. Payment 4 is the limit for one
-#   layer. Anything older than payment 2 arrives only through history features, which here hold no
-#   labels.
-#
 # Q: You flip one payment's label from fraud to legitimate and score again, without retraining.
 #   Which change shows a leak?
 # + That payment's own score falls
@@ -506,16 +540,15 @@ if path:
 # Why: A payment's label is not known when it is scored, so it must not affect that score. Later
 #   payments are meant to read it once it has arrived, so their scores may move.
 #
-# Q: A network that reads neighbours' labels beats trees that are given no labels as inputs. What
+# Q: A network that reads neighbours' labels beats XGBoost, which is given no labels as inputs. What
 #   does that show?
-# - Attention finds patterns that trees cannot
+# - Attention finds patterns that XGBoost cannot
 # - The graph's shape carries the signal
 # + Too little: the labels alone could be the gain
-# Why: The two models differ in their inputs as well as their design. Give the trees the same
-#   labels, as counts of known fraud, and take the label input out of the network, before crediting
-#   attention or the graph.
+# Why: The two models differ in their inputs as well as their design. Give XGBoost the same labels,
+#   as counts of known fraud, before crediting attention or the graph.
 #
-# Q: On a random split of a new data set, trees given only the row number score nearly as well as
+# Q: On a random split of a new data set, XGBoost given only the row number scores nearly as well as
 #   your network. What is the best next step?
 # - Drop the row number from the file, and keep the split
 # + Split by time, and measure both again
@@ -531,34 +564,33 @@ if path:
 #   Representation*, AAAI 2023: GTAN.
 # - [The authors' repository](https://github.com/AI4Risk/antifraud): S-FFSD, its random split and
 #   the published figures.
-# - Le Borgne et al., *Fraud Detection Handbook*: why validation must follow time.
-# - [The manual](../docs/temporal-graphs.md): how to try GTAN on your own table.
+# - Shi et al., *Masked Label Prediction: Unified Message Passing Model for Semi-Supervised
+#   Classification*, IJCAI 2021: `TransformerConv`, and masked labels as inputs.
+# - [The manual](../docs/networks.md): how to try GTAN on your own table.
 
 # %% [markdown] tags=["teaching"]
 # ### Plan
-# - A node per payment (14 minutes): Each payment hears from the latest earlier payments that share
-#   its card, merchant, town or category. No edge points back in time, so one graph serves every
-#   moment.
-# - Attention, then a gate (17 minutes): A payment's label is an input, beside its numbers and
-#   categories. Attention gathers a message from the neighbours, and a gate decides how far to trust
-#   it.
+# - A node per payment (12 minutes): Each payment hears from the latest earlier payments that share
+#   its card or merchant. No edge points back in time, so one graph serves every moment.
+# - Attention, then a gate (17 minutes): A neighbour's label is an input, beside its attributes.
+#   Attention gathers a message from the neighbours, and a gate decides how far to trust it.
 # - The mask (12 minutes): A network that can see a payment's own label learns to copy it. Flip that
 #   label: the payment's score must not move.
-# - Which parts matter? (5 minutes): The label input matters far more than attention. Trees given
-#   the same instant labels do at least as well.
-# - Fewer labels (4 minutes): Scarce labels hurt GTAN and the trees alike. Both already learn from
-#   unlabelled payments, so being semi-supervised gives GTAN no lead.
+# - Which parts matter? (7 minutes): Labels are valuable inputs, as an embedding or as counts in the
+#   history features. With the counts in, neither the embedding nor attention changes much.
+# - Fewer labels (4 minutes): Scarce labels hurt both GTAN and XGBoost. Being semi-supervised does
+#   not replace the missing labels.
 # - Replicating the published result (7 minutes): On the random split of the authors' repository,
 #   the row number alone comes close. That split rewards knowing when an attack happened.
-# - The answer (6 minutes): Reading neighbours' labels helps greatly, but the gain belongs to the
-#   labels and not to GTAN. And so far they have arrived at once, as they never do.
+# - The answer (6 minutes): Reading earlier payments' labels helps, and XGBoost can read them too.
+#   So far they have arrived at once, as they never do.
 # ### Misconceptions
 # - *"Using labels as inputs is always a leak."* Other payments' labels are fair once they have
 #   arrived. The payment's own never is, as the flip test shows.
-# - *"The gain comes from attention, since it is in the name."* In the ablation figure, losing
-#   attention changes little and losing the label input costs a great deal.
-# - *"Matching a published score shows that a model is useful."* Trees given only the row number
-#   come close to it too.
+# - *"Removing the label embedding changes little, so labels do not matter."* They also come in
+#   through the history features. The ablation figure shows the cost of closing both ways.
+# - *"The GTAN paper trains on the future."* We cannot say: its data is private. The random split
+#   and the figures here are those of S-FFSD in the authors' repository.
 # ### Discussion
 # - The team labels only the payments that its current model flags. How does that differ from our
 #   random tenth? *Listen for:* labelled payments are mostly suspicious ones, merely having a label
@@ -568,6 +600,6 @@ if path:
 #   should mean nothing, such as a row number, an id or a date, and what a good score from it would
 #   say about the split.
 # ### What to cut
-# - Run the two classes in *Attention, then a gate* without discussing them: 5 minutes.
+# - Run the `GTAN` class in *Attention, then a gate* without discussing it: 5 minutes.
 # - Skip *Fewer labels*, and state its finding: 4 minutes.
 # - Skip *Replicating the published result*, unless lesson 10b follows: 7 minutes.

@@ -4,19 +4,19 @@
 # > *"That network leans on the verdict for the card's previous payment. Our verdicts take a week.
 # > What is it worth then, and would something simpler do?"*
 #
-# Lesson 10 gave GTAN instant labels. Now it gets them when the bank would, and meets rivals that
-# get exactly the same.
+# Lesson 10 gave GTAN instant labels. Now it gets them when the bank would, as a chargeback or an
+# investigation comes in, and so does XGBoost.
 #
 # After this lesson you will be able to:
 #
 # - count how many of a payment's neighbours have a label in time;
-# - build three fair rivals: trees with the same labels, GraphSAGE, and a neighbour filter;
+# - give a baseline the same labels that a GNN reads;
 # - measure what label delay takes away, and so what faster labels would be worth;
 # - take apart a wonderful score that is no leak.
 #
 # **Before you start:** [lesson 10](10_gtan.ipynb), whose graph, split and network we reuse. One
 # section needs `fraudlab data get sffsd`.
-# **Time:** 60 minutes, with a minute of computing.
+# **Time:** 60 minutes, with about a minute of computing.
 
 # %% tags=["parameters"]
 data = "simulated"
@@ -26,43 +26,48 @@ device = "auto"
 mat_file = ""  # the path of YelpChi.mat or Amazon.mat, if you have one
 
 # %%
-import tempfile
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import torch
-from scipy import io, sparse
+from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
 
 from fraudlab import plots
 from fraudlab.course import check
-from fraudlab.datasets import load_bank, public, sffsd
+from fraudlab.datasets import Table, load_bank, public, sffsd
 from fraudlab.datasets.reviews import read_review_graph
-from fraudlab.evaluation import average_precision
-from fraudlab.features.attributes import review_graph
+from fraudlab.evaluation import average_precision, compare
+from fraudlab.features.temporal_graph import UNKNOWN, TemporalGraph
 from fraudlab.graphs import plan_schedule
-from fraudlab.graphs.payments import UNKNOWN
 from fraudlab.hardware import describe_hardware
-from fraudlab.models.gtan_training import GtanSettings, score_nodes, train_network
-from fraudlab.pipeline.trial import Trial
+from fraudlab.models.gtan import GTAN
+from fraudlab.models.training import TrainingSettings
+from fraudlab.models.xgboost import predict
+from fraudlab.pipeline.ladder import Ladder
+from fraudlab.pipeline.networks import reader_of
+from fraudlab.pipeline.settings import Settings
+from fraudlab.pipeline.split import split_by_time
 
-bank = load_bank(data, rows, seed)
-LINKS = ["card", "merchant", "Merchant_City", "MCC"]
-table = bank.table.before("2020-01-01")  # TabFormer goes on into 2020, but with no fraud
-periods = table.clock[0], "2018-09-01", "2019-01-01"
-trial = Trial.of(table, LINKS, plan_schedule(table).windows, periods, seed, device)
-graph = trial.graph
-print(describe_hardware(device), f"Label delay: {table.mapping.label_delay}.")
+# isort: split
+from torch_geometric.data import Data
+
+bank = load_bank(data, rows, seed).table.before("2020-01-01")  # TabFormer has no fraud in 2020
+print(describe_hardware(device))
 
 # %% [markdown]
 # ## Which labels arrive in time?
 #
-# The graph joins a payment to the *latest* payments that share a link with it. Those are the very
-# ones whose labels are least likely to have come.
+# The graph joins a payment to the *latest* payments on its card and at its merchant. Those are the
+# very ones whose labels are least likely to have come. With a label delay $\Delta$, payment $i$ may
+# read the label of an earlier payment $j$ only if
+#
+# $$t_i - t_j \ge \Delta$$
 #
 # ### Exercise: has the label come? (5 minutes)
-# Payment `i` happened at `clock[i]`, and row `i` of `neighbours` lists earlier payments, with -1 at
-# an empty place; both are NumPy arrays. Return a boolean array in the shape of `neighbours`: True
-# where there is a neighbour and it is at least `delay` older than payment `i`.
+# Payment `i` happened at `clock[i]`, and row `i` of `neighbours` lists earlier payments, padded
+# with -1; both are NumPy arrays. Return a boolean array in the shape of `neighbours`: True where
+# there is a neighbour and it is at least `delay` older than payment `i`.
 
 
 # %% tags=["exercise"]
@@ -81,40 +86,52 @@ label_has_come = check(label_has_come)
 
 # %%
 DELAYS = {"0d": 0, "1h": 3_600, "1d": 86_400, "7d": 604_800}
-clock, earlier = table.clock.to_numpy(), graph.neighbours[:, 1:].numpy()
-fraud = graph.labels.numpy() == 1
-warned = []
-for wait in DELAYS.values():
-    warning = (fraud[earlier] & label_has_come(clock, earlier, wait))[fraud]
-    by_link = warning.reshape(-1, len(LINKS), 2)  # each link has two places
-    warned.append(by_link.any(2).mean(0))
+graph = TemporalGraph.of(bank, windows=[360 * DELAYS["1d"]])
+neighbours = dict(zip(bank.entities, graph.latest(2).swapaxes(0, 1), strict=True))  # [payments, 2]
+
+
+def labels_seen(link, delay):
+    near = neighbours[link]
+    return np.where(label_has_come(graph.clock, near, delay), graph.label[near], UNKNOWN)
+
+
+warned = {
+    link: [
+        (labels_seen(link, wait)[graph.label == 1] == 1).any(1).mean() for wait in DELAYS.values()
+    ]
+    for link in neighbours
+}
 
 # %%
 canvas, axes = plots.figure("A week's delay removes most of the warnings in the graph", height=3)
-axes.plot(list(DELAYS), warned, "o-", label=[f"same {link}" for link in LINKS])
+for link, color in {"card": plots.CARD, "merchant": plots.MERCHANT}.items():
+    axes.plot(list(DELAYS), warned[link], "o-", color=color, label=f"same {link}")
 axes.set(xlabel="label delay", ylabel="frauds with a neighbour\nknown to be fraud", ylim=(0, 1))
 axes.yaxis.set_major_formatter("{x:.0%}")
 axes.legend()
-plots.show(canvas, "Four lines, one per link, that fall towards zero as the delay grows.")
+plots.show(canvas, "Two lines, for card and merchant, that fall towards zero as the delay grows.")
 
 # %% tags=["claims"]
-assert (warned[-1] < 0.4 * warned[0]).all()
-assert warned[0][0] > 0.5
+assert all(line[-1] < 0.4 * line[0] for line in warned.values())
+assert warned["card"][0] > 0.5
 
 # %% [markdown]
 # A thief's payments follow each other closely. By the time that the first one's label comes, the
 # next has long been scored.
 #
-# ## Three rivals
+# ## A baseline with the same labels
 #
-# **Trees with the same labels.** If a network reads labels and its baseline does not, the
-# comparison measures the labels. So beside their history features the trees get each neighbour's
-# label as a column, and for each link the share of fraud among the known labels within two hops.
+# If a GNN reads labels and its baseline does not, the comparison measures the labels. XGBoost's
+# history features already count known fraud over days and weeks. To be sure, we also hand it the
+# neighbours' labels as a column for each link:
+#
+# $$\text{share}_i = \frac{\text{neighbours known to be fraud}}
+# {\text{neighbours with a known label}}$$
 #
 # ### Exercise: labels as a column (5 minutes)
 # Each row of the tensor `seen` holds the labels around one payment: 0, 1, or 2 for unknown. Return
-# each row's share of fraud among the labels that are known. With none known, return NaN, which the
-# trees can tell from a clean record.
+# a tensor of each row's share. With no label known, return NaN, which XGBoost can tell from a clean
+# record.
 
 
 # %% tags=["exercise"]
@@ -127,26 +144,15 @@ def share_of_known_fraud(seen):
 
 share_of_known_fraud = check(share_of_known_fraud)
 
-# %%
-batch = torch.from_numpy(trial.tested[:1_000])
-behind_card = graph.labels_seen(batch, graph.two_hops(batch))[:, graph.link == 1].flatten(1)
-columns = trial.history_and_labels
-packaged = columns["card.two_hop_fraud_share"][trial.split.test][:1_000]
-agrees = np.allclose(share_of_known_fraud(behind_card), packaged, equal_nan=True)
-print(f"{columns.width - trial.history.width} columns of labels. Equal to yours: {agrees}")
-
-# %% tags=["claims"]
-assert agrees
-
 # %% [markdown]
-# Some of those columns go further than the graph does. They skip the payments that are still
-# waiting, and read the latest labels that *have* come, however far back.
+# A column can also go further than the graph does: skip the payments that are still waiting, and
+# read the latest label that *has* come, however far back.
 #
 # ### Stretch: the latest label that has come (10 minutes)
-# The Polars table `payments` has `time`, in increasing order with no ties, a `key` such as the
-# card, and a `label` that may be null. Return a Series that gives each row the label of the latest
-# labelled payment with the same key that is at least `delay` older, or null if there is none.
-# `delay` is a number above zero. Lesson 02's as-of join will do it.
+# The Polars table `payments` has `time`, in increasing order, a `key` such as the card, and a
+# `label` that may be null. Return a Series that gives each row the label of the latest labelled
+# payment with the same key that is at least `delay` older, or null if there is none. `delay` is a
+# number above zero. An as-of join, `join_asof`, will do it.
 
 
 # %% tags=["exercise"]
@@ -161,292 +167,290 @@ def latest_arrived_label(payments, delay):
 
 latest_arrived_label = check(latest_arrived_label)
 
-# %% [markdown]
-# **GraphSAGE** is the plain graph network, with no attention or gate: one matrix for the node, and
-# another for the mean of its neighbours. Lesson 08's `SAGEConv` was the same layer with a maximum.
-# We put its layer in GTAN's place and leave the inputs, labels and training alone.
-
-# %% tags=["from-package"]
-from fraudlab.models.gtan import SageMean
-
-# %% [markdown]
-# **A neighbour filter.** A thief's payment is surrounded by legitimate ones, and a mean drowns it
-# in them. Dou and colleagues call this **camouflage**. Their CARE-GNN trains a small judge to
-# predict a node's label from its own features, and keeps only the neighbours that the judge rates
-# most like the node.
-#
-# ### Exercise: keep the most alike (5 minutes)
-# `suspicion` is the judge's score for every node, and row `i` of `offered` lists the candidate
-# neighbours of node `i`; both are torch tensors. Return a tensor of [nodes, `keep`]: for each node,
-# the `keep` candidates whose suspicion is closest to its own, closest first. There are no ties.
-# `offered.gather(1, at)` picks from each row the columns that the same row of `at` names.
-
-
-# %% tags=["exercise"]
-def most_alike(suspicion, offered, keep):
-    # HINT: `argsort` the absolute differences along each row, then `gather` from `offered`.
-    # BEGIN SOLUTION
-    distance = (suspicion[offered] - suspicion[:, None]).abs()
-    return offered.gather(1, distance.argsort(1)[:, :keep])
-    # END SOLUTION
-
-
-most_alike = check(most_alike)
-
 # %%
-suspicion = torch.tensor([0.9, 0.1, 0.7, 0.2])
-offered = torch.tensor([[1, 2, 3], [0, 2, 3], [0, 1, 3], [0, 1, 2]])
-print("Each of four nodes keeps:", most_alike(suspicion, offered, 1).flatten().tolist())
+columns = {}
+for link in neighbours:
+    seen = torch.from_numpy(labels_seen(link, DELAYS["7d"]))
+    columns[f"{link}.neighbours_share"] = share_of_known_fraud(seen).numpy()
+    by_link = bank.rows.select("label", time=bank.clock, key=link)
+    columns[f"{link}.latest_label"] = latest_arrived_label(by_link, DELAYS["7d"])
+label_columns = pl.DataFrame(columns).cast(pl.Float32)
 
 # %% [markdown]
-# The two suspicious nodes keep each other, and so do the two quiet ones. `trial.filtered_graph`
-# does this for each link, keeping two of the latest four payments, and GraphSAGE runs on what is
-# left. Its judge is a logistic regression. This is only in the manner of CARE-GNN, which trains its
-# judge with the network and tunes the number kept by reinforcement learning.
-#
-# ## The judgement
-#
-# All five models get the same payments, and each label a week late. The three networks differ only
-# in their layer or their neighbours.
-
+# The delay is part of a table's mapping, and three things obey it: the history features, the labels
+# in a network's batches, and the gaps that the split leaves before its validation and test sets. We
+# build a `Ladder` for each of three delays, all with the same test set, and look first at a week.
+# Besides GTAN alone, we score its *blend* with XGBoost: a weighted mean of their log-odds.
 
 # %%
-def contest(trial):
-    sage = GtanSettings(layer=SageMean)
-    return {
-        "trees with history": trial.tree_scores(trial.history),
-        "trees + neighbours' labels": trial.tree_scores(trial.history_and_labels),
-        "GraphSAGE": trial.network_scores(sage),
-        "filtered GraphSAGE": trial.network_scores(sage, trial.filtered_graph()),
-        "GTAN": trial.network_scores(),
-    }
+training = TrainingSettings(most_steps=300, check_every=100, batch_size=256, fanouts=(2, 2))
+settings = Settings(model="history", training=training, seed=seed, device=device)
 
 
-scored = contest(trial)
+def ladder_with(delay, table, periods, settings):
+    table = Table(table.rows, replace(table.mapping, label_delay=delay))
+    split = split_by_time(table, *periods, 25_000, seed, tested_rows=10_000)
+    return Ladder.of(table, split, settings)
+
+
+periods = bank.clock[0], "2018-09-01", "2019-01-01"
+ladders = {delay: ladder_with(delay, bank, periods, settings) for delay in ("0d", "1d", "7d")}
+gtans = {delay: ladder.fit("gtan") for delay, ladder in ladders.items()}
 
 # %%
-level = trial.compare(scored, by="card")
-gain = trial.compare(scored, by="card", against="trees with history")
-title = "With labels a week late, no graph network beats the trees"
-canvas, (left, right) = plots.figure(title, 2, height=3, sharey=True)
+week = ladders["7d"]
+with_labels = week.features["history"].hstack(label_columns[week.split.at])
+scored = {
+    "XGBoost": week.fit("history").test,
+    "XGBoost + neighbours' labels": week.fit(with_labels).test,
+    "GTAN": gtans["7d"].network_alone,
+    "GTAN blended with XGBoost": gtans["7d"].test,
+}
+level, gain = week.compare(scored), week.compare(scored, against="XGBoost")
+title = "With labels a week late, the neighbours' labels add little to history features"
+canvas, (left, right) = plots.figure(title, 2, height=2.8, sharey=True)
 plots.intervals(left, level, "average precision in 2019")
-plots.intervals(right, gain, "gain over trees with history", gains=True)
-plots.show(canvas, "Average precision with intervals. The three networks are below both trees.")
+plots.intervals(right, gain, "gain over XGBoost", gains=True)
+plots.show(canvas, "Four models with intervals. XGBoost gains almost nothing from the new columns.")
 
 # %% tags=["claims"]
-networks = [gain[name].value for name in ("GraphSAGE", "filtered GraphSAGE", "GTAN")]
-assert max(networks) < min(0, gain["trees + neighbours' labels"].value)
-assert abs(gain["trees + neighbours' labels"].value) < 0.05
+assert abs(gain["XGBoost + neighbours' labels"].value) < 0.05
 
 # %% [markdown]
-# The neighbours' labels add next to nothing to trees that already count a card's and a merchant's
-# known frauds. The networks are small and briefly trained, and their order can change with the
-# seed, so this does not rank the three designs. It does show that none of them has earned a place
-# beside the trees.
+# The new columns add little, as the first figure foretold. GTAN has every input that XGBoost has,
+# but in our runs it is behind on this bank, and by more than with instant labels. Blending is no
+# guarantee of a gain either, since the weight is chosen on the validation set's few frauds.
 #
 # ## What the delay takes away
 #
-# Next we train GTAN on instant labels, as in lesson 10, and use it where they come late. That is
-# what happens to a model developed on a table in which every label is already filled in. The trees
-# are fitted afresh for each delay.
+# We have a model for each delay. Next we also take the two that were trained on instant labels, and
+# use them where labels come late. That is what happens to a model developed on an export in which
+# every label is already filled in.
+
 
 # %%
-instant = trial.with_delay("0d").train()
-network_line, trees_line = [], []
-for delay in DELAYS:
-    late = trial.with_delay(delay)
-    network_line.append(trial.average_precision(score_nodes(instant, late.graph, late.tested)))
-    trees_line.append(trial.average_precision(late.tree_scores(late.history_and_labels)))
-curve = {"GTAN trained on instant labels": network_line, "trees + neighbours' labels": trees_line}
+def scores_at(ladder, fitted):
+    """XGBoost's and GTAN's scores from `fitted`, on the inputs that `ladder` allows."""
+    at, span = ladder.split.at[ladder.split.test], ladder.span
+    features = ladder.features["history"][ladder.split.test]
+    reader = reader_of(fitted.network, ladder.table, span.first, span.features)
+    return predict(fitted.trees[0], features), reader.log_odds(at, features)
+
+
+truth, weights = week.split.labels[week.split.test], week.split.weights[week.split.test]
+honest, hasty = [], []
+for delay, ladder in ladders.items():
+    own = ladder.fit("history").test, gtans[delay].network_alone
+    honest.append([average_precision(truth, each, weights) for each in own])
+    hasty.append([average_precision(truth, s, weights) for s in scores_at(ladder, gtans["0d"])])
+honest, hasty = np.transpose(honest), np.transpose(hasty)  # [model, delay]
 
 # %%
-canvas, axes = plots.figure("Delay costs both, most of all the model trained without it", height=3)
-for name, line in curve.items():
-    axes.plot(list(DELAYS), line, "o-", label=name)
-axes.plot("7d", level["GTAN"].value, "D", label="GTAN trained on late labels")
-axes.set(xlabel="label delay", ylabel="average precision in 2019", ylim=(0, 1))
-axes.legend(loc="lower left")
-plots.show(canvas, "Two lines fall as the delay grows. GTAN's falls further than the trees'.")
+title = "Delay costs both models, and costs more if they were trained without it"
+canvas, panels = plots.figure(title, 2, height=3.2, sharey=True)
+for number, (axes, name) in enumerate(zip(panels, ["XGBoost", "GTAN"], strict=True)):
+    axes.plot(list(ladders), honest[number], "o-", label="trained with that delay")
+    axes.plot(list(ladders), hasty[number], "s--", label="trained on instant labels")
+    axes.set(title=name, xlabel="label delay", ylim=(0, 1))
+panels[0].set_ylabel("average precision in 2019")
+panels[0].legend(loc="lower left")
+plots.show(
+    canvas, "In both panels two lines fall with the delay, and the dashed one falls further."
+)
 
 # %% tags=["claims"]
-gtan_loses, trees_lose = (line[0] - line[-1] for line in curve.values())
-assert gtan_loses > trees_lose > 0.05
-assert curve["GTAN trained on instant labels"][0] - level["GTAN"].value > 0.08
-assert trees_lose > max(each.value for each in gain.values()) + 0.03
+assert (honest[:, 0] - honest[:, -1] > 0.05).all()
+assert (hasty[:, -1] < honest[:, -1] - 0.1).all()
 
 # %% [markdown]
-# The left end of GTAN's line is what lesson 10 would have promised the team. The right end is what
-# they would get. The diamond is the GTAN of the last section, trained with the true delay. It is
-# the honest figure, and it too falls well short of the promise.
+# The left end of each panel is what instant labels would promise the team. The right end of the
+# dashed line is what they would get: the model has learnt that a burst soon shows a fraud label,
+# and is reassured when none comes. Training with the true delay wins much of that back. The rest is
+# the price of slow labels.
 #
 # ## S-FFSD in time order
 #
-# Now S-FFSD without lesson 10's random split: fit on the first 70% of the rows, validate on the
-# next 10%, and test on the labelled payments of the last 20%. The file does not say when labels
-# came, so we begin by granting them at once. It has a payer and a payee where the bank has a card
-# and a merchant.
-#
-# Two more models join the contest:
-#
-# - **Refitted trees** are fitted again six times during the test, each time on the labels known by
-#   then. Refitting led when we held this contest on the first 80% alone, so it was our choice
-#   before we saw the test. The networks are not refitted, so compare them with the other trees.
-# - **A rule** repeats the payee's latest label. It is your stretch exercise.
-
+# Now S-FFSD without lesson 10's random split: train on the first 70% of the rows, validate on the
+# next 10%, and test on the labelled payments of the last 20%. It has a payer and a payee where the
+# bank has a card and a merchant. The file does not say when labels came, so we begin by granting
+# them at once. We add a rule that needs no training: repeat the payee's latest label.
 
 # %%
-def rule_scores(trial, delay):
-    by_payee = trial.table.rows.select("time", "label", key="payee")
-    return pl.Series(latest_arrived_label(by_payee, delay)).fill_null(0)[trial.tested]
-
-
 if path := public.find("sffsd"):
     payments = sffsd.read_sffsd(path)
+    schedule = replace(plan_schedule(payments), windows=sffsd.WINDOWS)
     by_time = 0, 0.7 * len(payments), 0.8 * len(payments)
-    last = Trial.of(payments, sffsd.LINKS, sffsd.WINDOWS, by_time, seed, device)
+    setup = payments, by_time, replace(settings, schedule=schedule)
+    at_once = ladder_with(0, *setup)
+    tested, gtan = at_once.split.at[at_once.split.test], at_once.fit("gtan")
+    by_payee = payments.rows.select("time", "label", key="payee")
     results = {
-        "refitted trees": last.refitted_tree_scores(last.history_and_labels),
-        **contest(last),
-        "payee's latest label": rule_scores(last, delay=1),
+        "XGBoost": at_once.fit("history").test,
+        "GTAN": gtan.network_alone,
+        "GTAN blended with XGBoost": gtan.test,
+        "payee's latest label": latest_arrived_label(by_payee, 1).fill_null(0)[tested],
     }
-    refitted = last.average_precision(results["refitted trees"])
-    print(f"Refitted trees have an average precision of {refitted:.3f}")
+    label, payee = payments.rows["label"][tested], payments.rows["payee"][tested]
+    print(f"XGBoost's average precision: {average_precision(label, results['XGBoost']):.3f}")
 else:
     print("For this section, run: fraudlab data get sffsd")
 
 # %% [markdown]
-# A score that good calls for suspicion. The trees' columns pass lesson 10's flip test: flip a
-# payment's own label, and every later one, and none of its columns changes. So look at what is
-# being caught. We score again without the two payees that have most fraud.
+# A score that good calls for suspicion. It is no leak: flip a payment's own label, and every later
+# one, and none of its features changes. So look at what is being caught.
+#
+# ### Exercise: leave out the worst (5 minutes)
+# `group` and `label` are Polars Series with a value for each payment, such as its payee, and 1 for
+# fraud. Find the `count` groups with the most frauds; there are no ties. Return a boolean Series
+# that is True for every payment outside those groups.
+
+
+# %% tags=["exercise"]
+def outside_worst(group, label, count):
+    # HINT: `filter` the frauds, take `value_counts(sort=True)`, and negate `is_in` of a list.
+    # BEGIN SOLUTION
+    worst = group.filter(label == 1).value_counts(sort=True).to_series().head(count)
+    return ~group.is_in(worst.to_list())
+    # END SOLUTION
+
+
+outside_worst = check(outside_worst)
 
 # %%
 if path:
-    elsewhere = last.away_from_worst("payee", 2)
-    in_attack = 1 - elsewhere.weights @ last.truth / last.truth.sum()
-    print(f"{last.truth.mean():.0%} of the test is fraud; {in_attack:.0%} of that is at 2 payees.")
-    whole, rest = last.compare(results, by="payee"), elsewhere.compare(results, by="payee")
-    title = "One attack inflates S-FFSD's scores, and no network pulls ahead of the trees"
-    canvas, (left, right) = plots.figure(title, 2, height=3.6, sharey=True, sharex=True)
+    elsewhere = outside_worst(payee, label, 2)
+    in_attack = label.filter(~elsewhere).sum() / label.sum()
+    print(
+        f"{label.mean():.0%} of the test set is fraud, and {in_attack:.0%} of that is at 2 payees"
+    )
+    whole, rest = compare(label, results, payee), compare(label, results, payee, weights=elsewhere)
+    title = "One attack inflates every score on S-FFSD"
+    canvas, (left, right) = plots.figure(title, 2, height=2.8, sharey=True, sharex=True)
     plots.intervals(left, whole, "average precision, all payees")
     plots.intervals(right, rest, "without those two payees")
-    plots.show(canvas, "Seven models with wide intervals. Most fall far without the two payees.")
+    plots.show(canvas, "Four models with wide intervals. All fall without the two payees.")
 
 # %% tags=["claims"]
 if path:
-    middle = len(last.tested) // 2
-    own_or_later = pl.int_range(pl.len()) >= last.tested[middle]
-    label = pl.when(own_or_later).then(1 - pl.col("label")).otherwise("label").cast(pl.Int8)
-    flipped = payments.with_rows(payments.rows.with_columns(label=label))
-    again = Trial.of(flipped, sffsd.LINKS, sffsd.WINDOWS, by_time, seed, device)
-    assert np.array_equal(
-        *(t.history_and_labels[t.split.test].row(middle) for t in (last, again)), equal_nan=True
-    )
-    assert whole["refitted trees"].value > 0.95 and in_attack > 0.8
-    assert np.median([whole[name].value - rest[name].value for name in results]) > 0.2
-    assert whole["payee's latest label"].value > 0.75
-    attack = (elsewhere.weights == 0) & (last.truth == 1)
-    assert results["payee's latest label"].to_numpy()[attack].mean() > 0.95
-    for part in (whole, rest):
-        best_network = max(part[name].value for name in ("GraphSAGE", "filtered GraphSAGE", "GTAN"))
-        assert best_network < part["trees + neighbours' labels"].value + 0.03
+    middle = len(tested) // 2
+    own_or_later = pl.int_range(pl.len()) >= tested[middle]
+    flip = pl.when(own_or_later).then(1 - pl.col("label")).otherwise("label").cast(pl.Int8)
+    again = ladder_with(0, payments.with_rows(payments.rows.with_columns(label=flip)), *setup[1:])
+    both = [each.features["history"][each.split.test].row(middle) for each in (at_once, again)]
+    assert np.array_equal(*both, equal_nan=True)
+    assert whole["XGBoost"].value > 0.93 and in_attack > 0.8
+    assert all(rest[name].value < whole[name].value for name in results)
+    assert rest["XGBoost"].value < whole["XGBoost"].value - 0.2
+    assert results["payee's latest label"].filter(~elsewhere & (label == 1)).mean() > 0.95
 
 # %% [markdown]
-# Most of the test's fraud is one attack, the one that lesson 10 plotted, and with instant labels
-# even the rule catches it. So the test holds, in effect, very few events. The intervals resample
-# payees to allow for that, which is why they are wide. We chose the right-hand slice after seeing
-# the test, so treat it as a diagnosis.
+# Most of the test set's fraud is one attack, the one that lesson 10 plotted, and with instant
+# labels even the rule catches it. So the test holds, in effect, very few events. The intervals
+# resample payees to allow for that, which is why they are wide. We chose the right-hand slice after
+# seeing the test set, so treat it as a diagnosis.
 #
-# Here is average precision under a label delay again, for the trees with neighbours' labels and for
-# the rule. The delay is counted in payments, because the file has no clock.
+# Here is average precision under a label delay again. The delay is counted in payments, because the
+# file has no clock.
 
 # %%
 if path:
-    falling = {0: results["trees + neighbours' labels"]}
-    for delay in (100, 1_000):
-        late = last.with_delay(delay)
-        falling[delay] = late.tree_scores(late.history_and_labels)
-    print("delay    trees   without the two payees   the rule")
+    print("delay  XGBoost   without the two payees   the rule")
     lost = {}
-    for delay, scores in falling.items():
-        rule = rule_scores(last, max(delay, 1))
-        pairs = (last, scores), (elsewhere, scores), (last, rule)
-        lost[delay] = [part.average_precision(column) for part, column in pairs]
+    for delay in (0, 100, 1_000):
+        scores = (ladder_with(delay, *setup) if delay else at_once).fit("history").test
+        rule = latest_arrived_label(by_payee, max(delay, 1)).fill_null(0)[tested]
+        cases = (scores, None), (scores, elsewhere), (rule, None)
+        lost[delay] = [average_precision(label, *case) for case in cases]
         print("{:>5,}{:>9.3f}{:>25.3f}{:>11.3f}".format(delay, *lost[delay]))
 
 # %% tags=["claims"]
 if path:
-    assert all(late < at_once - 0.03 for late, at_once in zip(lost[1_000], lost[0], strict=True))
+    assert all(late < early - 0.03 for late, early in zip(lost[1_000], lost[0], strict=True))
     labelled = payments.rows.group_by("payer").agg(pl.col("label").is_not_null().mean(), pl.len())
     assert labelled.filter(pl.col("len") > 1)["label"].is_in([0.0, 1.0]).mean() > 0.9
 
 # %% [markdown]
-# Every column falls. One more caution applies to all figures on this file, the published ones too:
-# only labelled payments can be marked, and those are no random sample. Nearly every payer has all
-# its payments labelled or none. [The manual](../docs/performance.md) adds GTAN's own results on
-# this file under a delay, with fewer labels and with parts removed.
+# Every column ends lower. One more caution applies to all figures on this file, the published ones
+# too: only labelled payments can be marked, and those are no random sample. Nearly every payer has
+# all its payments labelled or none. [The manual](../docs/performance.md) adds XGBoost refitted
+# during the test, and GTAN under these delays.
 #
-# ## The other rivals
+# ## Graphs without a clock
 #
-# The GTAN paper also compares itself with these. We have not run them. Each adds one idea, and you
-# have now met most of those ideas.
+# The GTAN paper compares itself with other fraud GNNs, which we have not run. Several answer
+# **camouflage**: a fraudster surrounds itself with legitimate neighbours, and a mean drowns the
+# signal in them.
 #
-# | Model | Finds | Its idea | Nearest here |
-# |---|---|---|---|
-# | GEM, 2018 | Malicious accounts | Accounts and devices; attention over node types | Lesson 09 |
-# | FdGars, 2019 | App review fraud | A plain average over neighbours | GraphSAGE |
-# | Player2Vec, 2019 | Key forum users | Attention over kinds of path | Lesson 11b |
-# | Semi-GNN, 2019 | Financial fraud | Attention over neighbours, then over views | Lesson 09 |
-# | GraphConsis, 2020 | Any fraud | Sample neighbours that resemble the node | The filter |
-# | PC-GNN, 2021 | Rare fraud | Balance the classes, then choose neighbours | The filter |
+# | Model | Its idea |
+# |---|---|
+# | GEM, 2018 | Accounts and devices, with attention over node types |
+# | FdGars, 2019 | A plain graph convolution over app reviewers |
+# | Player2Vec, 2019 | Attention over kinds of path |
+# | Semi-GNN, 2019 | Attention over neighbours, then over views |
+# | GraphConsis, 2020 | Sample the neighbours that resemble the node |
+# | CARE-GNN, 2020 | Learn a similarity from labels, and keep the most similar neighbours |
+# | PC-GNN, 2021 | Sample against class imbalance, then choose neighbours |
 #
-# Such models are often measured on two graphs: **YelpChi**, of spam reviews, and **Amazon**, of
-# reviewers. Each is a MATLAB file with features, labels and three relations. They have no times, so
-# no test on them can show a delay, and their edges run both ways, so a label can come home in two
-# hops. Set `mat_file` to run GTAN on one, with two random neighbours per relation.
+# Such models are often measured on **YelpChi**, a graph of spam reviews, and **Amazon**, a graph of
+# reviewers. Neither has times, so no test on them can show a label delay. The task is transductive:
+# the test nodes are in the graph during training, with their labels hidden.
 #
-# Without it we write a small file of noise in the same layout, where nothing can honestly beat
-# chance. The test nodes' labels are taken out of the graph. The validation nodes' labels stay in,
-# so only the mask keeps their score from being perfect.
+# If you have either file, set `mat_file` to run GTAN on it. The whole graph is one batch, with two
+# random neighbours per relation.
 
 # %%
-rng = np.random.default_rng(seed)
-with tempfile.TemporaryDirectory() as folder:
-    halves = {f"net_{n}": sparse.random_array((2_000,) * 2, density=4e-4, rng=rng) for n in "abc"}
-    noise = {"features": rng.random((2_000, 8)), "label": rng.random((1, 2_000)) < 0.15}
-    io.savemat(f"{folder}/noise.mat", noise | {name: a + a.T for name, a in halves.items()})
-    reviews = review_graph(read_review_graph(mat_file or f"{folder}/noise.mat"), seed=seed)
+if mat_file:
+    reviews, rng = read_review_graph(mat_file), np.random.default_rng(seed)
+    edges = []
+    for number, matrix in enumerate(reviews.relations.values()):
+        degree = np.diff(matrix.indptr)
+        target = np.flatnonzero(degree).repeat(2)
+        source = matrix.indices[matrix.indptr[target] + rng.integers(degree[target])]
+        edges.append(np.stack([source, target, np.full_like(target, number)]))
+    edges, x = torch.from_numpy(np.hstack(edges)).long(), torch.from_numpy(reviews.features)
+    x = x.sign() * x.abs().log1p()
+    x = (x - x.mean(0)) / x.std(0).clamp(min=1e-6)
+    static = Data(x, edges[:2], torch.eye(len(reviews.relations))[edges[2]], features=x)
+    static.num_sampled_nodes, static.num_sampled_edges = [len(x), 0], [edges.shape[1], 0]
+
+# %% [markdown]
+# Edges now run both ways, so a node's label can come home in two hops. So each step masks a random
+# half of the training labels everywhere, and predicts them from the other half.
 
 # %%
-nodes = rng.permutation(np.flatnonzero(reviews.labels != UNKNOWN))
-fitting, validation, tested = np.split(nodes, [len(nodes) * 5 // 10, len(nodes) * 6 // 10])
-truth = reviews.labels.numpy().copy()
-reviews.labels[tested] = UNKNOWN
-network = train_network(reviews, fitting, validation, seed=seed, device=device)
-found = {}
-for name, part in {"validation": validation, "test": tested}.items():
-    found[name] = average_precision(truth[part], score_nodes(network, reviews, part))
-    print(f"{name:<11}average precision {found[name]:.3f}; chance gives {truth[part].mean():.3f}")
-
-# %% tags=["claims"]
-assert mat_file or abs(found["test"] - truth[tested].mean()) < 0.06
-assert mat_file or found["validation"] < truth[validation].mean() + 0.15
+if mat_file:
+    torch.manual_seed(seed)
+    y = torch.from_numpy(reviews.labels).nan_to_num(UNKNOWN).long()
+    in_training = (torch.rand(len(y)) < 0.6) & (y != UNKNOWN)
+    known, network = y.where(in_training, UNKNOWN), GTAN(static)
+    optimiser = torch.optim.AdamW(network.parameters(), lr=0.01)
+    for _ in range(100):
+        masked = in_training & (torch.rand(len(y)) < 0.5)
+        static.label = known.masked_fill(masked, UNKNOWN)
+        optimiser.zero_grad()
+        log_loss(network(static)[masked, 0], y[masked].float()).backward()
+        optimiser.step()
+    static.label, in_test = known, ~in_training & (y != UNKNOWN)
+    found = average_precision(y[in_test], network.eval()(static).detach()[in_test, 0])
+    print(f"Test average precision {found:.3f}; chance gives {y[in_test].float().mean():.3f}")
+else:
+    print("To run GTAN on YelpChi or Amazon, set `mat_file` in the first cell.")
 
 # %% [markdown]
 # ## The answer
 #
-# Much less than it seemed, and something simpler does better. GTAN's strength is the label of a
-# payment made just before, and a week's delay removes most of those. Trees with history features
-# beat all three networks on the bank, and on S-FFSD none pulls ahead of the trees even with instant
-# labels.
+# Less than it seemed, and far less if it was trained on instant labels. GTAN's idea is to read the
+# label of a payment made just before, and a week's delay removes most of those. XGBoost is hurt
+# too, but it is simpler, and on this bank GTAN gave us no reason to replace it. Whichever you use,
+# train it with the delay that it will meet.
 #
 # The delay curve has a use of its own. It prices faster verdicts, such as a text message to the
-# cardholder, in the same units as a better model. Here the step from a week to no delay is worth
-# more than anything that a graph added.
+# cardholder, in the same units as a better model.
 #
 # ## When not to use this
 #
 # - **Labels take longer than a burst lasts.** Draw this lesson's first figure for your own table
-#   before you train anything. If few warnings arrive in time, a label input has nothing to read.
+#   before you train anything. If few warnings arrive in time, a label embedding has little to read.
 # - **Your test period is one event.** Count frauds by payee and by day, and resample by whichever
 #   holds them together.
 # - **Your delay varies.** We gave every label the same one. If fraud is reported sooner than
@@ -457,16 +461,16 @@ assert mat_file or found["validation"] < truth[validation].mean() + 0.15
 #   days. What will GTAN read from the card's two previous payments during a burst?
 # - Fraud labels, from the burst's second payment on
 # - Fraud labels, but only if it has a second layer
-# + No fraud label, but their numbers and categories
+# + No fraud label, but their attributes
 # Why: No label from the burst arrives before the burst ends. A second layer reaches a few more
 #   payments, but it cannot make a label come sooner. Amounts and pace are visible at once.
 #
 # Q: A model was developed on an export with every label filled in, and will run where labels take a
 #   week. Which test tells you what to expect?
-# + Hide from each payment the labels under a week old, in training and testing
-# - Leave a week's gap between the fitting period and the start of the test
+# + Hide from each payment the labels under a week old
+# - Leave a week's gap between the training set and the test set
 # - Flip each test payment's own label, and check that its score stays the same
-# Why: The gap keeps late labels out of fitting, but test payments would still read the labels of
+# Why: The gap keeps late labels out of training, but test payments would still read the labels of
 #   the test payments just before them. The flip test checks only a payment's own label.
 #
 # Q: A test has 2,000 frauds, of which 1,800 hit one payee in one afternoon. Why would an interval
@@ -478,61 +482,55 @@ assert mat_file or found["validation"] < truth[validation].mean() + 0.15
 #   or missed together. Resampling payees sometimes leaves the attack out, and shows how much rests
 #   on it.
 #
-# Q: A fraud looks ordinary to the filter's judge. Its candidates are two obvious frauds and two
-#   ordinary payments, and the filter keeps two. Which?
-# - The two frauds, since they are the most suspicious
-# - One of each, so that the classes are balanced
-# + The two ordinary payments, since they are most like it
-# Why: The filter keeps what resembles the node, not what is suspicious. When the judge is fooled by
-#   the node itself, the filter throws away the very neighbours that would have given it away.
+# Q: A GNN that reads labels leads on YelpChi. What can that result not tell your bank?
+# - Whether it can use several relations
+# - Whether it can learn when fraud is the smaller class
+# + What it is worth when labels come late
+# Why: YelpChi has three relations and class imbalance, but no times. A review can read the label
+#   of a neighbour that was written a minute earlier, or a year later.
 
 # %% [markdown]
 # ## Further reading
 #
 # - Dou et al., *Enhancing Graph Neural Network-based Fraud Detectors against Camouflaged
 #   Fraudsters*, CIKM 2020: CARE-GNN, and the YelpChi and Amazon graphs.
-# - Liu et al., *Alleviating the Inconsistency Problem of Applying Graph Neural Network to Fraud
-#   Detection*, SIGIR 2020: GraphConsis.
 # - Liu et al., *Pick and Choose: A GNN-based Imbalanced Learning Approach for Fraud Detection*,
 #   The Web Conference 2021: PC-GNN.
 # - Xiang et al., *Semi-supervised Credit Card Fraud Detection via Attribute-driven Graph
-#   Representation*, AAAI 2023: the comparison with all of these.
+#   Representation*, AAAI 2023: the comparison with these models.
+# - Le Borgne et al., *Fraud Detection Handbook*: validation with a label delay.
 
 # %% [markdown] tags=["teaching"]
 # ### Plan
 # - Which labels arrive in time? (11 minutes): A payment's neighbours are the latest payments like
 #   it, so their labels are the least likely to have come. A week's delay removes most of the
 #   warnings.
-# - Three rivals (17 minutes): A fair rival gets the same labels at the same time. Try trees with
-#   those labels as columns, a plain graph network, and one that filters its neighbours.
-# - The judgement (4 minutes): With labels a week late, no graph network beats the trees.
-#   Neighbours' labels add next to nothing to history features.
-# - What the delay takes away (6 minutes): A model developed on instant labels promises far more
+# - A baseline with the same labels (14 minutes): A fair baseline gets the same labels at the same
+#   time. A week late, the neighbours' labels add little to history features.
+# - What the delay takes away (8 minutes): A model developed on instant labels promises far more
 #   than it delivers. Train and test with the delay that you really have.
-# - S-FFSD in time order (11 minutes): A wonderful score need not be a leak: here one attack holds
-#   most of the test's fraud. Resample by whatever holds the frauds together.
-# - The other rivals (5 minutes): Most published fraud networks add one idea to attention or to
-#   choosing neighbours. Their usual benchmarks have no clock, so they cannot show a delay.
-# - The answer (6 minutes): With late labels GTAN is worth much less than it seemed, and trees do
-#   better. Here, faster labels are worth more than anything that a graph added.
+# - S-FFSD in time order (16 minutes): A wonderful score need not be a leak: here one attack holds
+#   most of the test set's fraud. Resample by whatever holds the frauds together.
+# - Graphs without a clock (5 minutes): Most published fraud GNNs add one idea to attention or to
+#   choosing neighbours. Their usual benchmarks have no times, so they cannot show a delay.
+# - The answer (6 minutes): With late labels GTAN is worth less than it seemed, and so is
+#   XGBoost. The delay curve says what faster labels would be worth.
 # ### Misconceptions
 # - *"A split by time makes the test honest."* Each test payment must also wait for its neighbours'
-#   labels. Both ends of GTAN's line in the delay figure come from the same split by time.
+#   labels. Both ends of each line in the delay figure come from a split by time.
+# - *"Only a GNN is hurt by late labels."* XGBoost's history features count known fraud, and its
+#   panel of the delay figure falls too.
 # - *"Thousands of frauds make a reliable test."* Not if most are one event. On S-FFSD the intervals
 #   are wide, and scores fall when two payees are left out.
-# - *"The figure ranks the three networks."* They are small and briefly trained, and their order can
-#   change with the seed. The finding is that the trees lead all three.
 # ### Discussion
-# - The bank can fund either a graph network or text messages that ask cardholders to confirm a
-#   payment. How would you use the delay figure to choose? *Listen for:* compare the trees' gain
-#   from a shorter delay with the network's gain at today's delay; only some payments would get a
-#   message, and not everyone replies, so the figure is an upper limit.
+# - The bank can fund either a GNN or text messages that ask cardholders to confirm a payment. How
+#   would you use the delay figure to choose? *Listen for:* compare XGBoost's gain from a shorter
+#   delay with the network's gain at today's delay; only some payments would get a message, and not
+#   everyone replies, so the figure is an upper limit.
 # - Fraud is reported within days, but a payment counts as legitimate only after months without a
-#   dispute. What does that do to a share of known fraud? *Listen for:* recent known labels are
+#   chargeback. What does that do to a share of known fraud? *Listen for:* recent known labels are
 #   nearly all fraud, so the share is inflated; record each label's own arrival time, and train on
 #   what was known.
 # ### What to cut
-# - In *Three rivals*, describe the neighbour filter and run its exercise without discussing it: 7
-#   minutes.
-# - Skip *S-FFSD in time order*: 11 minutes.
-# - Leave *The other rivals* as reading: 5 minutes.
+# - Skip *S-FFSD in time order*: 16 minutes.
+# - Leave *Graphs without a clock* as reading: 5 minutes.
