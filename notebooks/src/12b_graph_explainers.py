@@ -100,10 +100,7 @@ alerts = caught.filter(is_test).unique("episode", keep="first", maintain_order=T
 # %%
 def neighbourhoods(at):
     batch = graph.batch(at, span.features[at - span.first].to_numpy())
-    came_by = F.pad(batch.edge_attr, (0, 0, len(at), 0))  # edge e leaves node len(at) + e
-    batch.state = gat.encoder(torch.cat([batch.x, F.one_hot(batch.label, 3), came_by], 1)).relu()
-    batch.own = gat.own(batch.features)  # XGBoost's inputs, of the roots only
-    batch.state[: len(at)] += gat.query(batch.own)
+    batch.own, batch.state = gat.encode(batch)  # `own` is from the roots' XGBoost inputs
     return batch
 
 

@@ -36,12 +36,16 @@ class GAT(nn.Module):
         )
         self.head = MLP([5 * width, 4 * width, 1], norm=None, dropout=0.2)
 
-    def forward(self, batch: Data) -> Tensor:
+    def encode(self, batch: Data) -> tuple[Tensor, Tensor]:
+        """What each root's own features say, and every node's state before any message."""
         roots, own = batch.batch_size, self.own(batch.features)
         # A neighbour has one edge, so its state can say which relation it came by.
         came_by = pad(batch.edge_attr, (0, 0, roots, 0))
         state = self.encoder(torch.cat([batch.x, one_hot(batch.label, 3), came_by], 1)).relu()
-        state = torch.cat([state[:roots] + self.query(own), state[roots:]])
+        return own, torch.cat([state[:roots] + self.query(own), state[roots:]])
+
+    def forward(self, batch: Data) -> Tensor:
+        own, state = self.encode(batch)
         for hops, layer in zip(range(len(self.layers), 0, -1), self.layers, strict=True):
             # Only nodes that can still reach a root need a new state.
             targets, edges = (

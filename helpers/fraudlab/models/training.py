@@ -28,7 +28,7 @@ class TrainingSettings:
     patience: int = 4  # checks
     learning_rate: float = 0.012
     constant_rate: bool = False  # or it warms up, and fades over the second half
-    weight_decay: float = 0.05
+    weight_decay: float | None = None  # by default, the `Objective`'s own
     averaging: float = 0.95
     # The temporal network reads a stretch of `rows`, and fits its frauds and `legitimate` others.
     rows: int = 28_000
@@ -50,12 +50,16 @@ class TrainingSettings:
 
 @dataclass(frozen=True)
 class Examples:
-    """A graph's rows. One whose label is NaN is only read. Validation rows may have `weights`."""
+    """A graph's rows. One whose label is NaN is only read. Validation rows may have `weights`.
+
+    They are a table's rows from `first` on.
+    """
 
     graph: TemporalGraph
     features: pl.DataFrame
     labels: np.ndarray
     weights: np.ndarray | None = None
+    first: int = 0
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,7 @@ class Objective:
     validate: Callable[[Weights], float] | None = None
     epoch: int = 1
     validation_steps: int = 0
+    weight_decay: float = 0.05
 
 
 def fit_network[Kind: Network](
@@ -111,9 +116,8 @@ def checkpoints(objective: Objective, settings: TrainingSettings) -> Iterator[tu
         {"params": [each for each in learnt if each.dim() < 2], "weight_decay": 0},
         {"params": [each for each in learnt if each.dim() >= 2]},
     ]
-    optimiser = torch.optim.AdamW(
-        groups, betas=(0.9, 0.99), weight_decay=settings.weight_decay, fused=True
-    )
+    decay = objective.weight_decay if settings.weight_decay is None else settings.weight_decay
+    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=decay, fused=True)
     every = max(settings.check_every, objective.validation_steps)
     # Whole epochs, so that the newest rows are reached, and not only as the learning rate fades.
     least = 2 if objective.epoch > 1 else 0

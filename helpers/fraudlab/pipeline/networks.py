@@ -129,7 +129,7 @@ class Span:
 
     def _examples(self, network: Network, first: int, labels: np.ndarray) -> Examples:
         rows, features = self._for_fitting(first, len(labels))
-        return Examples(TemporalGraph.of(rows, network.windows), features, labels)
+        return Examples(TemporalGraph.of(rows, network.windows), features, labels, first=first)
 
     def _for_fitting(self, first: int, count: int) -> tuple[Table, pl.DataFrame]:
         features, at = (

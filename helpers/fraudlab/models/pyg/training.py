@@ -1,7 +1,8 @@
 """What the training loop needs to fit a PyG module: batches, a loss and a validation score."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,15 +20,17 @@ from fraudlab.models.inputs import input_scales, message_columns
 from fraudlab.models.pyg.network import (
     BUILT_IN,
     PREFIX,
+    ROWS_AT_ONCE,
     Design,
-    PaymentGraph,
     PygNetwork,
     log_odds_of,
 )
 from fraudlab.models.seeding import seeded
 from fraudlab.models.training import Examples, Objective, TrainingSettings, Weights
 
-FRAUD_SHARE = 1 / 16  # of a batch
+Batches = Callable[[np.ndarray], Any]  # from positions among some examples to a PyG `Data`
+LEAST_FRAUD = 1 / 16  # of a batch
+WEIGHT_DECAY = 1.0  # far above the usual, as a few hundred frauds are easy to memorise
 VALIDATED_ROWS = 8_000  # legitimate ones, at each check
 
 
@@ -58,11 +61,11 @@ def pyg_objective(
     device: str,
 ) -> Objective:
     module, rng = copy.deepcopy(network.module).to(device).train(), np.random.default_rng(seed)
-    graph = network.read(fitting.graph, fitting.features)
-    features, labels = fitting.features.select(network.columns), fitting.labels
+    batch_of, labels = _batches(network, fitting), fitting.labels
     frauds, others = np.flatnonzero(labels == 1), np.flatnonzero(labels < 1)
-    _check_independence(graph, np.append(frauds[:16], others[-16:]), features)
-    count = max(1, round(FRAUD_SHARE * settings.batch_size))
+    _check_independence(network, batch_of, np.append(frauds[:16], others[-16:]))
+    share = np.clip(len(frauds) / (len(frauds) + len(others)), LEAST_FRAUD, 0.5)
+    count = max(1, round(share * settings.batch_size))
     sizes = count, settings.batch_size - count
     # How much a batch raises the log-odds of fraud. Adding that leaves the module's own true.
     offset = float(np.log(sizes[0] / sizes[1] * len(others) / len(frauds)))
@@ -70,24 +73,18 @@ def pyg_objective(
     def losses() -> Iterator[Tensor]:
         while True:
             rows = np.append(rng.choice(frauds, sizes[0]), rng.choice(others, sizes[1]))
-            batch = graph.batch(rows, features[rows].to_numpy()).to(device)
             wanted = torch.tensor(labels[rows], dtype=torch.float32, device=device)
-            yield log_loss(log_odds_of(module, batch) + offset, wanted)
+            yield log_loss(log_odds_of(module, batch_of(rows).to(device)) + offset, wanted)
 
     weights = dict(module.state_dict(prefix=PREFIX, keep_vars=True))
+    objective = Objective(weights, losses(), weight_decay=WEIGHT_DECAY)
     if validation is None:
-        return Objective(weights, losses())
+        return objective
     keep = min(1, VALIDATED_ROWS / (validation.labels == 0).sum())
     at, stands_for = sample_legitimate(validation.labels, keep, seed)
     stands_for *= 1 if validation.weights is None else validation.weights[at]
-    held_out, own = (
-        network.read(validation.graph, validation.features),
-        validation.features.select(network.columns),
-    )
-    batches = [
-        held_out.batch(rows, own[rows].to_numpy()).to(device)
-        for rows in np.array_split(at, 1 + len(at) // 256)
-    ]
+    pieces = np.array_split(at, 1 + len(at) // ROWS_AT_ONCE)
+    batches = [batch.to(device) for batch in map(_batches(network, validation), pieces)]
     judge = copy.deepcopy(module).eval()
 
     @torch.no_grad()
@@ -96,18 +93,21 @@ def pyg_objective(
         scores = torch.cat([log_odds_of(judge, batch) for batch in batches])
         return average_precision(validation.labels[at], scores.cpu().numpy(), stands_for)
 
-    return Objective(weights, losses(), validate)
+    return replace(objective, validate=validate)
 
 
-def _check_independence(graph: PaymentGraph, rows: np.ndarray, features: pl.DataFrame) -> None:
+def _batches(network: PygNetwork, examples: Examples) -> Batches:
+    graph = network.read(examples.graph, examples.features, examples.first)
+    features = examples.features.select(network.columns)
+    return lambda rows: graph.batch(rows + examples.first, features[rows].to_numpy())
+
+
+def _check_independence(network: PygNetwork, batch_of: Batches, rows: np.ndarray) -> None:
     """A batch holds later payments too, so whatever pools over it is a look-ahead."""
-    together, alone = (
-        graph.network.run(graph.batch(some, features[some].to_numpy()))[0]
-        for some in (rows, rows[:1])
-    )
+    together, alone = (network.run(batch_of(some))[0] for some in (rows, rows[:1]))
     if not np.isclose(together, alone, atol=1e-4):
         raise FraudlabError(
-            f"{type(graph.network.module).__name__} gives one payment the log-odds {alone:.4f} "
+            f"{type(network.module).__name__} gives one payment the log-odds {alone:.4f} "
             f"alone and {together:.4f} in a batch: pool and normalise by `batch.batch`, and use "
             "dropout only while `self.training`."
         )
