@@ -39,7 +39,7 @@ DELAYS = (10, 100, 1_000)  # in payments: the file has no clock
 SHARES = (0.5, 0.25, 0.1)
 DEPTHS = (1, 2, 3, 10, 30, 100)
 REFITS = 6
-TRAINING = TrainingSettings(most_steps=600, check_every=100, fanouts=(2, 2))
+TRAINING = TrainingSettings(most_steps=600, check_every=100, fanouts=(2, 2), weight_decay=0.05)
 Scores = dict[str, np.ndarray]
 
 

@@ -46,7 +46,9 @@ from fraudlab.pipeline.split import split_by_time
 bank = load_bank(data, rows, seed)
 table = simulate_activity(bank).table
 split = split_by_time(table, -np.inf, "2018-07-01", "2019-01-01", 30_000, seed, tested_rows=15_000)
-training = TrainingSettings(most_steps=200, check_every=100, fanouts=(4,), batch_size=256)
+training = TrainingSettings(
+    most_steps=200, check_every=100, fanouts=(4,), batch_size=256, weight_decay=0.05
+)
 settings = Settings(model="history", training=training, seed=seed, device=device)
 ladder = Ladder.of(table, split, settings)
 print(describe_hardware(device))

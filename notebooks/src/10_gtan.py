@@ -247,7 +247,9 @@ from fraudlab.models.gtan import GTAN
 table = Table(bank.rows, replace(bank.mapping, label_delay="0d"))
 periods = table.clock[0], "2018-09-01", "2019-01-01"
 split = split_by_time(table, *periods, 25_000, seed, tested_rows=10_000)
-training = TrainingSettings(most_steps=100, check_every=50, batch_size=256, fanouts=(2, 2))
+training = TrainingSettings(
+    most_steps=100, check_every=50, batch_size=256, fanouts=(2, 2), weight_decay=0.05
+)
 settings = Settings(model="history", training=training, seed=seed, device=device)
 ladder = Ladder.of(table, split, settings)
 gtan = ladder.fit(GTAN)

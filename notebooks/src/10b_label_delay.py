@@ -183,7 +183,9 @@ label_columns = pl.DataFrame(columns).cast(pl.Float32)
 # Besides GTAN alone, we score its *blend* with XGBoost: a weighted mean of their log-odds.
 
 # %%
-training = TrainingSettings(most_steps=300, check_every=100, batch_size=256, fanouts=(2, 2))
+training = TrainingSettings(
+    most_steps=300, check_every=100, batch_size=256, fanouts=(2, 2), weight_decay=0.05
+)
 settings = Settings(model="history", training=training, seed=seed, device=device)
 
 

@@ -67,7 +67,7 @@ print(describe_hardware(device))
 
 # %%
 split = split_by_time(table, -np.inf, "2018-07-01", "2019-01-01", 30_000, seed, tested_rows=4_000)
-training = TrainingSettings(most_steps=150, check_every=50, batch_size=256)
+training = TrainingSettings(most_steps=150, check_every=50, batch_size=256, weight_decay=0.05)
 settings = Settings(model="history", training=training, seed=seed, device=device)
 ladder = Ladder.of(table, split, settings)
 fitted, span = ladder.fit("gat"), ladder.span

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from fraudlab.features.temporal_graph import TemporalGraph
-    from fraudlab.models.training import Objective
+    from fraudlab.models.training import Objective, TrainingSettings
 
 FURTHEST = 6  # standard deviations, at which an input is clipped
 
@@ -52,6 +52,10 @@ class Network:
     def objective(self, *training: Any) -> "Objective":
         """For the training loop, given `fit_network`'s other arguments in their order."""
         raise NotImplementedError
+
+    def refitting(self, settings: "TrainingSettings", steps: int) -> "TrainingSettings":
+        """How to go on with the latest rows too, after `steps` of `settings` without them."""
+        return replace(settings, most_steps=steps // 4)
 
     def with_weights(self, weights: dict[str, np.ndarray]) -> Self:
         return replace(self, weights=self.weights | weights)

@@ -84,10 +84,10 @@ class Span:
     def refitted(
         self, network: Network, steps: int, trees: xgboost.Booster, labels: np.ndarray, mature: int
     ) -> Network:
-        """A quarter of its `steps` more, on `labels` that run on to the table's last row."""
+        """Trained further, on `labels` that run on to the table's last row."""
         fitting = self._examples(network, self.first, labels)
-        brief = replace(self.settings.training, most_steps=steps // 4)
-        network, _ = self._fit(network, fitting, None, brief)
+        further = network.refitting(self.settings.training, steps)
+        network, _ = self._fit(network, fitting, None, further)
         reader = network.read(fitting.graph, self.features, self.first)
         return self._calibrated(network, reader, trees, fitting, self.labels(mature))
 

@@ -23,7 +23,7 @@ from fraudlab.features.temporal_graph import UNKNOWN, TemporalGraph
 from fraudlab.models.gat import GAT
 from fraudlab.models.gtan import GTAN
 from fraudlab.models.network import Network, scaled_age
-from fraudlab.models.training import Objective
+from fraudlab.models.training import Objective, TrainingSettings
 from fraudlab.progress import track
 
 Design = nn.Module | Callable[[Data], nn.Module]  # a module, or what makes one from a batch
@@ -60,6 +60,10 @@ class PygNetwork(Network):
         from fraudlab.models.pyg.training import pyg_objective  # which imports this file
 
         return pyg_objective(self, *training)
+
+    def refitting(self, settings: TrainingSettings, steps: int) -> TrainingSettings:
+        """Its weight decay soon forgets the first fit, so this is a whole one, with less noise."""
+        return replace(settings, batch_size=2 * settings.batch_size, averaging=0.985)
 
     def built(self, design: Design) -> "PygNetwork":
         """With a module of its own, whose lazy layers have their sizes."""
