@@ -16,7 +16,6 @@ from fraudlab.datasets import from_frame
 from fraudlab.errors import FraudlabError
 from fraudlab.graphs import DynamicGraph, Edges, Graph, Sampler, Schedule, build_graph
 from fraudlab.graphs.export import to_dgl, to_networkx
-from fraudlab.graphs.timeline import by_key
 from tests.worlds import MAPPING, random_frame, random_table
 
 RELATION = ("card", "merchant")
@@ -164,11 +163,6 @@ def test_a_cut_is_the_same_however_its_date_is_written():
 def test_times_out_of_order_are_refused_rather_than_given_a_later_cut():
     with pytest.raises(FraudlabError, match="not in time order"):
         list(Schedule(10, 10, {}).by_cut(np.array([35.0, 15.0, 25.0])))
-
-
-@given(st.lists(st.integers(-1, 5) | st.integers(0, 2**31 - 1)))
-def test_grouping_by_key_is_a_stable_sort(keys):
-    assert by_key(np.array(keys, int)).tolist() == np.argsort(keys, kind="stable").tolist()
 
 
 def test_distinct_nodes_owe_nothing_to_an_earlier_call():

@@ -154,7 +154,7 @@ def test_a_seed_repeats_and_the_users_module_is_left_as_it_was():
 def test_a_saved_model_scores_the_same(name, tmp_path):
     model, later = trained(name, "devices")
     fraudlab.save_model(model, tmp_path / "model")
-    again = fraudlab.load_model(tmp_path / "model", network=Mean() if name == "own" else None)
+    again = fraudlab.load_model(tmp_path / "model", network=Mean if name == "own" else None)
     assert np.array_equal(scores_of(again, later), scores_of(model, later))
     assert CorePipeline(again).fingerprint == CorePipeline(model).fingerprint
 

@@ -87,6 +87,7 @@ def compare_models(
     `periods` say when validation and the test begin, by default as in `assess`'s last fold. A
     network is blended with XGBoost, as in `train`, and also stands alone. Gains have 95% intervals.
     """
+    models = [models] if isinstance(models, str) else models
     named = dict(models) if isinstance(models, Mapping) else {kind_of(m): m for m in models}
     kinds = {kind_of(each) for each in named.values()}
     if len(named) < len(models) or "auto" in kinds:

@@ -6,8 +6,11 @@ from fraudlab.course.checking import Exercise
 
 TIMES, TOTALS = [1, 4, 4, 7, 9, 12], [0, 20, 25, 35, 75, 90, 120]
 PAYMENTS = list("abcdef")
-SEEN = {"a": {"id": "a", "time": 1, "amount": 20}, "f": {"id": "f", "time": 12, "amount": 30}}
-ARRIVALS = [{"id": "g", "time": time, "amount": 5} for time in (11, 7, 6, 18)]
+SEEN: dict[str, dict] = {
+    "a": {"id": "a", "time": 1, "amount": 20},
+    "f": {"id": "f", "time": 12, "amount": 30},
+}
+ARRIVALS: list[dict] = [{"id": "g", "time": time, "amount": 5} for time in (11, 7, 6, 18)]
 ARRIVALS += [*SEEN.values(), SEEN["f"] | {"amount": 999}]
 
 

@@ -3,6 +3,8 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from inspect import signature
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,8 +15,6 @@ from torch import Tensor, nn
 import fraudlab.pyg  # noqa: F401
 
 # isort: split
-from typing import Any
-
 from torch_geometric.data import Data
 
 from fraudlab.datasets.table import known_before
@@ -26,7 +26,7 @@ from fraudlab.models.network import Network, scaled_age
 from fraudlab.models.training import Objective, TrainingSettings
 from fraudlab.progress import track
 
-Design = nn.Module | Callable[[Data], nn.Module]  # a module, or what makes one from a batch
+Design = nn.Module | Callable[..., nn.Module]  # a module, or its class, which may take a batch
 BUILT_IN: dict[str, Callable[..., nn.Module]] = {"gat": GAT, "gtan": GTAN}
 PREFIX = "module."  # of the module's own `weights`
 ROWS_AT_ONCE = 256  # whose neighbourhoods stay in the processor's cache
@@ -73,7 +73,10 @@ class PygNetwork(Network):
         latest[1, :, 0] = 0
         pair = PaymentGraph(self, 0, x, latest, np.arange(2.0), np.zeros(2, np.int8), 0)
         example = pair.batch([0, 1], features)
-        module = copy.deepcopy(design) if isinstance(design, nn.Module) else design(example)
+        if isinstance(design, nn.Module):
+            module = copy.deepcopy(design)
+        else:
+            module = design(example) if signature(design).parameters else design()
         built = replace(self, module=module.cpu().eval())
         built.run(example)
         return built
