@@ -88,7 +88,7 @@ def train_as_published(entities: Entities, epochs: int = 50, seed: int = 0) -> E
             yield dgl.batch([graphs[at] for at in batch]), labels[batch]
 
     with seeded(seed):
-        return _trained(ORIGINAL, epoch, epochs, math.ceil(len(graphs) / 5), constant_rate=True)
+        return _trained(ORIGINAL, epoch, epochs, math.ceil(len(graphs) / 5), plain=True)
 
 
 def train_classifier(
@@ -112,11 +112,11 @@ def _trained(
     epoch: Callable[[], Iterator[Batch]],
     epochs: int,
     steps: int,
-    constant_rate: bool = False,
+    plain: bool = False,
 ) -> EntityNetwork:
     network = EntityNetwork(repairs)
     losses = (cross_entropy(network(graph), labels) for _ in count() for graph, labels in epoch())
-    settings = replace(SETTINGS, most_steps=epochs * steps, constant_rate=constant_rate)
+    settings = replace(SETTINGS, most_steps=epochs * steps, plain=plain)
     weights, _ = train_weights(Objective(dict(network.named_parameters()), losses), settings)
     network.load_state_dict({name: torch.tensor(each) for name, each in weights.items()})
     return network

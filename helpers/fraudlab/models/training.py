@@ -27,7 +27,7 @@ class TrainingSettings:
     check_every: int = 20
     patience: int = 4  # checks
     learning_rate: float = 0.012
-    constant_rate: bool = False  # or it warms up, and fades over the second half
+    plain: bool = False  # Adam as it comes: no warm-up, fading rate or clipped gradient
     weight_decay: float | None = None  # by default, the `Objective`'s own
     averaging: float = 0.95
     # The temporal network reads a stretch of `rows`, and fits its frauds and `legitimate` others.
@@ -117,7 +117,8 @@ def checkpoints(objective: Objective, settings: TrainingSettings) -> Iterator[tu
         {"params": [each for each in learnt if each.dim() >= 2]},
     ]
     decay = objective.weight_decay if settings.weight_decay is None else settings.weight_decay
-    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=decay, fused=True)
+    betas = 0.9, 0.999 if settings.plain else 0.99
+    optimiser = torch.optim.AdamW(groups, betas=betas, weight_decay=decay, fused=True)
     every = max(settings.check_every, objective.validation_steps)
     # Whole epochs, so that the newest rows are reached, and not only as the learning rate fades.
     least = 2 if objective.epoch > 1 else 0
@@ -125,10 +126,11 @@ def checkpoints(objective: Objective, settings: TrainingSettings) -> Iterator[tu
     for step in track(range(1, steps + 1), "Training"):
         rate = min(1, step / WARM_UP, 0.02 + 2 * (1 - step / steps))
         for group in optimiser.param_groups:
-            group["lr"] = settings.learning_rate * (1 if settings.constant_rate else rate)
+            group["lr"] = settings.learning_rate * (1 if settings.plain else rate)
         optimiser.zero_grad()
         next(objective.losses).backward(inputs=learnt)
-        torch.nn.utils.clip_grad_norm_(learnt, 1)
+        if not settings.plain:
+            torch.nn.utils.clip_grad_norm_(learnt, 1)
         optimiser.step()
         for name, each in objective.weights.items():
             if each.requires_grad:
