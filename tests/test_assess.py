@@ -120,7 +120,7 @@ def test_a_fold_scores_the_same_with_the_future_deleted():
     past = climb.table.with_rows(climb.table.rows.head(at[-1] + 1))
     known = pl.int_range(pl.len()) < past.labels_known_at(past.clock[-1])
     past = past.with_rows(past.rows.with_columns(label=pl.when(known).then("label")))
-    scores = predict(climb.latest_trees["embeddings"], climb.featurizer.matrix(past, at))
+    scores = predict(climb.latest["embeddings"].trees[0], climb.featurizer.matrix(past, at))
     np.testing.assert_allclose(
         scores, climb.fits["embeddings"][0, climb.fold == climb.fold[-1]][:50], rtol=1e-5
     )

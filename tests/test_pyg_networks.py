@@ -267,3 +267,14 @@ def test_the_commands_take_it(kind, folder, capsys):
     assert list(report["ladder"]["rungs"])[-2:] == [kind.upper(), "shuffled network"]
     with pytest.raises(FraudlabError, match="use the live scorer"):
         build_service(pipeline.load_model("model"))
+
+
+def test_hgt_is_a_setting_of_the_gat(folder, capsys, monkeypatch):
+    frame_of("cards", rows=1_500).write_csv("all.csv")
+    monkeypatch.setattr(pipeline, "Settings", partial(pipeline.Settings, training=BRIEF))
+    command = "train all.csv --columns columns.toml --out model --layer hgt --model"
+    assert main([*command.split(), "gtan"]) == 1
+    assert "add --model gat" in capsys.readouterr().err
+    assert main([*command.split(), "gat"]) == 0
+    layers = pipeline.load_model("model").network.module.layers
+    assert {type(layer).__name__ for layer in layers} == {"HGTConv"}
