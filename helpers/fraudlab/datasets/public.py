@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from fraudlab.errors import FraudlabError, first_line
 from fraudlab.files import CHECKOUT, written_whole
-from fraudlab.progress import track
+from fraudlab.progress import track, watched
 
 GITHUB = "https://raw.githubusercontent.com"
 WRONG_CHECKSUM = "has the wrong checksum, so it is damaged or has changed, and was not used."
@@ -169,7 +169,7 @@ def _download(url: str, target: Path, sha256: str | None = None) -> None:
     import pooch  # only here, as servers and GPU hosts do without it
 
     pooch.get_logger().setLevel("WARNING")  # or it reports every file
-    hidden = not (sys.stdout.isatty() or "ipykernel" in sys.modules)
+    hidden = not watched()
     # pooch sets the total, but takes a bar that has none for no bar.
     bar = tqdm(total=1, unit="B", unit_scale=True, file=sys.stdout, leave=False, disable=hidden)
     downloader = pooch.HTTPDownloader(bar, chunk_size=2**16, timeout=60)
