@@ -43,8 +43,8 @@ def past(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     page = (ROOT / "docs" / "reading-files.md").read_text(encoding="utf-8")
     Path("columns.toml").write_text(re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1])
-    frame = random_frame(rows=1_500, days=100).with_columns(
-        early=on_days(0, 92),
+    frame = random_frame(rows=2_400, days=100).with_columns(
+        early=on_days(0, 95),  # within the live scorer's slack of the manual's payment
         ref=pl.col("ref").str.to_uppercase(),
         when=pl.col("when") - pl.col("when").max() + pl.datetime(2018, 8, 1),
     )
