@@ -1,12 +1,17 @@
 """The report in a real browser, with no network."""
 
+import re
+import zlib
 from dataclasses import replace
 
+import numpy as np
 import pytest
+from matplotlib.colors import to_rgb
 
 from fraudlab.assess import report_figures, report_page
 from fraudlab.assess.verdict import decide
 from fraudlab.audit.findings import Finding
+from fraudlab.plots import CARD, SERIES
 from tests import test_case_pages
 from tests.assess_worlds import MARKUP, assessed
 
@@ -22,6 +27,7 @@ def cells(page, table):
 def test_the_page_shows_the_figures_of_the_json(visit):
     page, ladder = visit(report_page(assessed())), report_figures(assessed())["ladder"]
     assert page.locator(".answer").inner_text() == "Yes, with a graph neural network"
+    assert page.locator(".verdict code").first.inner_text() == "fraudlab train --model embeddings"
     capacity, folds, unseen = (cells(page, table) for table in ("capacity", "folds", "unseen"))
     levels, gains = (
         page.get_by_role("group", name=name).locator(".number").all_inner_texts()
@@ -77,3 +83,22 @@ def test_the_page_opens_with_the_verdict_and_fits_the_window(visit, width, schem
     second.locator("[aria-expanded=false]").first.press("Enter")
     assert second.locator(".dot:visible").count() > dots
     assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def fill_colours(pdf):
+    """[fills, 3], from the drawing commands of every page."""
+    streams = re.findall(rb"/FlateDecode\n/Length \d+>> stream\n(.*?)\nendstream", pdf, re.DOTALL)
+    fills = re.findall(rb"([\d.]+) ([\d.]+) ([\d.]+) rg", b"".join(map(zlib.decompress, streams)))
+    return np.array(fills, float)
+
+
+def test_the_charts_and_every_alert_print_without_backgrounds_turned_on(visit):
+    page = visit(report_page(replace(assessed(), alerts=[])))
+    fills = fill_colours(page.pdf(print_background=False))
+    for colour in (CARD, SERIES[2]):  # of the intervals, and of the validation periods
+        assert np.isclose(fills, to_rgb(colour), atol=0.002).all(1).any()
+    page = visit(report_page(assessed()))
+    closed = page.locator(".alert:not([open]) .sentences").first
+    assert not closed.evaluate("element => element.checkVisibility()")
+    page.emulate_media(media="print")
+    assert closed.evaluate("element => element.checkVisibility()")
