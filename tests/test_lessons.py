@@ -103,8 +103,8 @@ def test_teaching_plan_follows_the_sections_and_leaves_time_for_the_exercises(so
 def test_quiz_is_short_and_its_answers_move_about(source):
     quiz = read_outline(source).quiz
     assert 3 <= len(quiz) <= 4
-    assert len({question.right for question in quiz}) > 1
-    assert not all(q.options[q.right] == max(q.options, key=len) for q in quiz)
+    assert len({question.right.letter for question in quiz}) > 1
+    assert not all(q.right == max(q.options, key=lambda o: len(o.text)) for q in quiz)
 
 
 @pytest.mark.parametrize("name", EXERCISES)
@@ -165,5 +165,5 @@ def test_slides_hold_every_figure_exercise_and_question(source):
     tasks = re.findall(r"### (Exercise: .+)", source.read_text(encoding="utf-8"))
     assert [slide.heading for slide in deck if slide.heading.startswith("Exercise")] == tasks
     assert [slide.hidden for slide in deck if slide.kind == "quiz"] == [
-        question.answer for question in outline.quiz
+        f"**{question.right.letter}.** {question.right.why}" for question in outline.quiz
     ]

@@ -20,6 +20,7 @@ from fraudlab.course.building import build_notebook
 from fraudlab.course.checking import PASSED
 from fraudlab.errors import FraudlabError
 from fraudlab.plots.pages import html_page, show_page
+from tests.test_quiz import choose_by_mouse_and_keyboard
 from website.building import MARK, build_site
 from website.checks import find_faults, find_local_paths, malformed_links
 from website.lessons import lesson_page
@@ -50,8 +51,9 @@ draw()
 # %% [markdown] tags=["quiz"]
 # Q: Twice two?
 # - Five
+#   Why: One too many.
 # + Four
-# Why: Count your fingers.
+#   Why: Count your fingers.
 """
 TOP_LEVEL = '''\
 if TYPE_CHECKING:
@@ -352,6 +354,8 @@ def test_the_real_site_works_from_files_with_no_network(real_site, width, scheme
 
         visit("search.html", "?q=focal+loss")
         page.locator("#search-results a[href*='09_attention']").first.wait_for()
+        visit("notebooks/00_welcome.html")
+        choose_by_mouse_and_keyboard(page, page.locator("#check-yourself details"))
         visit("notebooks/04_rgcn.html")
         page.locator("div.math svg").first.wait_for()
         assert not page.locator("[data-mjx-error]").count()

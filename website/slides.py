@@ -94,7 +94,10 @@ def deck(outline: Outline, stored: NotebookNode, learner: NotebookNode) -> Itera
         question, _, listen = item.partition("*Listen for:*")
         yield Slide("point", "Discuss", question, notes=f"Listen for: {listen}")
     for asked in outline.quiz:
-        yield Slide("quiz", "Check yourself", f"{asked.text}\n\n{asked.choices}", asked.answer)
+        choices = _bullets([f"**{option.letter}.** {option.text}" for option in asked.options])
+        replies = _bullets([f"{option.letter}: {option.reply}" for option in asked.options])
+        answer = f"**{asked.right.letter}.** {asked.right.why}"
+        yield Slide("quiz", "Check yourself", f"{asked.text}\n\n{choices}", answer, replies)
 
 
 def _sections(notebook: NotebookNode) -> dict[str, list[NotebookNode]]:

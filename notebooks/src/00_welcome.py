@@ -463,29 +463,34 @@ assert fraud["history"].mean() > fraud["model"].mean() + 0.2
 #   behave. Measure on your own data before you choose a method.
 
 # %% [markdown] tags=["quiz"]
-# Q: Four suspect cards all paid a florist, which has six customers, and a supermarket, which
-#   has 900. Which merchant is the better lead?
+# Q: Four suspect cards all paid a florist, which has six customers, and a supermarket, which has
+#   900. Which merchant is the better lead?
 # - The supermarket, because its degree is higher
+#   Why: A high degree is why the supermarket says so little: any four cards might meet there.
 # + The florist, because the suspects are most of its custom
+#   Why: Few cards would meet at so small a shop by chance.
 # - Neither, because both are joined to the same four suspects
-# Why: Any four cards might meet at a supermarket, but few would meet at so small a shop by chance.
-#   The number of suspects is the same at both: it is the other edges around them that differ.
+#   Why: The suspects are the same, but they are two thirds of one shop's customers and under 1% of
+#   the other's.
 #
 # Q: A card is defrauded on Monday, and labels take a week. What may a detector use to score the
 #   card's next payment, on Wednesday?
 # - That Monday's payment was made, and that it was fraud
+#   Why: Nobody has reported that fraud by Wednesday, so using its label is hindsight.
 # - Nothing about Monday's payment until its label arrives
+#   Why: Only the label is delayed. The bank saw the payment at once.
 # + That Monday's payment was made, but not its label
-# Why: The bank sees a payment at once, so history features can count it. Only its label is delayed,
-#   and using that would be hindsight.
+#   Why: History features can count a payment at once. Only its label has to wait.
 #
 # Q: A vendor's graph model catches three times as much fraud as a row model, with the same number
 #   of alerts. What should you ask for next?
 # + A comparison with history features
+#   Why: Plain counts across rows also beat a row model by a long way, so the graph may have added
+#   nothing to them.
 # - A drawing of a ring that the graph model found
+#   Why: A drawing shows one case, chosen with hindsight.
 # - The same comparison on a larger set of payments
-# Why: Plain counts across rows also beat a row model by a long way, so the graph may have added
-#   nothing to them. More payments would only measure the wrong comparison more precisely.
+#   Why: More payments would only measure the wrong comparison more precisely.
 
 # %% [markdown]
 # ## Further reading

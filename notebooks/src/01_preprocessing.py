@@ -574,26 +574,32 @@ assert table.rows["card"].n_unique() == card.nunique()
 # Q: A zip appears once in the fitting rows, and that payment is a fraud. You smooth the rates but
 #   use no folds. What does that row's feature say?
 # - 100%, because the zip's only payment is a fraud
+#   Why: That is the raw rate. Smoothing pulls it towards the overall one.
 # - The overall rate, because smoothing has removed the leak
+#   Why: Smoothing never pulls a rate all the way. Only folds hide a row's own label.
 # + Above the overall rate, because of the row's own label
-# Why: Smoothing pulls the rate towards the overall one, but never all the way. The zip of a lone
-#   legitimate payment ends up below it, so a model can still read the label. Only folds hide it.
+#   Why: A lone legitimate payment ends up below the overall rate, so a model can still read the
+#   label.
 #
 # Q: You target-encode the customer's postcode, with rows dealt into folds at random. It scores a
 #   high ROC AUC on the fitting rows and 0.5 a year later. What is the likeliest cause?
 # + The rest of each burst sat in the other folds
+#   Why: The same card's other frauds share its postcode. Dealing whole cards keeps a burst
+#   together.
 # - Each row's own label went into its own feature
+#   Why: Folds of rows do hide a row's own label. Whose labels do they not hide?
 # - Five folds leave too few labels to estimate a rate
-# Why: Folds of rows do hide a row's own label, but not those of the same card's other frauds, which
-#   share its postcode. Dealing whole cards keeps a burst together.
+#   Why: Noisy rates would score badly in both years.
 #
 # Q: A cleaning step drops 5% of the test payments. A model then catches 90% of the fraud that is
 #   left. What share of all the fraud did it catch?
 # - About 85%, which is 90% of the 95% that was kept
+#   Why: That assumes that the dropped rows hold only their share of the fraud. Rows with new cards
+#   can hold much more.
 # + You cannot say until you count the fraud dropped
+#   Why: The dropped rows may hold any share of it.
 # - 90%, since the dropped rows were never scored
-# Why: 85% assumes that the dropped rows hold only their share of the fraud. Rows with new cards or
-#   merchants can hold much more, and the bank loses that money whether or not they are scored.
+#   Why: The bank loses that money whether or not the rows are scored.
 
 # %% [markdown]
 # ## Further reading

@@ -613,34 +613,41 @@ assert one_liners[easiest] < 0.3
 # Q: The same model is tested at two banks, and ranks equally well at both. Fraud is ten times rarer
 #   at the second. What do you expect there?
 # - A lower ROC AUC, and about the same AP
+#   Why: It is the other way round: ROC AUC does not depend on how rare fraud is.
 # - A lower ROC AUC, and a lower AP
+#   Why: AP does fall, but ROC AUC compares one fraud with one legitimate payment, however many
+#   there are of each.
 # + About the same ROC AUC, and a lower AP
-# Why: ROC AUC compares one fraud with one legitimate payment, so it does not depend on how many of
-#   each there are. Precision does: each fraud now has ten times as many legitimate payments ranked
-#   above it.
+#   Why: Each fraud now has ten times as many legitimate payments above it, which lowers precision
+#   and leaves ROC AUC alone.
 #
 # Q: Labels take seven days, and you split by time. Which of these features leaks?
 # - The card's number of payments in the last hour
+#   Why: These payments are recent, but counting them needs no label.
 # + The card's number of frauds in the last three days
+#   Why: Nobody has reported those frauds yet, and a split by time does nothing about that.
 # - The merchant's fraud rate in the month that ended a week ago
-# Why: Nobody has reported those frauds yet, and a split by time does nothing about that. The last
-#   hour's payments are more recent still, but counting them needs no label.
+#   Why: Every label of that month is at least seven days old, so it has arrived.
 #
 # Q: A test set has 200 frauds, in bursts on 20 cards. You bootstrap by redrawing single payments.
 #   What is wrong with the interval?
 # + It is too narrow, as a burst is caught or missed whole
+#   Why: The test holds nearer 20 independent pieces of evidence than 200, so redraw cards.
 # - It is too wide, as some payments are drawn twice
+#   Why: Drawing some twice is how any bootstrap works. The trouble is that these payments are not
+#   independent.
 # - Nothing, provided that you make enough draws
-# Why: The test holds nearer 20 independent pieces of evidence than 200, so redraw cards. More draws
-#   only pin down the ends of the wrong interval.
+#   Why: More draws only pin down the ends of the wrong interval.
 #
 # Q: A review costs 5 dollars, and there is time for one more. Which payment is most worth it?
 # - 4 dollars, with a 90% chance of fraud
+#   Why: It saves 3.60 on average, which does not pay for the review.
 # - 40 dollars, with a 50% chance of fraud
+#   Why: It saves 20 on average. Another saves more.
 # + 900 dollars, with a 5% chance of fraud
+#   Why: Probability times amount is 45 dollars, the most of the four.
 # - 2,000 dollars, with a 0.1% chance of fraud
-# Why: The expected savings are 3.60, 20, 45 and 2 dollars. The likeliest fraud, which a ranking by
-#   score would choose, does not even pay for its review.
+#   Why: It saves only 2 on average: the amount must be multiplied by the chance.
 
 # %% [markdown]
 # ## Further reading

@@ -683,35 +683,38 @@ assert among[1].row(0)[0] < 0.2 and among[1].row(0)[3] > 0.6 > 0.3 > among[0].ro
 # Q: A graph has only `card_to_merchant` edges. You call `update_all` to average a value over each
 #   node's neighbours. Which nodes learn anything?
 # - Only the cards
+#   Why: Cards are the sources of these edges, and nothing arrives at a source.
 # + Only the merchants
+#   Why: Messages travel from an edge's source to its target.
 # - Both, since an edge joins the two
-# Why: Messages travel from an edge's source to its target, and nothing arrives at a card. A line in
-#   a drawing works both ways, but in DGL that takes reverse edges.
+#   Why: A line in a drawing works both ways, but a message needs a reverse edge.
 #
 # Q: Cuts fall on Mondays at midnight, and labels take seven days. You score a payment on Thursday.
 #   What does its graph know of a fraud made the Friday before?
 # - Its edge and its label
+#   Why: At the cut the fraud was about three days old, so its label had not arrived.
 # - Neither its edge nor its label
+#   Why: Friday came before Monday's cut, and an edge needs no label.
 # + Its edge, but not its label
-# Why: The graph is Monday's. Friday's payment came before that cut, so its edge is there, but it
-#   was only about three days old and its label had not arrived. Only the label has to wait.
+#   Why: The graph is Monday's: the payment had been made, but not yet reported.
 #
 # Q: A supermarket has 20 hit cards among its 2,000. A kiosk has 3 among its 6. Which feature best
 #   warns the kiosk's other customers?
 # + The share of the merchant's cards that are hit
+#   Why: The shares are 1% and 50%.
 # - The number of the merchant's cards that are hit
+#   Why: The count ranks the supermarket first merely for being large.
 # - Whether any of the merchant's cards is hit
-# Why: The shares are 1% and 50%. The count ranks the supermarket first merely for being large, and
-#   "any" is true of nearly every hub.
+#   Why: That is true of nearly every hub.
 #
 # Q: Adding PageRank to the baseline gains 0.01 in AP, and the interval of the gain is just above
 #   zero. What do you do next?
 # - Report the gain, since its interval excludes zero
+#   Why: The interval holds the fitted model fixed, so it leaves out the luck of training.
 # - Measure it over the row-only model, where it is clearer
+#   Why: A gain over the row-only model says nothing about the baseline.
 # + Refit both models with several other seeds
-# Why: The interval redraws the test cards but holds the fitted trees fixed, so it leaves out the
-#   luck of training, which can be as large as this gain. A gain over the row-only model says
-#   nothing about the baseline.
+#   Why: The luck of training can be as large as this gain.
 
 # %% [markdown]
 # ## Further reading

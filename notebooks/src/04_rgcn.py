@@ -817,27 +817,31 @@ assert 0.7 < recall["R-GCN, frozen"] / recall["popularity"] < 1.3
 # Q: Cards A and B paid the same cafe, and nothing else joins them. How many R-GCN layers does it
 #   take for B's input to affect A's embedding?
 # - One, because they share a merchant
+#   Why: After one layer, A has heard only what the cafe held at the start.
 # + Two, because B is two hops from A
+#   Why: The first layer carries B's vector to the cafe, and the second carries the cafe's to A.
 # - Three, because the edges must also be reversed
-# Why: The first layer carries B's vector to the cafe, and the second carries the cafe's new vector
-#   to A. After one layer, A has heard only what the cafe held at the start.
+#   Why: Reverse edges are used in every layer, so they cost no extra one.
 #
 # Q: A graph has one edge per payment, and their reverses. A card paid a cafe three times. You
 #   predict one of those payments, and hide its edge and its reverse. Can the network see the
 #   answer?
 # - No, because both directions are hidden
+#   Why: Both directions of one payment are hidden. The pair has two more.
 # - No, because it sees ids and never labels
+#   Why: In link prediction the edge itself is the label.
 # + Yes, through the other two payments
-# Why: The question is whether this card paid this cafe, and two more edges each way say so. Hide
-#   the whole pair, or merge its payments into one edge first.
+#   Why: They say that this card paid this cafe. Hide the whole pair, or merge its payments into one
+#   edge first.
 #
 # Q: A link model has an AUC of 0.8 on new pairs against uniform rivals, and 0.5 against
 #   popularity-matched rivals. What has it learnt?
 # + Which merchants are popular
+#   Why: A merchant drawn uniformly is usually tiny, so popularity alone beats it.
 # - Which merchants suit each card
+#   Why: Then it would also beat an equally popular merchant.
 # - Which pairs it has seen before
-# Why: A uniform rival is usually a tiny merchant, so popularity alone beats it. Knowing what suits
-#   the card would also beat an equally popular rival, and memory is no help on new pairs.
+#   Why: Memory is no help on new pairs.
 
 # %% [markdown]
 # ## Further reading

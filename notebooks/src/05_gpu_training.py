@@ -723,36 +723,41 @@ assert on_cpu["default"]["step_ms"] < 120
 # Q: On a GPU, you read the clock, call `step()`, and read the clock again at once. What have you
 #   most likely measured?
 # - The step's kernels, without the time to launch them
+#   Why: It is the reverse: Python waits for the launches, and not for the kernels.
 # + The time to launch the step's kernels
+#   Why: The work is in the measurement only if you synchronise before the second reading.
 # - The whole step, since Python runs one line at a time
-# Why: Python does run one line at a time, but a line returns as soon as its kernel is on the queue.
-#   The work is in the measurement only if you synchronise before the second reading.
+#   Why: A line returns as soon as its kernel is on the queue.
 #
 # Q: A colleague copies the settings that were fastest on a GPU, fixed shapes among them, to a
 #   laptop with no GPU. Steps become many times slower. Why?
 # - The laptop must now wait for each tensor's length before going on
+#   Why: Fixed shapes remove that wait, and a CPU never paid for it.
 # - The laptop cannot hold the whole graph, and copies it for each batch
+#   Why: The shape of a batch does not change where the graph is kept.
 # + It computes every duplicate node, and had no waits to save
-# Why: Fixed shapes trade extra rows for fewer waits. They remove the wait for each tensor's length,
-#   but a CPU is its own host and never paid for that wait, while it does pay for every row.
+#   Why: Fixed shapes trade extra rows for fewer waits, and a CPU pays only for rows.
 #
 # Q: A change makes each step twice as fast. What must you know before you keep it?
 # + Whether validation reaches the same AUC in less time, set-up included
+#   Why: The aim is a good model sooner. A change can cost a long set-up, or learn less in each
+#   step.
 # - Whether the training loss is as low as before after the same steps
+#   Why: A change such as merging pairs alters the task that the training loss measures.
 # - Whether the step also launches fewer kernels than it did before
-# Why: The aim is a good model sooner. A change can cost a long set-up or learn less in each step.
-#   The training loss is no guide, since a change such as merging pairs alters the task that it
-#   measures.
+#   Why: That might explain the speed, but says nothing of what the model learns.
 #
 # Q: Every week you need an embedding for every node, from a frozen two-layer network. Which way is
 #   best?
 # - Sample with the training fanout, because inference must match training
+#   Why: Sampling only estimates the mean over all neighbours, so nothing is lost by taking it
+#   exactly.
 # - Sample with a large fanout, because that is exact and reads fewer rows
+#   Why: A large fanout is not exact at a hub, and reads the same rows again and again.
 # + Compute layer 1 for all the nodes, and then layer 2
+#   Why: That reads each edge once per layer, and gives the same answer every time.
 # - Replay the training step as a CUDA graph, because that saves launches
-# Why: Layer-wise inference reads each edge once per layer and gives the same answer every time.
-#   Sampling in training only estimates the mean over all neighbours, so inference loses nothing by
-#   taking that mean exactly.
+#   Why: A training step samples, and changes the weights.
 
 # %% [markdown]
 # ## Further reading

@@ -647,37 +647,43 @@ assert packaged > level["embeddings"].value
 # Q: A team trains a network on all of last year's edges, with no labels, and fits trees on last
 #   year's payments with its link scores. What should it expect in January?
 # - Nothing new, since a network that saw no labels cannot leak
+#   Why: A feature can look ahead without touching a label.
 # + More low link scores than the trees ever saw in fitting
+#   Why: Each of last year's payments was an edge of the graph, so it looked familiar. No January
+#   payment has that advantage.
 # - Higher link scores, since the cards now have longer histories
-# Why: Every fitting payment was an edge of the graph, so it looked familiar, and no January payment
-#   has that advantage. A feature can look ahead without touching a label.
+#   Why: The graph ends in December, so it holds none of January's pairs.
 #
 # Q: You retrain the network on fresher edges, and its AUC on new pairs improves. May you put its
 #   embeddings under the trees that are already live?
 # - Yes, since the columns have the same names and are more accurate
+#   Why: The names are the same, but coordinate 0 of the new fit is unrelated to that of the old.
 # - Yes, provided that every vector is scaled to length 1 first
+#   Why: Scaling fixes a vector's length, and leaves its axes arbitrary.
 # + No, since each fit has its own axes; fit new trees as well
-# Why: The loss fixes only the angles between vectors, so coordinate 0 of the new fit is unrelated
-#   to coordinate 0 of the old. The trees would read noise under a familiar name, and raise no
-#   error.
+#   Why: The loss fixes only the angles between vectors. The old model would read noise, and raise
+#   no error.
 #
 # Q: At another bank, embeddings gain 0.05 in average precision over history features, and
 #   embeddings of shuffled edges gain 0.05 too. What is the likeliest source of the gain?
 # + How busy and how new each node is
+#   Why: Shuffling keeps each node's number of payments and when it arrived. Plain counts may well
+#   give the same gain.
 # - Which cards paid which merchants
+#   Why: Shuffling destroys who paid whom, and the gain survived it.
 # - Labels that leaked through the edges
-# Why: Shuffling destroys who paid whom, but keeps each node's number of payments and when it
-#   arrived. A gain that survives it cannot be owed to the partners, and plain counts may well give
-#   the same.
+#   Why: The network never sees a label.
 #
 # Q: Cuts fall each Monday. A card is stolen on Tuesday and used six times on Wednesday. What can
 #   tell the trees that the sixth payment follows five others?
 # - The card's embedding, which averages its newest edges
+#   Why: It comes from Monday's graph, which holds none of Wednesday's edges.
 # - The link score, which falls with each new merchant
+#   Why: It is made of Monday's embeddings, and does not move until next week.
 # - The graph aggregates, which count the card's neighbours
+#   Why: They count the neighbours as of Monday.
 # + The history features, which are as of the payment
-# Why: Embeddings, link scores and graph aggregates all come from Monday's graph, which holds none
-#   of Wednesday's edges. History features count up to the payment itself.
+#   Why: They count right up to the payment itself.
 
 # %% [markdown]
 # ## Further reading

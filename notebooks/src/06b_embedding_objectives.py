@@ -561,36 +561,41 @@ if seed == 1:
 # %% [markdown] tags=["quiz"]
 # Q: Two BGRL runs end with losses of 0.02 and 0.6. What should you check before you keep the first?
 # - Whether its loss would fall further with more steps
+#   Why: A lower loss is no comfort here, and more steps would not show the fault.
 # + Whether its vectors still differ from node to node
+#   Why: Giving every node the same vector makes the loss almost zero.
 # - Whether the two runs drew the same number of negatives
-# Why: Giving every node the same vector makes the loss almost zero, so a very low loss is a reason
-#   to look at the spread. More steps would not show the fault, and BGRL draws no negatives.
+#   Why: BGRL draws no negative samples.
 #
 # Q: To avoid judging people by where they live, a bank drops the address columns from its model but
 #   keeps the cards' embeddings. Has it succeeded?
 # - Yes, because the network was never given an address
+#   Why: The edges carry geography whether or not any column does.
 # - Yes, provided that the network was trained without labels
+#   Why: Labels have nothing to do with it: people shop near home.
 # + No, because the shops that a card uses reveal its town
-# Why: People shop near home, so the edges carry geography whether or not any column does.
-#   Clustering the embeddings against the dropped column is a quick test.
+#   Why: Clustering the embeddings against the dropped column is a quick test.
 #
 # Q: You imitate a bank with few labels by hiding nine tenths of them from the loss. The features,
 #   among them each merchant's past fraud rate, were computed before you hid them. What is wrong?
 # + The features still carry the labels that you hid
+#   Why: A fraud rate is made of labels, so the model knows what such a bank would not, and scores
+#   too well.
 # - Nothing, if each rate respects the label delay
+#   Why: The delay says when a label arrives, not whether it ever does.
 # - The features now disagree with the labels, and add noise
-# Why: A fraud rate is made of labels, so the model has knowledge that such a bank would lack, and
-#   scores too well. The label delay is a separate rule: it says when a label arrives, not whether
-#   it ever does.
+#   Why: They add knowledge, not noise, and that flatters the model.
 #
 # Q: With few labels, a pre-trained and fine-tuned network beats trees. Which further model tells
 #   you whether the pre-training deserves the credit?
 # - The same trees, given all of the labels
+#   Why: That measures what labels are worth, not pre-training.
 # - The same network, pre-trained for twice as many steps
+#   Why: Both would be pre-trained, so neither shows what happens without it.
 # - The same trees, given the frozen embeddings too
+#   Why: XGBoost differs from the network in many ways besides pre-training.
 # + The same network, started from random weights
-# Why: A control takes out the one thing that is claimed to matter, and keeps the rest. The trees
-#   differ from the network in many ways besides pre-training, so no version of them isolates it.
+#   Why: A control takes out the one thing that is claimed to matter, and keeps the rest.
 
 # %% [markdown]
 # ## Further reading

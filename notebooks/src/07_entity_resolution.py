@@ -568,37 +568,41 @@ assert hubs[0] > hubs[1] + 0.15
 # Q: Two records agree on a detail. For that level, $m$ is 0.8 and $u$ is 0.4. What does the
 #   agreement do to the odds of a match?
 # + It doubles them
+#   Why: The odds are multiplied by $m/u$, which is 2, or one bit.
 # - It sets them to four to one
+#   Why: That is $m$ written as odds. Evidence multiplies the odds that you had before.
 # - It multiplies them by 0.8
-# Why: The odds are multiplied by $m/u$, which is 2, or one bit. A high $m$ alone proves little:
-#   this agreement is common between different people too, so it is weak evidence.
+#   Why: A high $m$ alone proves little: divide by $u$, how often different people agree.
 #
 # Q: Entities of four and six records, each one person, are joined by one false link. How many false
 #   pairs does that make?
 # - 1
+#   Why: Only one link is false, but clustering pairs every record of one entity with every record
+#   of the other.
 # - 10
+#   Why: That is the number of records, not of pairs.
 # + 24
+#   Why: Each of the four records is now paired with each of the six.
 # - 45
-# Why: Clustering believes every link, so each of the four records is now paired with each of the
-#   six. Only one link is wrong, but the damage is the product of the sizes. Of the 45 pairs in the
-#   new entity, 21 are true.
+#   Why: That is all the pairs in the new entity, and 21 of them are true.
 #
 # Q: Two sisters share a surname, an address and a phone. Their given names, birthdays and ids
 #   differ, yet the model calls them a match. What went wrong?
 # - The blocking rules proposed a pair that they should have left out
+#   Why: Blocking only proposes pairs, and is meant to propose too many.
 # + Three details that go together were added as independent evidence
+#   Why: Adding weights assumes separate coincidences, but one household explains all three.
 # - The prior was too low for people who live at the same address
-# Why: Adding weights assumes that the agreements are separate coincidences, but one household
-#   explains all three. Blocking is not at fault: it only proposes pairs, and is meant to propose
-#   too many.
+#   Why: A higher prior would only make the false match surer.
 #
 # Q: To test a model that scores each order on arrival, a colleague resolves the whole year's
 #   records, then counts each entity's earlier orders. Is that sound?
 # - Yes, because only earlier orders are counted
+#   Why: The orders are earlier, but the record that tied them to one person may not be.
 # - Yes, because resolution uses no fraud labels
+#   Why: A look-ahead needs no label. Here it is in who is joined to whom.
 # + No, because a later record can join two entities
-# Why: The orders counted are earlier, but the knowledge that they are one person's may have come
-#   from a record that had not yet arrived. Resolve only the records up to each order.
+#   Why: Resolve only the records up to each order.
 
 # %% [markdown]
 # ## Further reading

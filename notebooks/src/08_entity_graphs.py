@@ -504,34 +504,40 @@ assert resolved.fraud[~large].sum() < 0.2 * resolved.fraud.sum()
 # Q: In a balanced data set, a tenth of the labels are flipped at random and a simple rule gets
 #   every other label right. A network scores 89% on a large test set. What follows?
 # - A deeper network could win back much of the other 11%
+#   Why: Ten of those eleven points are random flips, which no network can predict.
 # + It is near the ceiling, and no better than the rule
+#   Why: The ceiling is 90%, and the rule reaches it.
 # - It has learnt to predict some of the flipped labels
-# Why: Nothing can predict a random flip, so the ceiling is 90%, and the rule reaches it. The
-#   network has one point left to gain, not eleven.
+#   Why: The flips are random, so there is nothing in them to learn.
 #
 # Q: Every message in a graph is the same vector. Which way of combining them lets a node tell two
 #   neighbours from twenty?
 # - The mean
+#   Why: It divides by the degree, which is exactly what removes it.
 # - The maximum
+#   Why: The maximum of equal messages is the same however many there are.
 # + The sum
-# Why: The mean and the maximum of equal messages are the same however many there are. The mean
-#   divides by the degree, which is exactly what removes it.
+#   Why: The sum grows with each message, so it counts them.
 #
 # Q: A network has faults A and B. Repairing A alone helps little, and so does repairing B alone.
 #   What should you try next?
 # + Repair both, then take each repair out in turn
+#   Why: Either fault may block the signal, so that a repair shows its worth only once the other is
+#   in place.
 # - Drop both repairs, since neither fault matters
+#   Why: Trying them one at a time cannot tell two harmless faults from two fatal ones.
 # - Keep the one that helped more, and train longer
-# Why: Either fault may be enough to block the signal, so that a repair shows its worth only once
-#   the other is in place. Trying them one at a time cannot tell that case from two harmless faults.
+#   Why: Training longer cannot bring back a signal that the other fault blocks.
 #
 # Q: A layer is created in `__init__`, but is kept only inside a `lambda`. What happens in training?
 # - PyTorch raises an error at the first backward pass
+#   Why: The backward pass works, since the layer is part of the computation.
 # - The layer is skipped, and its input passes through
+#   Why: The `lambda` still calls it.
 # - It trains as usual, since gradients flow through it
+#   Why: Gradients do reach it, but the optimiser updates only what `parameters()` lists.
 # + It keeps its random weights, and nothing complains
-# Why: Gradients do reach the layer, but it is missing from `parameters()`, so the optimiser never
-#   updates it. Listing `named_parameters()` shows the fault.
+#   Why: It is missing from `parameters()`. Listing `named_parameters()` shows the fault.
 
 # %% [markdown]
 # ## Further reading

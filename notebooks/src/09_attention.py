@@ -530,26 +530,29 @@ assert gain["XGBoost + GAT"].value > 0
 # Q: A colleague marks each device that appears with a fraud anywhere in the table, then splits by
 #   time. The test score is superb. What went wrong?
 # - Nothing, since the test period comes after the training period
+#   Why: Splitting by time does not help when a feature has already looked ahead.
 # - Families share devices, so the mark is on too many legitimate payments
+#   Why: That would lower the score, not raise it.
 # + A test payment's own label can be what put the mark on its device
-# Why: Splitting by time does not help when a feature has already looked ahead. Count only labels
-#   that had arrived when the payment was made.
+#   Why: Count only labels that had arrived when the payment was made.
 #
 # Q: One payment has a single neighbour, a known fraud. Another has four, all identical to that one.
 #   How do the outputs of an attention layer compare?
 # + They are equal
+#   Why: The weights sum to 1, so attention cannot count. Give the count as a feature.
 # - The second is four times the first
+#   Why: That would be a sum. Attention's weights add up to 1.
 # - The second is a quarter of the first
-# Why: The weights sum to 1, so four equal messages at a quarter each give the same as one. Give the
-#   count as a feature.
+#   Why: Each message gets a quarter of the weight, but there are four of them.
 #
 # Q: You fit Platt scaling to a network whose scores were far too high. The team reviews the 100
 #   highest scores a day. What changes?
 # - They catch more fraud, because the scores are now right
+#   Why: A positive slope and a shift keep the order, so they catch the same fraud.
 # + They review the same payments, but can now estimate the money at risk
+#   Why: The order is the same, and a probability can be multiplied by an amount.
 # - They get fewer alerts, because most of the scores have fallen
-# Why: A positive slope and a shift keep the order, so the top 100 are the same payments and catch
-#   the same fraud. What you gain is a probability, which can be multiplied by an amount.
+#   Why: They take the top 100, however low those scores are.
 
 # %% [markdown]
 # ## Further reading

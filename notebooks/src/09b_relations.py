@@ -357,36 +357,39 @@ assert (by_kind["blend"].cast(int) - by_kind["XGBoost"]).min() > -6
 # %% [markdown] tags=["quiz"]
 # Q: Removing devices costs a network nothing, and so does removing addresses. What follows?
 # - Both feeds can be cancelled
+#   Why: Each was removed with the other in place. Remove both before you cancel both.
 # + Each may be covering for the other
+#   Why: Two feeds that tell the same story each look useless alone.
 # - The network is too shallow to reach either of them
-# Why: An ablation measures what one feed adds while all the others stay. Two feeds that tell the
-#   same story each look useless alone, so remove both before you cancel both.
+#   Why: A shared device or address is only one hop away.
 #
 # Q: Without addresses, average precision rises by 0.02, and the interval is just above zero. The
 #   unchanged network, trained again, rises by 0.02 too. What do you report?
 # - Addresses harm the network, since the interval leaves out zero
+#   Why: The interval resamples test cards for two fixed networks. It knows nothing of the luck of
+#   training.
 # - The two runs confirm each other, so the gain is real
+#   Why: The second run changed nothing, so it is a control, and its gain is pure luck.
 # + No effect of addresses that can be told from luck
-# Why: The interval resamples the test cards for two fixed networks. It knows nothing of the luck
-#   of training, and the control shows that this luck alone can be as large as the effect.
+#   Why: The control shows that the luck of training can be as large as the effect.
 #
 # Q: You blank the device feed under a trained network, without training again, and its score
 #   collapses. What have you measured?
 # + What happens on the day that the feed fails
+#   Why: That network learnt to rely on devices, and has never seen them missing.
 # - What the feed is worth over never having had it
+#   Why: One trained without devices might have found the same fraud through addresses.
 # - How much of the fraud is committed on shared devices
-# Why: That network learnt to rely on devices and has never seen them missing. One trained without
-#   them might have found the same fraud through addresses, so the collapse can overstate what the
-#   feed is worth.
+#   Why: The collapse describes this network's habits, not the thieves'.
 #
 # Q: A network catches 18 of a rare kind's 20 frauds, and XGBoost catches 10. The 20 come from two
 #   episodes. How strong is the evidence for the network?
 # - Strong, because it nearly doubles the number caught
+#   Why: The 20 are not independent: an episode's payments are caught or missed together.
 # - Strong, because both were tested on the same payments
+#   Why: That makes the test fair, but no larger.
 # + Weak, because one episode could be the whole difference
-# Why: An episode's payments tend to be caught or missed together, so this is nearer to two
-#   observations than to twenty. Testing on the same payments is fair, but does not make them
-#   independent.
+#   Why: This is nearer to two observations than to twenty.
 
 # %% [markdown]
 # ## Further reading

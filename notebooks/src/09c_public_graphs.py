@@ -377,36 +377,39 @@ if amlsim:
 # Q: You add "share of fraud two hops away", from fitting labels only and with no folds. No test
 #   label was used. What do you expect?
 # - An honest feature, since no test label can have leaked into it
+#   Why: Two hops lead back to the node itself, so in training the feature holds its own label.
 # - A test score that is too good, and a fall in production
+#   Why: Test nodes have no label to echo, so the test is not flattered.
 # + Trees that lean on it in fitting, and do worse on the test nodes
-# Why: Two hops lead back to the node itself, so on fitting nodes the feature holds their own label.
-#   Test nodes have no label to echo, so the test is not flattered; it is the model that is spoilt.
+#   Why: In training, each node's own label comes back to it. On test nodes it does not.
 #
 # Q: A node has ten neighbours: one known to be fraud, one known to be legitimate, and eight with
 #   hidden labels. What is its share of known fraud?
 # - One in ten
+#   Why: That counts every hidden label as legitimate, so a node looks safer the less you know.
 # + One in two
+#   Why: Only the two labelled neighbours are evidence.
 # - Nine in ten
-# Why: Only the two labelled neighbours are evidence. One in ten counts every hidden label as
-#   legitimate, which makes a node look safer the less you know about its neighbours.
+#   Why: That counts every hidden label as fraud.
 #
 # Q: Trees were fitted on January's spectral positions. In February you compute the positions afresh
 #   on the grown graph, and feed them to the same trees. What is the danger?
 # + The axes may have flipped or swapped, so the trees' splits mean something else
-# - The positions will have picked up February's labels, which have not arrived yet
-# - There is none, provided that the graph still has the same communities as before
-# Why: An eigenvector's sign is arbitrary, and their order can change with a few edges, even when
-#   the communities stay. Positions use no labels, so those cannot leak. Refit the trees with the
+#   Why: An eigenvector's sign is arbitrary, and their order can change. Refit the model with the
 #   positions.
+# - The positions will have picked up February's labels, which have not arrived yet
+#   Why: Spectral positions use no labels.
+# - There is none, provided that the graph still has the same communities as before
+#   Why: A few edges can flip or reorder the axes, even when the communities stay.
 #
 # Q: Neighbours' labels give a large gain when accounts are split at random. Which job does that
 #   result speak for?
 # - Finding next month's rings, of which no member is known yet
+#   Why: A wholly new ring has no labelled neighbours. Test for that by holding out whole rings.
 # + Finding the rest of a ring of which some members are known
+#   Why: A random split leaves labelled members in most rings, and the gain comes from reading them.
 # - Scoring a new account that has made no transfers so far
-# Why: A random split leaves labelled members in most rings, and the gain comes from reading them. A
-#   wholly new ring has no such neighbours, so test for that job by holding out whole rings or later
-#   months.
+#   Why: Such an account has no neighbours to read.
 
 # %% [markdown]
 # ## Further reading

@@ -537,27 +537,29 @@ if path:
 # Q: You flip one payment's label from fraud to legitimate and score again, without retraining.
 #   Which change shows a leak?
 # + That payment's own score falls
+#   Why: A payment's label is not known when it is scored, so it must not affect that score.
 # - The score of the card's next payment falls
+#   Why: Later payments are meant to read a label once it has arrived.
 # - The score of the merchant's next payment falls
-# Why: A payment's label is not known when it is scored, so it must not affect that score. Later
-#   payments are meant to read it once it has arrived, so their scores may move.
+#   Why: The merchant's later payments may read it too, once it has arrived.
 #
 # Q: A network that reads neighbours' labels beats XGBoost, which is given no labels as inputs. What
 #   does that show?
 # - Attention finds patterns that XGBoost cannot
+#   Why: The two differ in their inputs as well, so their designs have not been compared.
 # - The graph's shape carries the signal
+#   Why: The labels came along the edges, but XGBoost could have had them as counts.
 # + Too little: the labels alone could be the gain
-# Why: The two models differ in their inputs as well as their design. Give XGBoost the same labels,
-#   as counts of known fraud, before crediting attention or the graph.
+#   Why: Give XGBoost the same labels before crediting attention or the graph.
 #
 # Q: On a random split of a new data set, XGBoost given only the row number scores nearly as well as
 #   your network. What is the best next step?
 # - Drop the row number from the file, and keep the split
+#   Why: Neighbours' labels and history features also tell a model when it is.
 # + Split by time, and measure both again
+#   Why: Fraud is bunched in time, and a random split trains on both sides of each test row.
 # - Add the row number to the network's inputs
-# Why: Fraud is bunched in time, and the split lets a model train on both sides of each test row.
-#   Dropping the column does not cure that, since neighbours' labels and history features also tell
-#   a model when it is.
+#   Why: That would feed the leak, and nothing of it would carry over to next month.
 
 # %% [markdown]
 # ## Further reading

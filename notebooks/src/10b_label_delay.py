@@ -462,34 +462,38 @@ else:
 # Q: At another bank, a thief's payments on one card are over within a day, and labels take three
 #   days. What will GTAN read from the card's two previous payments during a burst?
 # - Fraud labels, from the burst's second payment on
+#   Why: The burst is over before its first label arrives.
 # - Fraud labels, but only if it has a second layer
+#   Why: A second layer reaches more payments, but cannot make a label come sooner.
 # + No fraud label, but their attributes
-# Why: No label from the burst arrives before the burst ends. A second layer reaches a few more
-#   payments, but it cannot make a label come sooner. Amounts and pace are visible at once.
+#   Why: Amounts and pace are visible at once.
 #
 # Q: A model was developed on an export with every label filled in, and will run where labels take a
 #   week. Which test tells you what to expect?
 # + Hide from each payment the labels under a week old
+#   Why: That is just what the model will meet in production.
 # - Leave a week's gap between the training set and the test set
+#   Why: The gap keeps late labels out of training, but test payments would still read those of the
+#   payments just before them.
 # - Flip each test payment's own label, and check that its score stays the same
-# Why: The gap keeps late labels out of training, but test payments would still read the labels of
-#   the test payments just before them. The flip test checks only a payment's own label.
+#   Why: That checks only a payment's own label, not its neighbours'.
 #
 # Q: A test has 2,000 frauds, of which 1,800 hit one payee in one afternoon. Why would an interval
 #   that resamples single payments mislead?
 # - It would be too wide, because so much of the test is fraud
+#   Why: More fraud narrows such an interval, as each payment counts as separate evidence.
 # + It would be too narrow, because every resample holds that attack
+#   Why: The 1,800 are caught or missed together. Resampling payees shows how much rests on them.
 # - It would be too low, because the attack's payments are hard to catch
-# Why: Resampling payments treats the 1,800 as separate pieces of evidence, although they are caught
-#   or missed together. Resampling payees sometimes leaves the attack out, and shows how much rests
-#   on it.
+#   Why: Resampling sets an interval's width, and hardly moves its centre.
 #
 # Q: A GNN that reads labels leads on YelpChi. What can that result not tell your bank?
 # - Whether it can use several relations
+#   Why: YelpChi has three relations, so it does show that.
 # - Whether it can learn when fraud is the smaller class
+#   Why: Fraud is the smaller class in YelpChi too.
 # + What it is worth when labels come late
-# Why: YelpChi has three relations and class imbalance, but no times. A review can read the label
-#   of a neighbour that was written a minute earlier, or a year later.
+#   Why: YelpChi has no times, so a review can read the label of one written a year later.
 
 # %% [markdown]
 # ## Further reading

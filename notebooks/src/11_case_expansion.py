@@ -560,34 +560,38 @@ if path:
 # Q: Across a whole bank, nodes with no phone number are in cases half as often as the rest.
 #   Addresses never have a phone number, and are seldom in cases. What should you do next?
 # - Use a missing number as a sign of innocence
+#   Why: A missing number may only stand in for being an address.
 # - Collect more cases, to narrow the interval
+#   Why: The pooled gap would be more certain, and just as misleading.
 # + Compare the two rates within each kind of node
-# Why: A missing number may only stand in for being an address. More cases would make the pooled gap
-#   more certain, and it would mislead just as much.
+#   Why: That separates the missing number from being an address.
 #
 # Q: Ann shares a house with the core, and only they live there. Bob shares three payees with the
 #   core, each paid by a thousand accounts. Whom does neighbourhood overlap rank higher?
 # + Ann, since a shared neighbour is divided by its degree
+#   Why: The house has degree 2 and gives Ann a half. Bob gets three thousandths.
 # - Bob, since he has three shared neighbours to her one
+#   Why: Each of his is divided by a thousand. Counting them alike lets hubs flood the list.
 # - Neither, since both of them are two hops from the core
-# Why: The house has degree 2 and gives Ann a half. Bob gets three thousandths. Counting shared
-#   neighbours alike is what lets hubs flood the two-hop button.
+#   Why: Both are two hops away, but overlap also weighs the node in between.
 #
 # Q: PageRank's candidates hold 60 of 100 wanted nodes. A perfect ranker chooses those 60 and
 #   nothing else. What is its F1?
 # - 0.60
+#   Why: That is the recall. The precision is 1, and F1 combines the two.
 # + 0.75
+#   Why: F1 is twice 60, divided by 60 chosen plus 100 wanted.
 # - 1.00
-# Why: F1 is twice 60, divided by 60 chosen plus 100 wanted. It would be 1 only if we forgot the 40
-#   members that never became candidates, and 0.60 is the recall.
+#   Why: That forgets the 40 members that never became candidates.
 #
 # Q: A colleague trains a classifier to predict each node's case number, holds out a fifth of the
 #   nodes, and gets 90% right. How will it do on a case opened tomorrow?
 # - About as well, since it never saw the held-out nodes
+#   Why: The held-out nodes were new, but their cases were not.
 # - A little worse, since tomorrow's case has a small core
+#   Why: The size of the core is not the trouble: the classifier has no output for this case.
 # + It cannot name that case, which is none of its classes
-# Why: The held-out nodes were new, but their cases were not. Hold out whole cases, and score pairs
-#   of a core and a node.
+#   Why: Hold out whole cases, and score pairs of a core and a node.
 
 # %% [markdown]
 # ## Further reading

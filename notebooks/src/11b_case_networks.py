@@ -642,35 +642,40 @@ assert level["blend"].value > max(each.value for each in level.values()) - 0.01
 # Q: One account is a candidate in two open cases. Why can our GraphSAGE score it high in one and
 #   low in the other?
 # - It is trained again for each case that is opened
+#   Why: All cases share one set of weights, so a new case needs no training.
 # + Its inputs and messages depend on where the core is
+#   Why: The flag, the PageRank and the small graph are each case's own.
 # - It keeps a learnt vector for each account in each case
-# Why: The weights are shared by all cases, but the flag, the PageRank and the small graph are the
-#   case's own. Nothing is learnt per node or per case, which is why a new case needs no training.
+#   Why: Nothing is learnt per node or per case.
 #
 # Q: Trees get an F1 of 0.30 on the inputs alone, 0.40 with a DGI network's vectors, and 0.40 with
 #   the vectors of the same network untrained. What earned the gain?
 # + Mixing each node's neighbours into its vector
+#   Why: An untrained network passes messages too, and that is all that the two better models share.
 # - Learning to tell real inputs from shuffled ones
+#   Why: The untrained network learnt nothing, and gained as much.
 # - Nothing: the equal scores show that it is chance
-# Why: An untrained network passes messages too, and that is all that the two better models share.
-#   Credit the training only with its lead over that control.
+#   Why: Both are 0.10 above the inputs alone. It is only the training that adds nothing.
 #
 # Q: A customer joined yesterday, and has paid an account in today's core. Which method cannot score
 #   them without more training?
 # - Tuned PageRank
+#   Why: PageRank needs only the edges, which the customer has.
 # - GraphSAGE with a flag on the core
+#   Why: It computes a vector from inputs and edges, which the customer has.
 # + DeepWalk
+#   Why: It learns one vector per node, and has none for an unseen node.
 # - Trees with paths
-# Why: DeepWalk learns one vector per node, and has none for a newcomer. GraphSAGE is learnt too,
-#   but it computes a vector from inputs and edges, which the newcomer has.
+#   Why: Paths are counted afresh from the edges.
 #
 # Q: Method A has an F1 of 0.44 (0.40 to 0.48) and method B 0.41 (0.37 to 0.45), on the same cases.
 #   Is A better?
 # - No, because the two intervals overlap
+#   Why: Both intervals are wide because of which cases were drawn, and that luck is shared.
 # - Yes, because A's value is the higher of the two
+#   Why: A gap of 0.03 could be luck.
 # + That needs an interval for A minus B
-# Why: Both intervals are wide largely because of which cases were drawn, and that luck is shared.
-#   The difference on the same resampled cases can be clear although the intervals overlap.
+#   Why: The difference on the same resampled cases can be clear although the intervals overlap.
 
 # %% [markdown]
 # ## Further reading

@@ -615,37 +615,41 @@ assert no_past > 0.5 * sum(apart.values()) > 0
 # Q: A model gives 6 when a payment is both online and abroad, and 0 otherwise. Each is true of half
 #   the payments, independently. For a payment that is both, what is the Shapley value of "online"?
 # - 1.5
+#   Why: That is what "online" adds when it comes first. It can also come last.
 # + 2.25
+#   Why: From a base value of 1.5, it adds 1.5 when it comes first and 3 when it comes last.
 # - 3
+#   Why: That is half of the score. Shapley values add up to the score less the base value, 1.5.
 # - 4.5
-# Why: The base value is 1.5, knowing either column gives 3, and knowing both gives 6. "Online" adds
-#   1.5 when it comes first and 3 when it comes last, so 2.25 on average. Half of the score, 3,
-#   forgets that shares add up to the score less the base value.
+#   Why: That is both columns' total, which they share.
 #
 # Q: You swap each alert's top three reasons for a donor's values, and the scores fall a long way.
 #   What else do you need before you call the reasons faithful?
 # + A smaller fall when other topics are swapped
+#   Why: Swapping anything in an alert tends to lower it, so the fall needs a control.
 # - Labels that confirm the alerts as fraud
+#   Why: Labels say whether the model is right. A faithful explanation reports it even when it is
+#   wrong.
 # - An analyst who finds the reasons convincing
-# Why: Swapping anything in an alert tends to lower it, so the fall needs a control. Labels and
-#   analysts can say whether the model is right, but a faithful explanation reports the model even
-#   when it is wrong.
+#   Why: A convincing story need not be what the model did.
 #
 # Q: Most of one crew's payments are made at night, yet TreeSHAP gives the hour almost no share in
 #   their alerts. What follows?
 # - TreeSHAP has missed something that the trees use
+#   Why: TreeSHAP is exact: it reports all that the model does with the hour.
 # - The hour is of no use for finding this crew
+#   Why: The hour may be a true sign that this model did not need.
 # + These trees reach their scores by other columns
-# Why: Shares describe one model, and not the crime. The hour may be a true sign that the trees did
-#   not need, as the card testers' errors were.
+#   Why: SHAP values describe one model, and not the crime.
 #
 # Q: A card used two merchants. At the first, 20 other customers had confirmed fraud, where chance
 #   would give 19. At the second, 4 had, where chance would give 0.2. Which is the better lead?
 # - The first, which has five times as many victims
+#   Why: A busy merchant has many defrauded customers merely by being busy.
 # + The second, which is far beyond its chance count
+#   Why: Four is twenty times what chance would give.
 # - Neither, unless the model's reasons name it too
-# Why: A busy merchant has many defrauded customers merely by being busy, so read each count against
-#   chance. A fact can be a good lead whether or not the model used it.
+#   Why: A fact can be a good lead whether or not the model used it.
 
 # %% [markdown]
 # ## Further reading

@@ -667,24 +667,29 @@ for name in (name for name in fidelity if name in seconds):
 # Q: An explainer's top three payments are nearly always the thief's, but deleting them barely moves
 #   the score. What have you learnt?
 # + It finds the crime, but not what the score rests on
+#   Why: The newest payments are often the thief's, and picking them needs no network at all.
 # - It is faithful, since the payments that it names are fraud
+#   Why: Fidelity is about the model, not about the labels.
 # - The network's alerts on these payments are false positives
-# Why: Fidelity is about the model. The newest payments are often the thief's, and picking them
-#   needs no network at all.
+#   Why: The alerts may well be right. They only rest on something else.
 #
 # Q: Deleting either of two payments changes nothing, and deleting both clears the alert. How does
 #   leave-one-out rank them?
 # - Both high, since the score depends on the pair
+#   Why: It never deletes both, so it cannot see what they do together.
 # - One high and one low, whichever it tries first
+#   Why: Each is put back before the next is tried, so the order does not matter.
 # + Both low, since each covers for the other
-# Why: Each is deleted with the other in place, so neither shows a fall, whatever the order.
+#   Why: Each is deleted with the other in place, so neither shows a fall.
 #
 # Q: An alert scores 0.999 with or without its edges. What mask does GNNExplainer learn?
 # - One that keeps the thief's edges
+#   Why: It knows nothing of thieves, and keeps only what the score needs.
 # + One that is near 0 everywhere
+#   Why: Every edge has a price. You can still draw the mask's top three, so check first how much
+#   the edges carry.
 # - One that is near 1 everywhere
-# Why: The verdict needs no edge, and every edge has a price. You can still sort the mask and draw
-#   its top three, so check first how much the edges carry.
+#   Why: Each edge that it keeps has a price, and here buys nothing.
 
 # %% [markdown]
 # ## Further reading

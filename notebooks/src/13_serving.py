@@ -569,30 +569,32 @@ if server:
 # Q: A new caller sends amounts in cents, where the model was trained on dollars. Shapes and types
 #   are right. What will find the mistake?
 # - Triton's check of each request against `config.pbtxt`
+#   Why: The configuration knows types and widths, and nothing of units.
 # - A health check that scores a fixed, correct request every minute
+#   Why: The server is sound: it scores the wrong numbers faithfully.
 # + Comparing a day's served scores with offline scores of the same payments
-# Why: Only the comparison starts from the raw payments, so only it tests what the caller computed.
-#   The health check shows that the server is sound, and it is: it scores the wrong numbers
-#   faithfully. The configuration knows types and widths, and nothing of units.
+#   Why: Only this starts from the raw payments, so only this tests what the caller computed.
 #
 # Q: Cuts are made every Monday. This Monday the job that builds the new tables fails, and the old
 #   server stays up. What happens to Tuesday's payments?
 # + They are refused, since their cut is not held
+#   Why: A request carries its time, and the server refuses one outside the period that it holds.
 # - They are scored with last week's embeddings
+#   Why: That would hide the failure behind scores that nobody tested.
 # - They are scored with the stranger's vector
+#   Why: That vector is for an unknown id, not for an unknown week.
 # - The server runs the R-GCN to make the missing cut
-# Why: A request carries its time, and the server refuses a time outside its cuts. Going on with
-#   last week's would hide the failure behind scores that nobody tested. The stranger's vector is
-#   for an unknown id, and the R-GCN is not on the server at all.
+#   Why: The R-GCN is not on the server at all.
 #
 # Q: A call costs 2 ms, plus 0.01 ms a row. Payments arrive singly, 800 a second. What happens to
 #   their waits?
 # - They stay near 2 ms, with dynamic batching or without it
+#   Why: One at a time, the server manages under 500 a second. Only a client that waits for each
+#   answer would see 2 ms.
 # + They grow without end, unless the server batches
+#   Why: With batching, all that arrived during one call share the next.
 # - They grow without end either way, as a call takes too long
-# Why: One at a time, the server manages under 500 payments a second, so the queue keeps growing.
-#   With batching, all that arrived during one call share the next, and each waits for about two
-#   calls at most. You would see 2 ms only from a test client that waits for each answer.
+#   Why: A batch costs hardly more than one row, so with batching the server keeps up.
 
 # %% [markdown]
 # ## Further reading

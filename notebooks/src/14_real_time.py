@@ -489,25 +489,28 @@ assert kept == len(log) > 100
 #   late. What does the late payment see as the card's total for the last hour, and what becomes of
 #   the 12:10 score?
 # - 40 dollars, and the 12:10 score stands
+#   Why: That counts the 12:10 payment, which lies in this one's future.
 # - 10 dollars, and the 12:10 score is revised
+#   Why: That score has been acted on, and is never changed.
 # + 10 dollars, and the 12:10 score stands
-# Why: A payment reads only what came before its own time. The 12:10 score has been acted on, and is
-#   never changed.
+#   Why: A payment reads only what came before its own time, and a score is never revised.
 #
 # Q: The same card pays again at 12:20, before any rebuild. Why is the GAT's score stale?
 # + The 12:10 payment's stored features lack the late one
+#   Why: The GAT reads its neighbours' features, which were stored when each arrived.
 # - The card's running totals will lack the late payment until the rebuild
+#   Why: Running totals are mended at once.
 # - The GAT's weights have not been trained on the late payment
-# Why: Running totals are mended at once. But the GAT also reads its neighbours' features, which
-#   were stored when each arrived.
+#   Why: No rebuild changes the weights.
 #
 # Q: The scorer writes a payment to its database, and is killed before it can answer. It restarts,
 #   and the till sends the payment again with the same id. What happens?
 # - It is refused, because that id is already in use
+#   Why: Only a known id with different facts is refused.
 # + It gets the recorded score, and is counted once
+#   Why: The database has the payment and its score, so this is a repeat.
 # - It is scored afresh, and the card's count rises by two
-# Why: The database has the payment and its score, so this is a repeat. Had the crash come before
-#   the write, the payment would simply be new.
+#   Why: The write came before the crash, so the scorer knows this id.
 
 # %% [markdown]
 # ## Further reading

@@ -508,38 +508,39 @@ assert abs(np.subtract(*(gain.value for gain in faded.values()))) < 0.06
 # Q: A new method doubles the fraud rate, from 0.1% to 0.2% of payments. The population stability
 #   index of the amounts stays near zero. What does that tell you?
 # - The model's inputs are unchanged, so its AP is too
+#   Why: AP depends on the frauds, which are too few to show in the index.
 # + Little about fraud, which is too rare to move the bins
+#   Why: The index is an alarm for broken feeds. Whether the model still works is a question for
+#   labels.
 # - The new method uses the same amounts as the old ones
-# Why: The index compares shares of all payments, and one payment in a thousand can hardly move
-#   them, whatever its amount. It is an alarm for broken feeds. Whether the model still works is a
-#   question for labels.
+#   Why: One payment in a thousand can hardly move the index, whatever its amount.
 #
 # Q: Labels take 30 days to mature. On 1 June you retrain on all the payments from March to May, and
 #   count those with no report as legitimate. What goes wrong?
 # + May's fraud is mostly taught as legitimate
+#   Why: Most of it has not been reported yet. End the window a label delay before today.
 # - Nothing, since no label comes from after 1 June
+#   Why: Nothing leaks from the future, but May's labels are wrong.
 # - The trees learn a fraud rate that is too high
-# Why: Most of May's frauds have not been reported yet, so the newest methods are shown to the trees
-#   as legitimate, and the rate is too low. It is true that nothing leaks from the future, but the
-#   labels are wrong. End the window a label delay before today.
+#   Why: Unreported frauds count as legitimate, so the rate is too low.
 #
 # Q: Analysts review only the champion's alerts. You add their verdicts to the labels on which a
 #   shadow period is judged. Which model does that favour?
 # - The challenger, since it was trained more recently
+#   Why: Its own finds are never reviewed, so they stay false positives.
 # - Neither, since both are measured on the same labels
+#   Why: The labels are the same, but one model chose which of them were corrected.
 # + The champion, since only its finds get confirmed
-# Why: An unreported fraud becomes a hit if the champion alerted on it, and stays a false alert if
-#   only the challenger did. The labels are the same for both, but one model chose which of them
-#   were corrected.
+#   Why: An unreported fraud becomes a hit only if the champion alerted on it.
 #
 # Q: Twenty challengers run in shadow. For one of them the interval of the gain is just above zero.
 #   What should you do?
 # - Promote it, since its interval meets the rule
+#   Why: The rule holds for one candidate. Among twenty, one may well pass by luck.
 # + Name it as the candidate for a fresh shadow period
+#   Why: A candidate named before the results gets a fair test.
 # - Promote it if its gain is also the largest of the twenty
-# Why: Among twenty models that are no better than the champion, one may well pass by luck, and
-#   picking the largest gain picks the luckiest. The rule holds for one candidate, named before the
-#   results.
+#   Why: Picking the largest gain picks the luckiest.
 
 # %% [markdown]
 # ## Further reading

@@ -530,38 +530,41 @@ assert expected["1/10 of the rows"] > 1.1 * expected["one process"]
 # Q: You add a feature: the number of payments from this payment's device in the last week. The
 #   table is in buckets by card. Is the feature right?
 # - Yes, since each bucket holds the whole of its cards' history
+#   Why: The feature's key is the device, and a feature is right only in buckets of its own key.
 # - Yes, if the buckets are made large enough to cover a week
+#   Why: A bucket already covers all time. It is other cards that it lacks.
 # + No, since a device's other cards may be in other buckets
-# Why: A feature is right only in buckets of its own key. The count would miss just the devices that
-#   several cards share, which are the interesting ones, and nothing would raise an error. It needs
-#   a third pass, by device.
+#   Why: The count would miss just the shared devices, with no error. It needs a pass by device.
 #
 # Q: Four ranks take a step. Two touch row 7 of the table, with gradients 2 and 6. What gradient
 #   should every rank apply to that row?
 # + 2
+#   Why: The loss is the mean over all four ranks: (2 + 6 + 0 + 0) / 4.
 # - 4
+#   Why: That divides by the two that touched the row, but the loss is a mean over four.
 # - 8
+#   Why: That is the sum, and the loss is a mean.
 # - Its own: 2, 6 or nothing
-# Why: The loss is the mean over all four shares, and two of them have a gradient of zero there: (2
-#   + 6 + 0 + 0) / 4. Dividing by the two that touched the row gives 4, which is not the gradient of
-#   that loss. Applying its own is what lets the ranks' tables grow apart.
+#   Why: Then the ranks' tables would grow apart.
 #
 # Q: A graph and its embedding tables need 60 GB. You have four GPUs of 24 GB each. Will
 #   data-parallel training fit them into the GPUs' memory?
 # - Yes, since the four have 96 GB between them
+#   Why: Data parallelism divides each batch, and not the graph.
 # + No, since every rank holds all of it
+#   Why: Each would need all 60 GB.
 # - Yes, if the batch is made four times smaller
-# Why: Data parallelism divides each batch, and every rank keeps a whole copy of the graph and the
-#   tables. A smaller batch shrinks only the memory of a step.
+#   Why: A smaller batch shrinks only the memory of a step.
 #
 # Q: You keep every fraud and one legitimate row in twenty, and forget the weights. Which use of the
 #   scores suffers most?
 # - Reviewing each day's hundred highest scores
+#   Why: That depends only on the order of the scores, which changes little.
 # - Comparing this model with another by average precision
+#   Why: Average precision depends only on the order too.
 # + Declining when probability times amount exceeds 50 dollars
-# Why: The trees learn that fraud is far more common than it is, so the probabilities are too high
-#   and too many payments are declined. The other two uses depend only on the order of the scores,
-#   which changes much less.
+#   Why: The model learns that fraud is far more common than it is, so too many payments are
+#   declined.
 
 # %% [markdown]
 # ## Further reading

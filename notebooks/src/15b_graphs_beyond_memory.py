@@ -703,38 +703,40 @@ scratch.cleanup()
 # Q: An index has `offsets = [0, 2, 2, 5]` and `neighbours = [2, 1, 0, 1, 2]`. Who are node 1's
 #   neighbours?
 # - Node 1 only
+#   Why: An offset says where a run starts. Node 1's starts at 2, and so does node 2's.
 # + It has none
+#   Why: Its run is `neighbours[2:2]`, which is empty.
 # - Nodes 2 and 1
+#   Why: Those are the first two entries, which are node 0's.
 # - Nodes 0, 1 and 2
-# Why: Node 1's run is `neighbours[offsets[1]:offsets[2]]`, which is `neighbours[2:2]` and is empty.
-#   An offset says where a run starts, so a node's degree is the difference between two offsets. The
-#   first two entries are node 0's, and the last three node 2's.
+#   Why: Those are the last three entries, which are node 2's.
 #
 # Q: Your graph gains ten times the nodes and edges, with the same degrees. You keep the batch size
 #   and the fanouts. What grows about tenfold?
 # - The memory of a step, and the time of a step
+#   Why: The batch size and the fanouts set how many nodes a step reaches, however large the graph.
 # - The files, and the memory of a step
+#   Why: The files grow, but a step reaches no more nodes than before.
 # + The files, but not a step's memory
-# Why: A step reaches a number of nodes that the batch size and the draws set, however large the
-#   graph around them. The files do grow, and once they outgrow memory a step may have to wait for
-#   the disk.
+#   Why: Once the files outgrow memory, though, a step may have to wait for the disk.
 #
 # Q: A stolen card from one town pays a merchant in another. The partition has put each town in a
 #   part of its own. When does Cluster-GCN train on that edge?
 # + Only when both parts are drawn into one batch
+#   Why: A batch keeps only the edges with both ends inside it.
 # - Whenever the card's part is in the batch
+#   Why: That is true of sampling outwards from the card. Cluster-GCN needs both ends.
 # - Whenever the network has two layers or more
-# Why: A batch keeps only the edges with both ends inside it, and more layers work on the same
-#   edges. Sampling outwards from the card could follow that edge in any batch.
+#   Why: More layers work on the same edges.
 #
 # Q: A step has two hops, and each node draws 9 neighbours at each. It needs 1 GB. You add a third
 #   hop with 9 draws, on a very large graph. About how much does it need now?
 # - 1.5 GB
+#   Why: That would be so if hops added, but they multiply.
 # - 3 GB
+#   Why: Each hop multiplies the nodes by 10: a node stays, and draws 9 more.
 # + 10 GB
-# Why: At each hop every node so far stays and draws 9 more, so the nodes reached go from 100 per
-#   seed node to 1,000. Memory follows the nodes. It would be 1.5 GB only if hops added, but they
-#   multiply.
+#   Why: The nodes reached go from 100 per seed node to 1,000, and memory follows them.
 
 # %% [markdown]
 # ## Further reading

@@ -517,34 +517,39 @@ if handbook:
 # Q: An export has a column `disputes`, each customer's total on the day of the export. The audit
 #   passes it, and it raises average precision in a test in time order. What do you do?
 # - Keep it, since the test was on later rows than the fit
+#   Why: A test in time order cannot help when the future is written into every row.
 # - Keep it, since the audit found nothing wrong with it
+#   Why: The audit finds blatant leaks. It cannot see when a column was written.
 # + Drop it, or rebuild it as it stood at each payment
-# Why: The total includes disputes that came after the payment, perhaps the dispute of that very
-#   payment. A test in time order cannot help when the future is written into every row.
+#   Why: The total includes disputes that came later, perhaps of that very payment.
 #
 # Q: Embeddings gain 0.01 over history, with an interval from -0.02 to 0.04. A gain of 0.02 would be
 #   worthwhile. What is the answer for this rung?
 # - No, since the interval includes zero
+#   Why: "No" needs the whole interval below 0.02.
 # + Cannot tell, since it includes 0 and 0.02
+#   Why: The test fits both no gain and a worthwhile one.
 # - Yes, since the interval reaches beyond 0.02
-# Why: The test fits both no gain and a worthwhile one. "No" needs the whole interval below 0.02,
-#   and including zero does not show that.
+#   Why: It also reaches below zero. "Yes" needs an interval above it.
 #
 # Q: A vendor reports an average precision of 0.10 for trees on the row alone, and 0.70 for a graph
 #   network. What do you ask for first?
 # + Trees with history features, on the same folds
+#   Why: History features may earn nearly all of that climb with no graph.
 # - An interval for the gain of 0.60 over the trees
+#   Why: That would only confirm a large gain over the wrong baseline.
 # - The same comparison, repeated with more seeds
-# Why: History features may earn nearly all of that climb with no graph. Intervals and seeds would
-#   only confirm a large gain over the wrong baseline.
+#   Why: More seeds would repeat the comparison with the wrong baseline.
 #
 # Q: The verdict is "cannot tell". The graph's extra saving is 1,000 a year, with an interval from
 #   -3,000 to 5,000, and running it would cost 40,000 a year. What do you recommend?
 # - Wait to decide until the verdict is yes or no
+#   Why: Every saving in the interval is far below the cost, so waiting is unlikely to change the
+#   choice.
 # - Build it, since the estimated saving is positive
+#   Why: It is positive before the cost of 40,000.
 # + Leave it, since even its best case does not pay
-# Why: A decision needs less than a verdict does. Every saving in the interval is far below the
-#   cost, so waiting is unlikely to change the choice at this volume.
+#   Why: A decision needs less than a verdict does.
 
 # %% [markdown]
 # ## Further reading

@@ -4,48 +4,61 @@ import re
 from dataclasses import dataclass
 from string import ascii_uppercase
 
-FORM = re.compile(r"Q: (?P<text>.+)\n(?P<options>(?:[-+] .+\n){2,})Why: (?P<why>.+)")
+from markdown_it import MarkdownIt
+
+FORM = re.compile(r"Q: (?P<text>.+)(?P<options>(?:\n[-+] .+ Why: .+){2,})")
+OPTION = re.compile(r"\n([-+]) (.+) Why: (.+)")
+
+
+@dataclass(frozen=True)
+class Option:
+    letter: str
+    text: str
+    is_right: bool
+    why: str
+
+    @property
+    def reply(self) -> str:
+        return f"**{'Right' if self.is_right else 'Not quite'}.** {self.why}"
 
 
 @dataclass(frozen=True)
 class Question:
     text: str
-    options: tuple[str, ...]
-    right: int
-    why: str
+    options: tuple[Option, ...]
 
     @property
-    def choices(self) -> str:
-        """As Markdown."""
-        lettered = zip(ascii_uppercase, self.options, strict=False)
-        return "\n".join(f"- **{letter}.** {option}" for letter, option in lettered)
-
-    @property
-    def answer(self) -> str:
-        return f"**{ascii_uppercase[self.right]}.** {self.why}"
+    def right(self) -> Option:
+        return next(option for option in self.options if option.is_right)
 
 
 def read_quiz(cell: str) -> list[Question]:
     questions = []
     for block in unwrapped(cell).strip().split("\n\n"):
         parts = FORM.fullmatch(block)
-        lines = parts["options"].splitlines() if parts else []
-        marks = [line[0] for line in lines]
-        if not parts or marks.count("+") != 1:
-            raise ValueError(f"A question needs 'Q:', options with one '+', and 'Why:':\n{block}")
-        options = tuple(line[2:] for line in lines)
-        questions.append(Question(parts["text"], options, marks.index("+"), parts["why"]))
+        found = OPTION.findall(parts["options"]) if parts else []
+        options = tuple(
+            Option(letter, text, mark == "+", why)
+            for letter, (mark, text, why) in zip(ascii_uppercase, found, strict=False)
+        )
+        if not parts or sum(option.is_right for option in options) != 1:
+            raise ValueError(
+                f"A question needs 'Q:', and options with one '+' and a 'Why:' each:\n{block}"
+            )
+        questions.append(Question(parts["text"], options))
     return questions
 
 
 def quiz_markdown(cell: str) -> str:
-    """With folded answers, which need no kernel, so they work on a Git host too."""
-    questions = [
-        f"**{number}.** {question.text}\n\n{question.choices}\n\n"
-        + folded("Answer", question.answer)
-        for number, question in enumerate(read_quiz(cell), start=1)
-    ]
-    return "## Check yourself\n\n" + "\n\n---\n\n".join(questions)
+    """Each option unfolds its own reply. That needs no kernel or script, so it works anywhere."""
+    blocks = ["## Check yourself", "Choose an answer with a click, or with Tab and Space."]
+    for number, question in enumerate(read_quiz(cell), start=1):
+        blocks.append(f"**{number}.** {question.text}")
+        for option in question.options:
+            # A summary is raw HTML, in which Markdown is not read.
+            text = MarkdownIt().renderInline(option.text)
+            blocks.append(folded(f"{option.letter}. {text}", option.reply))
+    return "\n\n".join(blocks)
 
 
 def folded(summary: str, markdown: str) -> str:
