@@ -92,6 +92,46 @@ def test_check_explains_any_kind_of_wrong_answer(answer, message):
     assert diagnose(lambda values: sum(values) / len(values), mean, exercise) is None
 
 
+def shares(amounts, payee):
+    return amounts / max(amounts.sum(), 1)
+
+
+@pytest.mark.parametrize(
+    ("answer", "advice"),
+    [
+        (lambda x, _: shares(x, _)[:, None], "Yours is of shape [3, 1], where the answer is of"),
+        (lambda x, _: shares(x, _).sum(), "Yours is a single number, where"),
+        (lambda x, _: x / x.sum(), "Is something divided by zero?"),
+        (lambda x, _: np.sort(shares(x, _)), "in another order"),
+        (lambda x, _: -shares(x, _), "The sign is wrong"),
+        (lambda x, _: 1 - shares(x, _), "1 minus the answer"),
+        (lambda x, _: shares(x, _) - 1, "too low by 1."),
+        (lambda x, _: 100 * shares(x, _), "is 100 times"),
+        (lambda x, _: shares(x, _) ** 2, "Not yet.\nGiven"),
+        (lambda x, _: 0 * x, "Not yet.\nGiven"),
+    ],
+)
+@np.errstate(all="ignore")
+def test_check_names_the_slips_that_any_exercise_allows_and_shows_the_case(answer, advice):
+    cases = [(np.array([5.0, 1.0, 4.0]), "cafe"), (np.zeros(2), "cafe")]
+    problem = diagnose(answer, shares, Exercise(cases, {}))
+    assert advice in problem
+    failed = next(case for case in cases if str(answer(*case)) != str(shares(*case)))
+    assert (
+        f"amounts = {failed[0]}\n    payee = 'cafe'\nthe answer is\n    {shares(*failed)}"
+        in problem
+    )
+
+
+def test_check_quotes_the_learners_line_that_raised():
+    def answer(amounts, payee):
+        total = np.concatenate([amounts, payee])
+        return amounts / total
+
+    problem = diagnose(answer, shares, Exercise([(np.ones(2), "cafe")], {}))
+    assert problem.endswith("at\n    total = np.concatenate([amounts, payee])")
+
+
 @pytest.mark.parametrize(
     ("solution", "answer", "needed"),
     [

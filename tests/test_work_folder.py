@@ -7,13 +7,15 @@ import re
 import shutil
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
+from types import SimpleNamespace
 
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_output
 
 from fraudlab.cli import main
-from fraudlab.course import check, lessons, workspace
+from fraudlab.course import check, checking, lessons, workspace
+from fraudlab.course.answers import State, states_of, take_back_solution
 from fraudlab.course.building import STUB
 from fraudlab.course.removals import KEPT
 from fraudlab.course.workspace import latest_copy
@@ -595,3 +597,66 @@ def test_a_page_that_left_the_manual_moves_to_saved(tmp_path):
     workspace.update_manual(tmp_path)
     assert not (tmp_path / "fraudlab-manual" / "accounts.md").exists()
     assert [each.read_text() for each in tmp_path.glob("saved/*")] == ["With a note of mine"]
+
+
+MODULE = """
+# %% tags=["exercise"]
+class Doubler:
+    def __init__(self, times):
+        # HINT: Keep it.
+        # BEGIN SOLUTION
+        self.times = times
+        # END SOLUTION
+
+    def forward(self, x):
+        # BEGIN SOLUTION
+        more = self.times * x
+        return more
+        # END SOLUTION
+
+
+Doubler = check(Doubler)
+"""
+MODULE_CHECKS = """
+from fraudlab.course.checking import Exercise
+from tests.test_work_folder import REAL_CHECKS
+import runpy
+
+EXERCISES = runpy.run_path(REAL_CHECKS)["EXERCISES"]
+EXERCISES["Doubler"] = Exercise([(2, 5)], {}, lambda module, times, x: module(times).forward(x))
+"""
+REAL_CHECKS = str(lessons.CHECKS / "lesson_00.py")
+
+
+def test_an_exercise_may_be_a_class(source, fraudlab, monkeypatch):
+    def state():
+        return states_of(nbformat.read(latest_copy(WORK, source), 4), source)["Doubler"]
+
+    source.write_text(LESSON + MODULE)
+    (source.parent / "lesson_00.py").write_text(MODULE_CHECKS)
+    monkeypatch.setattr(checking, "CHECKS", source.parent)
+    fraudlab("reset 00")
+    stub = nbformat.read(NOTEBOOK, 4).cells[-2].source
+    assert "its own Doubler" in run_all() and state() == State.UNDONE
+    fraudlab("catch-up 00")
+    assert "Correct: Doubler" in run_all() and state() == State.GIVEN
+    with editing() as cells:
+        take_back_solution(SimpleNamespace(cells=cells), "Doubler")
+    assert nbformat.read(NOTEBOOK, 4).cells[-2].source == stub
+
+    with editing() as cells:
+        cells[-2].source = stub.replace(STUB, "self.n = times", 1)
+    fraudlab("catch-up 00")
+    assert "Not done yet" in run_all() and state() == State.TRIED
+    with editing() as cells:
+        cells[-2].source = cells[-2].source.replace(STUB, "return x + self.n")
+    assert "times = 2\n    x = 5\nthe answer is\n    10" in run_all()
+    with editing() as cells:
+        cells[-2].source = cells[-2].source.replace("x + self.n", "x * self.n")
+    run_all()
+    source.write_text(LESSON.replace("First", "Second") + MODULE)
+    fraudlab("update")
+    assert latest_copy(WORK, source) == SECOND and state() == State.PASSED
+    with editing(SECOND) as cells:
+        cells[-2].source = cells[-2].source.replace("x * self.n", "x")
+    assert state() == State.TRIED

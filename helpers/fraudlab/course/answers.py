@@ -11,9 +11,10 @@ from nbformat.v4 import new_code_cell
 
 from fraudlab.course.building import STUB, build_notebook
 from fraudlab.course.checking import PASSED, VERSION
-from fraudlab.course.definitions import definition, version_of
+from fraudlab.course.definitions import definition, functions_of, version_of
 
 CHECKED = re.compile(r"= check\((\w+)\)")
+DEFINES = "(?:def|class) "
 GIVEN = "  # filled in by `fraudlab catch-up`"
 SOLUTION_FOLD = "<summary>Solution"
 
@@ -41,7 +42,9 @@ def removed_states(notebook: NotebookNode, current: Collection[str]) -> dict[str
     folds = "\n".join(cell.source for cell in notebook.cells if SOLUTION_FOLD in cell.source)
     code = "\n".join(cell.source for cell in _code_cells(notebook, "check"))
     # The learner may have deleted either the fold or the line that calls `check`.
-    names = re.findall(r"```python\ndef (\w+)", folds) + re.findall(r"(?m)^(\w+) = check\(", code)
+    names = re.findall(rf"```python\n{DEFINES}(\w+)", folds) + re.findall(
+        r"(?m)^(\w+) = check\(", code
+    )
     return {
         name: _state(notebook, name, _folded_solution(notebook, name))
         for name in names
@@ -65,9 +68,12 @@ def fill_in_solutions(notebook: NotebookNode, source: Path) -> list[str]:
             cells = [new_code_cell(_marked(solution, name))]
             notebook.cells.insert(notebook.cells.index(fold), cells[0])
         for cell in cells:
-            if _is_stub(cell.source, name, solution) and (stub := definition(cell.source, name)):
+            if _is_stub(cell.source, name, solution):
                 lines = _marked(cell.source, name).split("\n")
-                lines[stub.body[-1].lineno - 1] = _body(solution, name)
+                for stub, body in zip(
+                    functions_of(cell.source, name), _bodies(solution, name), strict=True
+                ):
+                    lines[stub.body[-1].lineno - 1] = body
                 cell.source, cell.outputs, cell.execution_count = "\n".join(lines), [], None
         filled.append(name)
     return filled
@@ -77,7 +83,9 @@ def take_back_solution(notebook: NotebookNode, name: str) -> None:
     """Undo the filling in of an exercise, unless the learner has changed the function since."""
     solution = _folded_solution(notebook, name)
     for cell in _still_filled_in(notebook, name, solution):
-        cell.source = cell.source.replace(GIVEN, "").replace(_body(solution, name), f"    {STUB}")
+        cell.source = cell.source.replace(GIVEN, "")
+        for node, body in zip(functions_of(solution, name), _bodies(solution, name), strict=True):
+            cell.source = cell.source.replace(body, _stub_line(node))
 
 
 def follow_changed_exercises(notebook: NotebookNode, source: Path) -> None:
@@ -96,12 +104,12 @@ def follow_changed_exercises(notebook: NotebookNode, source: Path) -> None:
 
 
 def cells_defining(notebook: NotebookNode, name: str) -> list[NotebookNode]:
-    return _code_cells(notebook, rf"^\s*def {name}\b")
+    return _code_cells(notebook, rf"^\s*{DEFINES}{name}\b")
 
 
 def cells_assigning(notebook: NotebookNode, name: str) -> list[NotebookNode]:
     """Those that give the exercise's name to a function called something else."""
-    return _code_cells(notebook, rf"^{name} *=(?! *check\({name}\))|^def [\s\S]*^{name} *=")
+    return _code_cells(notebook, rf"^{name} *=(?! *check\({name}\))|^{DEFINES}[\s\S]*^{name} *=")
 
 
 def answer_cells(notebook: NotebookNode, name: str) -> list[NotebookNode]:
@@ -130,12 +138,20 @@ def _state(notebook: NotebookNode, name: str, solution: str) -> State:
 
 
 def _is_stub(code: str, name: str, solution: str) -> bool:
-    """Whether the function takes what the solution takes, and the stub's `raise` is all it does."""
-    node, solved = definition(code, name), definition(solution, name)
-    if not node or (solved and ast.unparse(node.args) != ast.unparse(solved.args)):
+    """Whether each function takes what the solution's takes, and only raises as a stub does."""
+    nodes, solved = functions_of(code, name), functions_of(solution, name)
+    ours, theirs = ([ast.unparse(node.args) for node in each] for each in (solved, nodes))
+    if not nodes or (solved and ours != theirs):
         return False
-    line = code.split("\n")[node.body[-1].lineno - 1].rstrip()
-    return len(node.body) == 1 + bool(ast.get_docstring(node)) and f"    {STUB}".startswith(line)
+    return all(
+        len(node.body) == 1 + bool(ast.get_docstring(node))
+        and _stub_line(node).startswith(code.split("\n")[node.body[-1].lineno - 1].rstrip())
+        for node in nodes
+    )
+
+
+def _stub_line(node: ast.FunctionDef) -> str:
+    return " " * (node.col_offset + 4) + STUB
 
 
 def _still_filled_in(notebook: NotebookNode, name: str, solution: str) -> list[NotebookNode]:
@@ -154,7 +170,7 @@ def _solutions(source: Path) -> dict[str, str]:
 def _fold(notebook: NotebookNode, name: str) -> NotebookNode | None:
     """The cell with the hint and the solution, as they were when the lesson was handed out."""
     folds = (cell for cell in notebook.cells if SOLUTION_FOLD in cell.source)
-    return next((cell for cell in folds if f"def {name}(" in cell.source), None)
+    return next((cell for cell in folds if re.search(rf"{DEFINES}{name}\b", cell.source)), None)
 
 
 def _folded_solution(notebook: NotebookNode, name: str) -> str:
@@ -164,15 +180,19 @@ def _folded_solution(notebook: NotebookNode, name: str) -> str:
 
 def _function(code: str, name: str) -> str:
     node = definition(code, name)
-    return "\n".join(code.split("\n")[node.lineno - 1 : node.end_lineno]) if node else ""
+    return _text(code, node) if node else ""
 
 
-def _body(code: str, name: str) -> str:
-    return _function(code, name).partition(":\n")[2]
+def _bodies(code: str, name: str) -> list[str]:
+    return [_text(code, node).partition(":\n")[2] for node in functions_of(code, name)]
+
+
+def _text(code: str, node: ast.stmt) -> str:
+    return "\n".join(code.split("\n")[node.lineno - 1 : node.end_lineno])
 
 
 def _marked(code: str, name: str) -> str:
-    return re.sub(rf"^def {name}\b.*", rf"\g<0>{GIVEN}", code, flags=re.MULTILINE)
+    return re.sub(rf"^{DEFINES}{name}\b.*", rf"\g<0>{GIVEN}", code, flags=re.MULTILINE)
 
 
 def _code_cells(notebook: NotebookNode, pattern: str) -> list[NotebookNode]:

@@ -8,21 +8,29 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+Definition = ast.FunctionDef | ast.ClassDef
 # IPython's own lines are not Python, though what follows a plain %time or %timeit is.
 MAGIC = re.compile(r"^%time(?:it)? +(?=\w)|^[%!].*", re.MULTILINE)
 
 
-def definition(code: str, name: str) -> ast.FunctionDef | None:
-    """The last function called `name`. None if there is none, or if `code` has a syntax error."""
+def definition(code: str, name: str) -> Definition | None:
+    """The last function or class called `name`, unless `code` has none or has a syntax error."""
     with _unfinished_code():
         for node in reversed(ast.parse(MAGIC.sub("", code)).body):
-            if isinstance(node, ast.FunctionDef) and node.name == name:
+            if isinstance(node, Definition) and node.name == name:
                 return node
     return None
 
 
+def functions_of(code: str, name: str) -> list[ast.FunctionDef]:
+    """The function called `name`, or the methods of the class."""
+    node = definition(code, name)
+    parts = node.body if isinstance(node, ast.ClassDef) else [node]
+    return [each for each in parts if isinstance(each, ast.FunctionDef)]
+
+
 def version_of(code: str, name: str) -> str | None:
-    """A short digest of a function, which comments and layout do not change."""
+    """A short digest of a definition, which comments and layout do not change."""
     node = definition(code, name)
     return hashlib.sha256(ast.unparse(node).encode()).hexdigest()[:6] if node else None
 
@@ -46,7 +54,7 @@ def defined_names(code: str) -> set[str]:
     with _unfinished_code():
         symbols = symtable.symtable(MAGIC.sub("", code), "cell", "exec").get_symbols()
         return {each.get_name() for each in symbols if each.is_assigned() or each.is_imported()}
-    return set(re.findall(r"^def (\w+)", code, re.MULTILINE))
+    return set(re.findall(r"^(?:def|class) (\w+)", code, re.MULTILINE))
 
 
 def used_names(code: str) -> set[str]:

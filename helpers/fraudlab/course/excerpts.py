@@ -4,7 +4,7 @@ import ast
 from importlib.resources import files
 from pathlib import Path
 
-Definition = ast.FunctionDef | ast.ClassDef
+from fraudlab.course.definitions import Definition
 
 
 def excerpt(source: str, names: list[str], module: str | None = None) -> str:
