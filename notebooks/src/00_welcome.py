@@ -425,6 +425,7 @@ assert fraud["history"].mean() > fraud["model"].mean() + 0.2
 # | [01 Preprocessing](01_preprocessing.ipynb) | How does an export become numbers, with no leak? |
 # | [02 Baseline](02_baseline.ipynb) | How good is a model really, and what must a graph beat? |
 # | [03 Tabular to graph](03_tabular_to_graph.ipynb) | What does a graph add, with no network? |
+# | [03b Your first GNN](03b_first_gnn.ipynb) | Can a model learn what to average? |
 # | [04 R-GCN](04_rgcn.ipynb) | What can a graph neural network learn without labels? |
 # | [05 GPU training](05_gpu_training.ipynb) | Where does training time go, and what saves it? |
 # | [06 Embeddings and XGBoost](06_embeddings_xgboost.ipynb) | Does the network catch more fraud? |

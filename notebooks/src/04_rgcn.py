@@ -15,8 +15,8 @@
 # - stop it from seeing its own answers;
 # - judge it against methods that learn nothing.
 #
-# **Before you start:** [lesson 03](03_tabular_to_graph.ipynb), for tensors and DGL. It helps to
-# have trained a neural network, but the PyTorch is explained as it comes.
+# **Before you start:** [lesson 03](03_tabular_to_graph.ipynb), for tensors and DGL, and
+# [lesson 03b](03b_first_gnn.ipynb), for a first network.
 # **Time:** 100 minutes, with under a minute of computing.
 
 # %% tags=["parameters"]
@@ -36,6 +36,7 @@ from torch import nn
 
 from fraudlab import plots
 from fraudlab.course import check
+from fraudlab_support.drawing import box
 from fraudlab_support.optional_dgl import dgl_or_skip
 from fraudlab.datasets import load_bank
 from fraudlab.graphs.export import to_dgl
@@ -44,18 +45,6 @@ from fraudlab.hardware import describe_hardware
 dgl = dgl_or_skip()
 bank = load_bank(data, rows, seed)
 print(describe_hardware(device))
-
-
-def box(axes, at, text, colour=plots.LEGITIMATE, sources=()):
-    """For the drawings: a labelled box, with an arrow from each of the `sources` boxes."""
-    frame = {"boxstyle": "round,pad=0.45", "fc": "white", "ec": colour, "lw": 1.8}
-    drawn = axes.text(*at, text, ha="center", va="center", size=9, bbox=frame)
-    for source in sources:
-        ends = {"patchA": source.get_bbox_patch(), "patchB": drawn.get_bbox_patch()}
-        axes.annotate("", at, source.get_position(), arrowprops={"arrowstyle": "->", **ends})
-    axes.set_axis_off()
-    return drawn
-
 
 # %% [markdown]
 # ## Message passing on four nodes

@@ -61,7 +61,7 @@ def _patterns(pairs: list[tuple[np.ndarray, np.ndarray]]) -> Iterator[str]:
         yield "Yours is right but for a NaN or an infinity. Is something divided by zero?"
     if all(_close(np.sort(a, None), np.sort(b, None)).all() for a, b in pairs):
         yield "You have the right values, in another order."
-    if len(np.unique(wanted)) >= FEWEST_FOR_A_PATTERN and np.isfinite([got, wanted]).all():
+    if len(np.unique(wanted)) >= FEWEST_FOR_A_PATTERN and np.isfinite(got + wanted).all():
         if _close(got, -wanted).all():
             yield "The sign is wrong. Is a subtraction the wrong way round?"
         if _close(got, 1 - wanted).all():
