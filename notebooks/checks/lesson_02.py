@@ -1,8 +1,35 @@
 """Cases and known mistakes for lesson 02."""
 
-import numpy as np
+from functools import partial
+from typing import Any
 
-from fraudlab.course.checking import Exercise
+import numpy as np
+from xgboost import XGBClassifier
+
+from fraudlab.course.checking import Exercise, Function
+
+Rows = tuple[np.ndarray, np.ndarray, np.ndarray]
+SETTINGS = {"n_estimators": 60, "early_stopping_rounds": 3, "max_depth": 2, "n_jobs": 1}
+
+
+def _on_random_rows(fit: Function, settings: dict[str, int], rows: int) -> dict[str, float]:
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2, rows, 3))
+    y = x[:, :, 0] + rng.normal(size=(2, rows)) > 1
+    weights = np.where(y, 1.0, 8.0)
+    model = fit(settings, *zip(x, y, weights, strict=True))
+    mean = float(model.predict_proba(x[1])[:, 1].mean())
+    loss = model.evals_result()["validation_0"]["logloss"][model.best_iteration]
+    return {"trees kept": model.best_iteration + 1, "mean score": mean, "validation loss": loss}
+
+
+def _fit(settings: dict[str, int], training: Rows, validation: Rows, **changes: Any) -> Any:
+    arguments = {
+        "sample_weight": training[2],
+        "eval_set": [validation[:2]],
+        "sample_weight_eval_set": [validation[2]],
+    }
+    return XGBClassifier(**settings).fit(*training[:2], verbose=False, **arguments | changes)
 
 
 def _precisions(ranked: np.ndarray) -> np.ndarray:
@@ -22,6 +49,24 @@ def _highest(values: np.ndarray, count: int) -> np.ndarray:
 
 
 EXERCISES = {
+    "fit_booster": Exercise(
+        cases=[(SETTINGS, 200), (SETTINGS, 500)],
+        mistakes={
+            "Without `sample_weight`, the model takes fraud to be far commoner than it is.": (
+                partial(_fit, sample_weight=None)
+            ),
+            "The validation rows are a sample too: give their weights.": (
+                partial(_fit, sample_weight_eval_set=None)
+            ),
+            "Both sets are samples. Give the weights of each.": (
+                partial(_fit, sample_weight=None, sample_weight_eval_set=None)
+            ),
+            "You stop on the training set, whose error keeps falling. Use `validation`.": (
+                lambda settings, training, validation: _fit(settings, training, training)
+            ),
+        },
+        use=_on_random_rows,
+    ),
     "average_precision_by_hand": Exercise(
         cases=[
             (np.array([1, 0, 1]), np.array([0.9, 0.5, 0.2])),
@@ -62,28 +107,6 @@ EXERCISES = {
                 lambda times, labels, delay: labels.cumsum()[
                     np.searchsorted(times, times - delay, "right")
                 ]
-            ),
-        },
-    ),
-    "payments_in_window": Exercise(
-        cases=[
-            (np.array([1, 2, 9]), 3),
-            (np.array([0, 3, 4, 8]), 3),
-            (np.array([1, 2, 2, 2, 4]), 5),
-        ],
-        mistakes={
-            "Each payment counts itself. Count only strictly earlier ones.": (
-                lambda times, window: (
-                    np.searchsorted(times, times, "right") - np.searchsorted(times, times - window)
-                )
-            ),
-            "Payments at one instant see each other. Count by time, not by position.": (
-                lambda times, window: np.arange(len(times)) - np.searchsorted(times, times - window)
-            ),
-            'A payment exactly `window` old is inside the window: search with "left".': (
-                lambda times, window: (
-                    np.searchsorted(times, times) - np.searchsorted(times, times - window, "right")
-                )
             ),
         },
     ),

@@ -482,9 +482,7 @@ assert row_gain["+ the pair's history"].low > row_gain["+ embeddings"].high + 0.
 # as of the last cut, at whether this card pays this merchant. The pair's history is the exact
 # answer, as of the last minute. The rest of an embedding says where in the graph a node lives,
 # which helps if fraud keeps returning to the same places, and our bank's crews move on within
-# months. TabFormer seems to be different: as lesson 02 warned, others report that its test-year
-# fraud is all in one country. The two results can both be right, and neither tells you what your
-# own data will do.
+# months. The two results can both be right, and neither tells you what your own data will do.
 #
 # ## Is a gain hiding in the average?
 #

@@ -37,7 +37,7 @@ from fraudlab import plots
 from fraudlab.assess import Settings, assess, report_page
 from fraudlab.assess.audit import audit
 from fraudlab.assess.folds import plan_folds
-from fraudlab.assess.measures import review_days
+from fraudlab.evaluation.reviews import review_days
 from fraudlab.assess.verdict import RULE, WORTHWHILE
 from fraudlab.course import check
 from fraudlab.datasets import Mapping, from_frame, load_bank, public
@@ -389,7 +389,8 @@ extra_saving_per_card = check(extra_saving_per_card)
 
 # %%
 climb = assessment.climb
-day, card = review_days(climb), climb.column("card").rank("dense").to_numpy().astype(int) - 1
+day = review_days(climb.table, climb.at)
+card = climb.column("card").rank("dense").to_numpy().astype(int) - 1
 amount, fraud = climb.column("amount").to_numpy(), climb.column("label").to_numpy()
 sent = {
     name: reviewed(score, day, settings.review_capacity) for name, score in climb.scores.items()

@@ -24,10 +24,7 @@ from fraudlab.evaluation import (
     precision_at_capacity,
     reviewed,
 )
-from fraudlab.graphs.snapshots import DAY
-
-REVIEWED_SHARE = 0.02  # the course's 100 alerts per 5,000 payments
-PAYMENTS_FOR_A_DAY = 1_000  # where time is a plain number
+from fraudlab.evaluation.reviews import review_days, usual_capacity
 
 
 @dataclass(frozen=True)
@@ -66,10 +63,8 @@ class Ladder:
 
 def measure(climb: Climb, settings: Settings) -> Ladder:
     labels, scores = climb.column("label").to_numpy(), climb.scores
-    day = review_days(climb)
-    usual_day = float(np.median(np.unique(day, return_counts=True)[1]))
-    usual_day = usual_day if climb.table.mapping.has_timestamps else PAYMENTS_FOR_A_DAY
-    capacity = int(settings.review_capacity or max(1, round(REVIEWED_SHARE * usual_day)))
+    day = review_days(climb.table, climb.at)
+    capacity = int(settings.review_capacity or usual_capacity(climb.table, day))
     amount = climb.column("amount").to_numpy() if climb.table.mapping.amount else None
     in_fold = [climb.fold == number for number in range(len(climb.folds))]
     rungs = {}
@@ -90,13 +85,6 @@ def measure(climb: Climb, settings: Settings) -> Ladder:
     evidence, unseen = _evidence(climb, rungs), _has_unseen_entity(climb)
     subsets = (_subset(climb, rows, evidence.baseline) for rows in (~unseen, unseen))
     return Ladder(len(labels), int((labels == 1).sum()), capacity, evidence, rungs, *subsets)
-
-
-def review_days(climb: Climb) -> np.ndarray:
-    """Each test row's day, within which alerts compete for the analysts."""
-    if climb.table.mapping.has_timestamps:
-        return climb.table.clock.gather(climb.at).to_numpy() // DAY
-    return np.arange(len(climb.at)) // PAYMENTS_FOR_A_DAY
 
 
 def _evidence(climb: Climb, rungs: dict[str, Rung]) -> Evidence:

@@ -12,9 +12,9 @@ from matplotlib.ticker import MaxNLocator
 from fraudlab import explain
 from fraudlab.assess.assessment import Assessment
 from fraudlab.assess.climbing import FITS
-from fraudlab.assess.measures import PAYMENTS_FOR_A_DAY
 from fraudlab.assess.verdict import RULE, WORTHWHILE
 from fraudlab.errors import FraudlabError
+from fraudlab.evaluation.reviews import PAYMENTS_FOR_A_DAY
 from fraudlab.explain.views import headline
 from fraudlab.files import check_writable, written_whole
 from fraudlab.pipeline.settings import kind_of

@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from fraudlab.cli import options
 from fraudlab.errors import FraudlabError
 
 
@@ -24,12 +25,16 @@ from fraudlab.errors import FraudlabError
     metavar="NAME VALUE",
     help="set a value of the parameters cell",
 )
+@click.option("--data", metavar="TABLE", help="your own table; short for -p data TABLE")
+@options.columns("its mapping; with no NN, runs every lesson that can take it")
 @click.option("--learner", is_flag=True, help="run the copies with exercises undone")
 @click.option("--strict", is_flag=True, help="also check the claims in the prose")
 def run(
     lessons: Sequence[str],
     out: Path,
     parameter: Sequence[tuple[str, str]],
+    data: str | None,
+    columns: Path | None,
     learner: bool,
     strict: bool,
 ) -> int:
@@ -37,11 +42,20 @@ def run(
     if learner and strict:
         raise click.UsageError("Give --learner or --strict, not both.")
     from fraudlab.course.lessons import find_lessons
-    from fraudlab.course.running import run_lesson
+    from fraudlab.course.running import parameter_names, run_lesson
     from fraudlab.course.workspace import check_no_work_in
 
     parameters = {name: _literal(value) for name, value in parameter}
+    parameters |= {name: str(path) for name, path in (("data", data), ("columns", columns)) if path}
     sources = find_lessons(lessons)
+    if "columns" in parameters:
+        if "data" not in parameters:
+            raise click.UsageError("--columns describes a table of your own: add --data TABLE.")
+        able = [source for source in find_lessons() if "columns" in parameter_names(source)]
+        if unable := [source.stem for source in sources if lessons and source not in able]:
+            numbers = ", ".join(source.stem.partition("_")[0] for source in able)
+            raise FraudlabError(f"{unable[0]} cannot run on your table. These can: {numbers}.")
+        sources = [source for source in sources if source in able]
     check_no_work_in(out, sources)
     began, failures = time.perf_counter(), 0
     for source in sources:

@@ -32,7 +32,8 @@ def build_notebook(source: Path, learner: bool = False, claims: bool = False) ->
             continue
         if cell.cell_type == "markdown":
             text = text.replace("](../docs/", f"]({MANUAL_FOLDER}/") if learner else text
-            cells.append(new_markdown_cell(quiz_markdown(text) if "quiz" in tags else text))
+            text = quiz_markdown(text) if "quiz" in tags else text
+            cells.append(new_markdown_cell(text, metadata={"tags": tags} if "bank" in tags else {}))
             continue
         if "from-package" in tags:
             text = package_excerpt(text)

@@ -39,9 +39,13 @@ def run_lesson(
 ) -> Path:
     """Run one lesson into the folder `out`. A failed run is kept beside it as NAME.failed.ipynb.
 
-    `strict` also checks the solutions, and the claims that the prose makes about the results.
+    `strict` also checks the solutions, and the claims that the prose makes about the results. With
+    the parameter `columns`, the claims and findings about the simulated bank are left out.
     """
-    notebook = build_notebook(source, learner, claims=strict and not learner)
+    own_table = bool((parameters or {}).get("columns"))
+    notebook = build_notebook(source, learner, claims=strict and not learner and not own_table)
+    if own_table:
+        notebook.cells = [c for c in notebook.cells if "bank" not in c.metadata.get("tags", [])]
     if unknown := sorted((parameters or {}).keys() - parameter_names(source)):
         known = ", ".join(sorted(parameter_names(source)))
         raise FraudlabError(f"{source.stem} has no parameter '{unknown[0]}': it has {known}.")

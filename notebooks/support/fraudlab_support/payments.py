@@ -1,0 +1,76 @@
+"""What a lesson runs on: the simulated bank, or the learner's own table."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fraudlab.assess.folds import plan_folds
+from fraudlab.datasets import Table, load_bank, read_table
+from fraudlab.errors import FraudlabError
+from fraudlab.evaluation.sampling import sample_legitimate
+from fraudlab.graphs import Schedule, plan_schedule
+from fraudlab.pipeline.split import Split
+from fraudlab.pipeline.training import fit_to_train_on
+
+SIMULATED = ("simulated", "null-world")
+
+
+@dataclass(frozen=True)
+class Payments:
+    """`validate_from` and `test_from` are on the table's clock."""
+
+    table: Table
+    schedule: Schedule
+    validate_from: float
+    test_from: float
+    is_the_bank: bool
+
+    def title(self, finding: str, subject: str) -> str:
+        """A figure's title states a finding only for the data that it was checked on."""
+        return finding if self.is_the_bank else subject
+
+
+def load_payments(data: str, columns: str | None, rows: int, seed: int) -> Payments:
+    """With a mapping in `columns`, `data` is a file, and gets the audit and repairs of `train`."""
+    if not columns:
+        table = load_bank(data, rows, seed).table
+        validate_from, test_from = map(table.clock_at, ("2018-09-01", "2019-01-01"))
+        return Payments(table, plan_schedule(table), validate_from, test_from, data == "simulated")
+    if data in SIMULATED:
+        raise FraudlabError("`columns` describes a file of your own: set `data` to its path too.")
+    prepared = fit_to_train_on(read_table(data, columns))
+    table, schedule = prepared.table, plan_schedule(prepared.table)
+    if not (folds := plan_folds(table, schedule.first_cut, seed)):
+        raise FraudlabError(
+            f"{data} has too little fraud to train, validate and test on, with a label delay "
+            f"({table.mapping.delay_in_words}) between them: export a longer period."
+        )
+    print(
+        f'This run is on {data}. What the text says of "the simulated bank" need not hold for it.'
+    )
+    for finding in prepared.findings:
+        if finding.severity != "note":
+            print(finding.message)
+    last = folds[-1]
+    validate_from, test_from = (
+        table.clock[last.at[part][0]] for part in (last.validation, last.test)
+    )
+    return Payments(table, schedule, validate_from, test_from, is_the_bank=False)
+
+
+def dealt_at_random(split: Split, seed: int) -> Split:
+    """The rows of the same period, in sets of about the same sizes, whatever their time."""
+    labels, tested = split.rows["label"].to_numpy(), len(split.at[split.test])
+    dealt = split.at[0] + np.random.default_rng(seed).permutation(len(labels) - split.at[0])
+    held_out, rest = np.split(dealt[~np.isnan(labels[dealt])], [tested])
+    kept, weights = sample_legitimate(labels[rest], 1 / split.weights.max(), seed)
+    trained = len(kept) * split.fitting.stop // split.validation.stop
+    return Split(
+        split.rows,
+        pl.Series(np.append(rest[kept], held_out)),
+        np.append(weights, np.ones(tested)),
+        slice(0, trained),
+        slice(trained, len(kept)),
+        slice(len(kept), None),
+    )
