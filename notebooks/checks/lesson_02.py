@@ -19,7 +19,7 @@ def _on_random_rows(fit: Function, settings: dict[str, int], rows: int) -> dict[
     weights = np.where(y, 1.0, 8.0)
     model = fit(settings, *zip(x, y, weights, strict=True))
     mean = float(model.predict_proba(x[1])[:, 1].mean())
-    loss = model.evals_result()["validation_0"]["logloss"][model.best_iteration]
+    loss = list(model.evals_result().values())[-1]["logloss"][model.best_iteration]
     return {"trees kept": model.best_iteration + 1, "mean score": mean, "validation loss": loss}
 
 
@@ -58,6 +58,11 @@ EXERCISES = {
             "The validation rows are a sample too: give their weights.": (
                 partial(_fit, sample_weight_eval_set=None)
             ),
+            "`sample_weight_eval_set` takes a list, with an array for each pair in `eval_set`.": (
+                lambda settings, training, validation: _fit(
+                    settings, training, validation, sample_weight_eval_set=validation[2]
+                )
+            ),
             "Both sets are samples. Give the weights of each.": (
                 partial(_fit, sample_weight=None, sample_weight_eval_set=None)
             ),
@@ -76,6 +81,11 @@ EXERCISES = {
         mistakes={
             "You start from the lowest score: `np.argsort` sorts upwards, so negate the scores.": (
                 lambda labels, scores: _at_frauds(labels[np.argsort(scores)])
+            ),
+            "Labels of 0 and 1 pick positions 0 and 1. For a mask, compare them: `== 1`.": (
+                lambda labels, scores: _precisions(ranked := labels[np.argsort(-scores)])[
+                    ranked
+                ].mean()
             ),
             "You walk down the payments as given. Order them by score first.": (
                 lambda labels, scores: _at_frauds(labels)
@@ -103,17 +113,25 @@ EXERCISES = {
                     labels, np.searchsorted(times, times - delay, "left")
                 )
             ),
+            "With no payment old enough, position -1 gives the last total. Put a 0 in front.": (
+                lambda times, labels, delay: labels.cumsum()[
+                    np.searchsorted(times, times - delay, "right") - 1
+                ]
+            ),
             "You read one payment too far. Put a 0 in front of the running total.": (
                 lambda times, labels, delay: labels.cumsum()[
                     np.searchsorted(times, times - delay, "right")
                 ]
             ),
         },
+        use=lambda answer, times, labels, delay: np.array(answer(times, labels, delay)).tolist(),
     ),
     "worth_reviewing": Exercise(
         cases=[
             (np.array([0.9, 0.2, 0.5]), np.array([10.0, 500.0, 40.0]), 2, 5),
             (np.array([0.01, 0.6, 0.1, 0.3]), np.array([100.0, 50.0, 20.0, -80.0]), 3, 5),
+            (np.array([0.5, 0.4, 0.3, 0.1]), np.array([30.0, 20.0, 90.0, 400.0]), 1, 5),
+            (np.array([0.9, 0.1]), np.array([20.0, 170.0]), 1, 5),
         ],
         mistakes={
             "You rank by probability. Rank by what each review is worth.": (
@@ -123,6 +141,16 @@ EXERCISES = {
             ),
             "You fill the queue with reviews that cost more than they are expected to save.": (
                 lambda probability, amount, capacity, cost: _highest(probability * amount, capacity)
+            ),
+            "`argsort` gives positions, best first, and not each payment's rank. Index with it.": (
+                lambda probability, amount, capacity, cost: (
+                    (np.argsort(-probability * amount) < capacity) & (probability * amount > cost)
+                )
+            ),
+            "A review costs the same whether or not it finds fraud: subtract `cost` last.": (
+                lambda probability, amount, capacity, cost: (
+                    _highest(probability * (amount - cost), capacity) & (amount > cost)
+                )
             ),
             "You mark more payments than the team can review: keep at most `capacity`.": (
                 lambda probability, amount, capacity, cost: probability * amount > cost

@@ -51,6 +51,13 @@ class _Network(nn.Module):
         return self.last(self.head(x))
 
 
+class _OneHop(_Network):
+    def __init__(self, inputs: int, width: int) -> None:
+        linear = nn.Linear(width, width)
+        super().__init__(inputs, width, (lambda h: linear(h.relu()).relu(),))
+        self.linear = linear
+
+
 def _with_fixed_weights(model: nn.Module) -> nn.Module:
     """A weight's values follow from its shape, so a learner's names and order do not matter."""
     for weight in model.parameters():
@@ -84,6 +91,13 @@ def _loop(model: nn.Module, graph: Data, epochs: int, slip: str) -> list[tuple[f
     return curve
 
 
+def _growing(edge_index: Tensor, num_nodes: int, node: int, layers: int) -> int:
+    reached = {node}
+    for source, target in edge_index.T.tolist() * layers:
+        reached |= {source} if target in reached else set()
+    return len(reached)
+
+
 def _within(edge_index: Tensor, num_nodes: int, node: int, layers: int) -> int:
     return len(k_hop_subgraph(node, layers, edge_index, num_nodes=num_nodes)[0])
 
@@ -107,6 +121,9 @@ EXERCISES = {
             "The mean must be multiplied by `w_near`.": (
                 lambda h, edges, own, near: h @ own + _heard(h, edges)
             ),
+            "The shapes do not fit. To divide each row by its count, use `counts[:, None]`.": (
+                lambda h, edges, own, near: _heard(h, edges, "sum") / torch.ones(len(h))
+            ),
             "A node that receives nothing makes you divide 0 by 0. Count at least 1.": (
                 lambda h, edges, own, near: (
                     h @ own + _heard(h, edges, "sum") / _heard(h**0, edges, "sum") @ near
@@ -126,6 +143,7 @@ EXERCISES = {
             "Only one layer runs, so the network reaches one hop. Call both.": partial(
                 _Network, bends=(torch.relu,)
             ),
+            "The second layer ignores the edges. Make it a `SAGEConv` too.": _OneHop,
             "You return a column. `squeeze(1)` makes it one number per node.": partial(
                 _Network, last=torch.clone
             ),
@@ -140,7 +158,7 @@ EXERCISES = {
         mistakes={
             advice: partial(_loop, slip=slip)
             for slip, advice in {
-                "no step": "The weights never move. Call `backward`, and then `step`.",
+                "no step": "The weights never move. The order is `zero_grad`, `backward`, `step`.",
                 "no zero_grad": "Gradients pile up from epoch to epoch. Call `zero_grad` first.",
                 "all nodes": "The loss reads every label, test ones too. Use `graph.train_mask`.",
                 "validation": "You train on the validation loss, which is only for watching.",
@@ -158,6 +176,9 @@ EXERCISES = {
             ),
             "Count the node itself too.": (
                 lambda edges, nodes, node, layers: _within(edges, nodes, node, layers) - 1
+            ),
+            "A node added in a round is used in that round, which adds hops. Add them after.": (
+                _growing
             ),
             "You stop after one hop. Go round once for each layer.": (
                 lambda edges, nodes, node, layers: _within(edges, nodes, node, 1)

@@ -56,7 +56,14 @@ print(describe_hardware(device))
 #
 # Fraud is rare, which is called **class imbalance**. For speed, the first two sets keep every fraud
 # but only a sample of the legitimate payments, each weighted to stand for those left out.
-# `split.at` holds the positions of the rows kept, and three slices pick each set out of those.
+#
+# | Name | Is |
+# |---|---|
+# | `table.clock` | Each row's time as a number: seconds, for a date |
+# | `schedule.first_cut` | The end of the initial window |
+# | `split.at` | The positions of the rows kept |
+# | `split.fitting`, `.validation`, `.test` | Slices that pick each set out of those |
+# | `split.part(x, one_set)` | That set's features, labels and weights |
 
 # %%
 split = split_by_time(
@@ -100,9 +107,9 @@ def fit_booster(settings, training, validation):
 fit_booster = check(fit_booster)
 
 # %% [markdown]
-# The whole course uses one set of settings, so that no model wins by better tuning. Our first model
-# reads the **row only**: a payment's own columns, with each category as its fraud rate so far.
-# Later lessons do all of this in one call, `split.test_scores(features)`.
+# The whole course uses one set of settings, with shallow trees, so that no model wins by tuning.
+# Our first model reads the **row only**: a payment's own columns, with each category as its fraud
+# rate so far. Later lessons do all of this in one call, `split.test_scores(features)`.
 
 # %%
 from fraudlab.models.xgboost import PARAMETERS
@@ -118,7 +125,6 @@ def test_scores(features, split):
 
 row_only = row_features(table, split.at)
 scores = {"row only": test_scores(row_only, split)}
-settings
 
 # %% [markdown]
 # ## How good is a score?
@@ -181,7 +187,7 @@ assert np.isclose(average_precision_by_hand(np.array([1, 0, 1]), np.array([3, 2,
 # of recent frauds on the card and at the merchant. That recipe holds three **leaks**, ways for the
 # answer to reach a model that production will not offer:
 #
-# 1. **In-fold encoding.** Fraud rates are taken over the whole table before it is split, so each
+# 1. **Whole-table encoding.** Fraud rates are taken before the table is split, so each
 #    payment's own label is inside its features, even in the test set.
 # 2. **Instant labels.** "Recent frauds" counts frauds that nobody has reported yet.
 # 3. **A random split.** The model is trained on payments from the very days that it is tested on.
@@ -249,16 +255,16 @@ def known(key, wait):
     return everything[[key, "time"]].join_asof(totals, on="time", by=key, **options).fill_null(0)
 
 
-def colleague_features(in_fold, instant):
+def colleague_features(whole_table, instant):
     wait, week = 0 if instant else delay, 7 * schedule.day
     features = {}
     for key in keys:
         then = known(key, delay)
         leaky = pl.col("label").mean().over(key)
-        features[key] = leaky if in_fold else then["frauds"] / then["labels"]
+        features[key] = leaky if whole_table else then["frauds"] / then["labels"]
     for key in table.entities:
         features[f"{key}.recent"] = known(key, wait)["frauds"] - known(key, wait + week)["frauds"]
-    return everything.select("^amount$", **features)
+    return everything.select("^amount$", **features)  # as a pattern, it may match no column
 
 
 # %% [markdown]
@@ -277,21 +283,21 @@ random_split = dealt_at_random(split, seed)
 
 
 @cache
-def colleague_score(in_fold=False, instant=False, random=False):
+def colleague_score(whole_table=False, instant=False, random=False):
     chosen = random_split if random else split
-    predicted = test_scores(colleague_features(in_fold, instant)[chosen.at], chosen)
+    predicted = test_scores(colleague_features(whole_table, instant)[chosen.at], chosen)
     tested = chosen.test_rows
     return evaluation.compare(tested["label"], {"model": predicted}, tested[payer])["model"]
 
 
 repairs = {
-    "as handed over": colleague_score(in_fold=True, instant=True, random=True),
+    "as handed over": colleague_score(whole_table=True, instant=True, random=True),
     "encode as of the time": colleague_score(instant=True, random=True),
     "and wait for labels": colleague_score(random=True),
     "and split by time": colleague_score(),
 }
 alone = {
-    "in-fold encoding": colleague_score(in_fold=True),
+    "whole-table encoding": colleague_score(whole_table=True),
     "instant labels": colleague_score(instant=True),
     "random split": colleague_score(random=True),
     "no leak": colleague_score(),
@@ -310,8 +316,9 @@ right.set(title="Each leak alone")
 plots.show(canvas, f"{title}. Average precision, with intervals, for each version.")
 
 # %% [markdown] tags=["bank"]
-# **On the simulated bank** the leaks overlap, so the first repair changes little while two remain.
-# A small drop does not show that the rest is sound. The last two leaks feed on the same fact: fraud
+# **On the simulated bank** the leaks overlap, so the first repair takes away far less than that
+# leak adds alone. A modest drop does not show that the rest is sound.
+# The last two leaks feed on the same fact: fraud
 # comes in bursts on one card. Instant labels tell the model that a burst has begun. A random split
 # puts part of the burst in the training set, where XGBoost memorises it.
 
@@ -362,9 +369,10 @@ axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2)
 plots.show(canvas, f"{title}. Two precision-recall curves.")
 
 # %% [markdown] tags=["bank"]
-# **On the simulated bank** this is the course's first graph result, and its largest: one hop
-# multiplies AP several times over. A network that beats the row-only model has shown very little.
-# It must find something beyond that first hop.
+# **On the simulated bank** this is the course's first graph result, and its largest: one hop of
+# what fraud teams call velocity counts. It is so large because the simulated thieves work in
+# bursts. A network that beats the row-only model has shown very little. It must find something
+# beyond that first hop.
 
 # %% [markdown]
 # To judge a gain, give `compare` the model to measure `against`. It then takes the difference on
@@ -386,8 +394,8 @@ assert by_card.high - by_card.low > 1.3 * (by_row.high - by_row.low)
 # ## What the team gets
 #
 # AP covers every threshold, but the team works at one: it reviews each day's top alerts, up to its
-# review capacity. Which are the top ones? A likely fraud of 4 may matter less than an unlikely one
-# of 900. With $p$ the probability of fraud:
+# review capacity. Which are the top ones? A likely fraud of 4 dollars may matter less than an
+# unlikely one of 900. With $p$ the probability of fraud:
 #
 # $$\text{expected loss} = p \times \text{amount}$$
 #
@@ -401,18 +409,20 @@ assert by_card.high - by_card.low > 1.3 * (by_row.high - by_row.low)
 
 # %% tags=["exercise"]
 def worth_reviewing(probability, amount, capacity, cost):
-    # HINT: `np.argsort(-worth).argsort()` gives each payment's place in the queue, from 0.
+    # HINT: `np.argsort(-worth)[:capacity]` gives the positions of the best. Mark those.
     # BEGIN SOLUTION
     worth = probability * amount - cost
-    return (np.argsort(-worth).argsort() < capacity) & (worth > 0)
+    chosen = np.zeros(len(worth), bool)
+    chosen[np.argsort(-worth)[:capacity]] = True
+    return chosen & (worth > 0)
     # END SOLUTION
 
 
 worth_reviewing = check(worth_reviewing)
 
 # %% [markdown]
-# We count as **money saved** the amounts of the reviewed frauds, less 5 for each review. A table
-# with no amounts gets 100 for every payment.
+# We count as **money saved** the amounts of the reviewed frauds, less 5 (on the bank, dollars) a
+# review. A table with no amounts gets 100 for every payment.
 
 # %%
 from fraudlab.evaluation.reviews import review_days, usual_capacity
@@ -429,6 +439,9 @@ queues = {
     "history, by expected loss": np.concatenate(by_loss),
 }
 saved = {name: amount[q & (fraud == 1)].clip(0).sum() - 5 * q.sum() for name, q in queues.items()}
+print(
+    f"The probabilities add up to {baseline.sum():,.0f} frauds, against {fraud.sum():,.0f} in fact."
+)
 for name, queue in queues.items():
     print(f"{name:<26}{queue.sum():>7,} reviews find {fraud[queue].sum():>5,.0f} frauds")
 
@@ -441,7 +454,7 @@ plots.show(canvas, f"{title}. A bar for each queue.")
 
 # %% [markdown] tags=["bank"]
 # **On the simulated bank** the same model saves more with far fewer reviews, by putting large
-# amounts first and leaving the queue short on quiet days.
+# amounts first and leaving the queue short on quiet days. It catches fewer frauds, but dearer ones.
 
 # %% [markdown]
 # These sums are a simplification: a real team blocks a card at its first confirmed fraud, and
@@ -463,6 +476,8 @@ print(f"The best rule of the form column == value uses {easiest}: F1 {one_liners
 assert list(saved.values()) == sorted(saved.values())
 assert queues["history, by expected loss"].sum() < 0.7 * queues["history, by score"].sum()
 assert one_liners[easiest] < 0.3
+by_score, by_loss = (fraud[queue].sum() for queue in list(queues.values())[1:])
+assert by_loss < by_score
 
 # %% [markdown] tags=["bank"]
 # **On the simulated bank** no single value gives the test away, even with hindsight.
@@ -537,7 +552,7 @@ assert one_liners[easiest] < 0.3
 #   as the label delay between them.
 # - How good is a score? (11 minutes): When fraud is rare, accuracy rewards doing nothing and ROC
 #   AUC hides the false positives. Use average precision.
-# - The wonderful score (22 minutes): In-fold encoding, instant labels and a random split each
+# - The wonderful score (22 minutes): Whole-table encoding, instant labels and a random split each
 #   inflate a score. Compute every feature as of the payment, and split by time.
 # - History features (10 minutes): A burst's labels come late, but the burst is visible at once.
 #   History features are one-hop graph features, and the largest gain in the course.
@@ -548,7 +563,7 @@ assert one_liners[easiest] < 0.3
 # - The answer (6 minutes): The wonderful score was mostly leak. The baseline that every later model
 #   must beat is XGBoost with history features.
 # ### Misconceptions
-# - *"A split by time rules out leaks."* In the panel "Each leak alone", in-fold encoding and
+# - *"A split by time rules out leaks."* In the panel "Each leak alone", whole-table encoding and
 #   instant labels both inflate a score that is split by time.
 # - *"The score barely fell when I fixed that leak, so the rest is sound."* In the panel "Repaired
 #   one after another", the first repair changes little because two leaks remain.

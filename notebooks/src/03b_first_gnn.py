@@ -36,7 +36,7 @@ from torch.nn import functional as F
 import fraudlab.pyg  # noqa: F401 (before PyG, which it mends for the newest Pythons)
 from torch_geometric.data import Data
 from torch_geometric.nn import SAGEConv
-from torch_geometric.utils import homophily, remove_self_loops, to_undirected
+from torch_geometric.utils import add_self_loops, homophily, remove_self_loops, to_undirected
 
 from fraudlab import plots
 from fraudlab.course import check
@@ -152,12 +152,13 @@ plots.show(canvas, "Node 0's vector, doubled, plus its neighbours' mean, swapped
 #
 # With `source, target = edge_index`, the messages are `h[source]`.
 # `torch.zeros_like(h).index_add(0, target, messages)` adds each message to its target's row, and
-# `torch.bincount(target, minlength=len(h))` counts them.
+# `torch.bincount(target, minlength=len(h))` counts them. Divide by `counts.clamp(min=1)[:, None]`,
+# which turns a count of 0 into 1 and makes the counts a column.
 
 
 # %% tags=["exercise"]
 def sage_layer(h, edge_index, w_own, w_near):
-    # HINT: `.clamp(min=1)` turns a count of 0 into 1, and `[:, None]` makes the counts a column.
+    # HINT: Find each node's mean message first. Then return `h @ w_own + mean @ w_near`.
     # BEGIN SOLUTION
     source, target = edge_index
     total = torch.zeros_like(h).index_add(0, target, h[source])
@@ -169,8 +170,9 @@ def sage_layer(h, edge_index, w_own, w_near):
 sage_layer = check(sage_layer)
 
 # %% [markdown]
-# PyG calls this layer `SAGEConv`, and gives it the lengths of the old and new vectors. Its two
-# matrices are `lin_r` and `lin_l`. Set them to the drawing's, and it should agree with you.
+# PyG calls this layer `SAGEConv`. You give it the lengths of the old and new vectors. It keeps
+# $W_\text{own}$ in `lin_r` and $W_\text{near}$ in `lin_l`, and `load_state_dict` sets them to the
+# drawing's. It should then agree with you.
 
 # %%
 h = torch.tensor([[1.0, 0.0], [2.0, 0.0], [4.0, 2.0]])
@@ -264,8 +266,8 @@ GNN = check(GNN)
 # ## Train it
 #
 # The weights start at random. Training lowers the **loss**, one number that says how wrong the
-# scores are. Ours is the **cross-entropy**, as in logistic regression. With $p_v$ the probability
-# that node $v$'s logit stands for, and $y_v$ its label:
+# scores are. Ours is the **cross-entropy**, as in logistic regression. With node $v$'s label $y_v$,
+# and its probability $p_v = 1 / (1 + e^{-\text{logit}})$:
 #
 # $$L = -\operatorname*{mean}_{v \text{ in the training set}}
 # \big[y_v \log p_v + (1 - y_v) \log (1 - p_v)\big]$$
@@ -280,6 +282,7 @@ GNN = check(GNN)
 #
 # ### Exercise: write the training loop (12 minutes)
 # Make the **optimiser**, which moves the weights: `torch.optim.Adam(model.parameters(), lr=0.01)`.
+# `lr`, the learning rate, is the size of a step.
 # Run `epochs` epochs on `graph.train_mask`. Return a list with a pair for each epoch: the training
 # loss, and the loss of the same logits on `graph.val_mask`. `.item()` turns a loss into a number.
 
@@ -312,12 +315,13 @@ train_gnn = check(train_gnn)
 
 # %%
 def fit(design, graph, epochs=250):
+    """`design` is a class, such as `GNN`."""
     torch.manual_seed(seed)
     curve = np.array(train_gnn(design(graph.num_features, 32), graph, epochs))
     torch.manual_seed(seed)
     model = design(graph.num_features, 32)
     train_gnn(model, graph, curve[:, 1].argmin())
-    return model.requires_grad_(False), curve
+    return model.requires_grad_(False), curve  # no more gradients are needed
 
 
 gnn, curve = fit(GNN, graph)
@@ -392,8 +396,8 @@ assert lead.value > -0.06
 
 # %% [markdown]
 # The gain comes from the edges: a neural network without them, or with the wrong ones, is no better
-# than XGBoost. Hand-made neighbour means do about as well, ahead or behind by the seed: here we
-# knew what to average. A GNN earns its keep where nobody does.
+# than XGBoost. Hand-made neighbour means do about as well, because here we knew what to average.
+# A GNN may do better where nobody knows, and we will test that on real data.
 #
 # Our test was **transductive**: the test accounts were in the graph during training, with only
 # their labels hidden. Production is **inductive**: the model meets nodes that it has never seen.
@@ -411,19 +415,21 @@ assert abs(on_new_graph - level["GNN"].value) < 0.1
 # ## Why not twenty layers?
 #
 # To see what depth does, leave out the weights. Score each account by the sum of its features, and
-# replace that again and again by the mean of its own and its neighbours' scores.
+# replace that again and again by the mean over the account and its neighbours. A **self-loop**,
+# an edge from a node to itself, puts the account among its own neighbours.
 
 # %%
 score, quality, spread = graph.x.sum(1, keepdim=True), [], []
-for _ in range(61):
+with_itself = add_self_loops(graph.edge_index)[0]
+for _ in range(41):
     quality.append(average_precision(graph.y, score[:, 0]))
     spread.append(score.std().item())
-    score = (score + neighbour_mean(score, graph.edge_index)) / 2
+    score = neighbour_mean(score, with_itself)
 
-title = "A few rounds of averaging remove noise, and many remove the signal"
+title = "A few rounds of averaging remove noise, and more wear the signal away"
 canvas, (left, right) = plots.figure(title, 2, 2.7)
 left.plot(quality)
-left.set(xlabel="rounds of averaging", ylabel="average precision", ylim=(0, 1))
+left.set(xlabel="rounds of averaging", ylabel="AP on all accounts", ylim=(0, 1))
 right.semilogy(spread)
 right.set(xlabel="rounds of averaging", ylabel="spread of the scores")
 plots.show(canvas, "Average precision peaks early and declines. The scores' spread falls steadily.")
@@ -431,6 +437,7 @@ plots.show(canvas, "Average precision peaks early and declines. The scores' spre
 # %% tags=["claims"]
 assert 2 <= np.argmax(quality) <= 15 and max(quality) > on_new_graph
 assert quality[-1] < max(quality) - 0.1 and spread[-1] < spread[0] / 50
+assert quality[20] < max(quality) - 0.1
 
 # %% [markdown]
 # The first rounds pool a circle's clues. They even pass our GNN, since this score reaches further
@@ -494,15 +501,15 @@ if auc:
     assert auc["XGBoost + neighbour means"] > auc["XGBoost"] + 0.03
 
 # %% [markdown]
-# Nobody built this graph for us, and the gain is smaller. The GNN beats XGBoost on the workers' own
-# features. But note the neighbour means: benchmarks of fraud graphs often find them ahead.
+# Nobody built this graph for us, and both models that use it beat plain XGBoost. But the GNN does
+# not beat the neighbour means, which is a common finding in benchmarks of fraud graphs.
 #
 # ## The answer
 #
 # Yes. Where neighbours share a label and each gives a weak clue, two layers of message passing beat
-# any model that sees one account at a time. XGBoost on neighbour means is the model to compare
-# with, and is often as good. [Lesson 04](04_rgcn.ipynb) adds several types of node, and learns with
-# no labels.
+# both models that see one account at a time. XGBoost on neighbour means is the model to compare
+# with, and is often as good or better. [Lesson 04](04_rgcn.ipynb) adds several types of node, and
+# learns with no labels.
 #
 # ## When not to use this
 #
@@ -513,14 +520,14 @@ if auc:
 # - **On a graph beyond memory.** Each epoch here reads all of it. Lesson 04 samples neighbours.
 
 # %% [markdown] tags=["quiz"]
-# Q: A pays B, B pays C and C pays D, and every edge has its reverse. Whose features can affect A's
-#   score in a GNN of two layers?
-# - A's and B's
-#   Why: That is one layer. The second brings what B heard from C.
-# + A's, B's and C's
+# Q: Account 1 pays 2, 2 pays 3 and 3 pays 4, and every edge has its reverse. Whose features can
+#   affect account 1's score in a GNN of two layers?
+# - Those of 1 and 2
+#   Why: That is one layer. The second brings what 2 heard from 3.
+# + Those of 1, 2 and 3
 #   Why: Each layer widens the receptive field by one hop.
 # - Those of all four
-#   Why: D is three hops from A, so it would take a third layer.
+#   Why: Account 4 is three hops from account 1, so it would take a third layer.
 #
 # Q: One node in a hundred is fraud, and 98% of the edges join equal labels. Is that homophily that
 #   a GNN can use?
@@ -565,15 +572,15 @@ if auc:
 # - Why not twenty layers? (4 minutes): Averaging first removes noise, and then the differences
 #   between nodes.
 # - On a real graph (3 minutes): The same code gains on Tolokers, and so do neighbour means.
-# - The answer (5 minutes): With homophily and weak clues, message passing beats any model of one
+# - The answer (5 minutes): With homophily and weak clues, message passing beats the models of one
 #   account at a time.
 # ### Misconceptions
 # - *"The GNN wins because it is a neural network."* The MLP and the GNN on shuffled edges are
 #   neural networks too, and are no better than XGBoost.
 # - *"It reads its neighbours' labels."* Labels enter only the loss. It scores a new graph, of which
 #   it knows no label, about as well.
-# - *"This shows that a GNN will win at our bank."* The world was built for it. On Tolokers the gain
-#   is smaller, and neighbour means are hard to beat.
+# - *"This shows that a GNN will win at our bank."* The world was built for it. On Tolokers it does
+#   not beat neighbour means.
 # ### Discussion
 # - You run a ring, and know that the bank has this model. What do you change? *Listen for:* many
 #   small transfers with honest accounts, which dilute the mean; and that attention, in lesson 09,

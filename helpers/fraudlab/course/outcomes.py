@@ -1,9 +1,12 @@
 """Whether a learner's answer gave what the solution gave, and how the two differ."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+
+from fraudlab.errors import first_line
 
 CONTAINERS = (
     "torch.Tensor",
@@ -15,7 +18,7 @@ FEWEST_FOR_A_PATTERN = 3  # distinct values: any two are some multiple or offset
 
 def same(a: Any, b: Any) -> bool:
     if isinstance(a, Exception) or isinstance(b, Exception):
-        return type(a) is type(b)
+        return type(a) is type(b) and _complaint(a) == _complaint(b)
     a, b = _plain(a), _plain(b)
     if isinstance(a, dict) and isinstance(b, dict):
         return a.keys() == b.keys() and all(same(a[key], b[key]) for key in a)
@@ -70,6 +73,11 @@ def _patterns(pairs: list[tuple[np.ndarray, np.ndarray]]) -> Iterator[str]:
             yield f"Every value is too {'high' if offset > 0 else 'low'} by {abs(offset):.4g}."
         if (factor := got @ wanted / (wanted @ wanted)) and _close(got, factor * wanted).all():
             yield f"Every value is {factor:.4g} times what it should be."
+
+
+def _complaint(error: Exception) -> str:
+    """Its words tell two slips apart, while its numbers vary with how one slip was written."""
+    return re.sub(r"\d+", "", first_line(error))
 
 
 def _shape(values: np.ndarray) -> str:
