@@ -125,8 +125,9 @@ def test_check_names_the_slips_that_any_exercise_allows_and_shows_the_case(answe
 
 def test_an_error_gets_a_mistakes_advice_only_if_it_is_that_error():
     exercise = Exercise([(np.ones(2), "cafe")], {"Wrong length.": lambda x, _: x + np.ones(3)})
-    assert "Wrong length." in diagnose(lambda x, _: x * np.ones(5), shares, exercise)
-    assert "Wrong length." not in diagnose(lambda _, payee: float(payee), shares, exercise)
+    answers = lambda x, _: x * np.ones(5), lambda _, payee: float(payee)
+    said = [diagnose(answer, shares, exercise).splitlines()[0] for answer in answers]
+    assert said == ["Not yet. Wrong length.", "Not yet."]
 
 
 def test_check_quotes_the_learners_line_that_raised():
