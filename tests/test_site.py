@@ -144,7 +144,8 @@ def test_hint_solution_and_answer_show_only_when_unfolded(site):
     page = read(site / "notebooks/00_doubling.html").article
     assert not page.select("details[open]")
     folded = {each.summary.text: each.extract().text for each in page.select("details")}
-    secrets = {"Hint": "Try multiplying", "Solution": "return x * 2", "Answer": "your fingers"}
+    secrets = {"Hint": "Try multiplying", "Solution": "return x * 2"}
+    secrets |= {"A. Five": "One too many", "B. Four": "your fingers"}
     for summary, secret in secrets.items():
         assert secret in folded[summary]
         assert secret not in page.text
