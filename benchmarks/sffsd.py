@@ -117,7 +117,7 @@ def _in_time_order(table: Table, wanted: set[str], settings: Settings) -> dict[s
     def followed(changed: Table) -> dict[str, list[float]]:
         """Models that learn from `changed`, and are marked on all the test labels."""
         own = split_by_time(changed, *periods)
-        sets = own.at[own.fitting], own.at[own.validation], tested
+        sets = own.at[own.training], own.at[own.validation], tested
         ladder = Ladder.of(changed, split_of(changed.rows, *map(np.asarray, sets)), settings)
         return {
             name: [round(average_precision(truth, column, weights), 3) for weights in slices]

@@ -32,14 +32,14 @@ BLOCKER = Finding("leak", "blocker", "status", "'status' gives the label away.",
 @given(st.integers(0, 99), st.sampled_from(["0d", "5h", "2d", "6d"]))
 def test_folds_run_forward_with_a_label_delay_between_their_parts(seed, delay):
     table = from_frame(random_frame(seed, 3_000), replace(MAPPING, label_delay=delay))
-    first_cut = plan_schedule(table).first_cut
-    folds = plan_folds(table, first_cut, seed)
+    first_snapshot = plan_schedule(table).first_snapshot
+    folds = plan_folds(table, first_snapshot, seed)
     assert len(folds) == 3
     for fold in folds:
         clock = table.clock.gather(fold.at).to_numpy()
-        assert fold.at[0] == 0 and clock[fold.validation][0] >= first_cut
+        assert fold.at[0] == 0 and clock[fold.validation][0] >= first_snapshot
         for earlier, later in pairwise(
-            clock[p] for p in (fold.fitting, fold.validation, fold.test)
+            clock[p] for p in (fold.training, fold.validation, fold.test)
         ):
             assert earlier.max() + table.mapping.delay <= later.min() > earlier.max()
     tested = pl.concat(fold.at[fold.test] for fold in folds)

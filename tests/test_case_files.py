@@ -337,7 +337,7 @@ def test_tracing_equals_deleting_each_edge_and_embedding_again(name):
     index = replace(index, model=replace(index.model, trees=trees))
     position = int(np.flatnonzero(index.history.nodes[kind] >= 0)[-1])
     node, featurizer = int(index.history.nodes[kind][position]), index.model.featurizer
-    ((cut, _),) = featurizer.schedule.by_cut(index.table.clock.to_numpy()[[position]])
+    ((cut, _),) = featurizer.schedule.by_snapshot(index.table.clock.to_numpy()[[position]])
     graph, embedder = index.history.before(cut), featurizer.embedder
     edges, whole = graph.edges[kind, other], embedder.network.embed(graph)
     features = index.features(position)

@@ -95,7 +95,7 @@ def test_simulator_refuses_what_it_cannot_make(arguments):
 def test_split_shares_out_every_closed_case_and_no_open_one(graph):
     opened = pl.DataFrame({"case": "open", "node": 3, "core": True})
     split = split_cases(pl.concat([graph.members, opened]))
-    parts = [set(part["case"]) for part in (split.fitting, split.validation, split.test)]
+    parts = [set(part["case"]) for part in (split.training, split.validation, split.test)]
     assert list(map(len, parts)) == [100, 40, 60]
     assert set.union(*parts) == set(graph.members["case"])
     with pytest.raises(FraudlabError, match="closed cases"):

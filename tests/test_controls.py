@@ -21,7 +21,7 @@ def precisions(table, seed, shuffled=False):
     """Average precision on the last third, without embeddings and with them."""
     schedule = plan_schedule(table)
     validate_from, test_from = (table.clock[int(share * len(table))] for share in (0.55, 0.67))
-    split = split_by_time(table, schedule.first_cut, validate_from, test_from, seed=seed)
+    split = split_by_time(table, schedule.first_snapshot, validate_from, test_from, seed=seed)
     groups = Featurizer.fit(table, schedule, seed=seed).groups(table, split.at)
     if shuffled:
         groups["embeddings"] = shuffled_embeddings(table, schedule, split.at, seed=seed)

@@ -62,7 +62,7 @@ def test_a_split_leaves_a_label_delay_before_each_period():
     table = random_table()
     split = split_by_time(table, "2024-01-05", "2024-01-20", "2024-01-30")
     clock = table.clock.gather(split.at)
-    for earlier, later in (split.fitting, split.validation), (split.validation, split.test):
+    for earlier, later in (split.training, split.validation), (split.validation, split.test):
         assert clock[later].min() - clock[earlier].max() >= table.mapping.delay
     assert len(split.test_rows) == len(table.since("2024-01-30"))
 

@@ -38,7 +38,7 @@ def test_a_graph_holds_exactly_the_pairs_before_its_cut(seed, row):
 @given(st.lists(st.floats(0, 1000), min_size=1), st.floats(0.1, 50))
 def test_a_row_uses_its_latest_cut(times, every):
     clock = np.sort(times)
-    runs = list(Schedule(100.1, every, {}).by_cut(clock))
+    runs = list(Schedule(100.1, every, {}).by_snapshot(clock))
     assert sum(len(clock[run]) for _, run in runs) == len(clock)
     for cut, run in runs:
         assert (clock[run] >= cut).all()
@@ -162,7 +162,7 @@ def test_a_cut_is_the_same_however_its_date_is_written():
 
 def test_times_out_of_order_are_refused_rather_than_given_a_later_cut():
     with pytest.raises(FraudlabError, match="not in time order"):
-        list(Schedule(10, 10, {}).by_cut(np.array([35.0, 15.0, 25.0])))
+        list(Schedule(10, 10, {}).by_snapshot(np.array([35.0, 15.0, 25.0])))
 
 
 def test_distinct_nodes_owe_nothing_to_an_earlier_call():

@@ -67,8 +67,8 @@ def test_scores_equal_offline_ones_for_newcomers_and_strangers_too(model, servic
 def test_a_time_at_a_cut_takes_the_cut_that_training_gives_it(first, every, number, nudges):
     time = np.array([first + (number + 1) * every])
     time += nudges * np.spacing(time)
-    held = steps.HeldCuts(first, every, 0, 300, False)
-    ((cut, _),) = Schedule(first, every, {}).by_cut(time)
+    held = steps.HeldSnapshots(first, every, 0, 300, False)
+    ((cut, _),) = Schedule(first, every, {}).by_snapshot(time)
     assert held.time_of(held.place_of(time)[0]) == cut
 
 
@@ -79,7 +79,7 @@ def test_a_tables_own_label_delay_cannot_bring_labels_forward(model, request_):
 
 def test_without_later_payments_only_cuts_within_the_history_are_held(model, request_):
     service = build_service(model)
-    assert str(service.tables.cuts) == "from 2024-01-27 00:00:00 until 2024-01-29 00:00:00"
+    assert str(service.tables.snapshots) == "from 2024-01-27 00:00:00 until 2024-01-29 00:00:00"
     with pytest.raises(FraudlabError, match="Row 0 has the time 2024-01-29"):
         service.score(request_)
 

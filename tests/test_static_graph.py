@@ -49,7 +49,7 @@ def test_no_walk_brings_a_nodes_label_home(seed, node):
 
 def test_only_fitting_labels_are_inputs():
     task = communities()
-    fitting = np.isin(np.arange(400), task.splits[0].at[task.splits[0].fitting])
+    fitting = np.isin(np.arange(400), task.splits[0].at[task.splits[0].training])
     other = replace(task, labels=np.where(fitting, task.labels, 1 - task.labels))
     name = "+ neighbours' labels"
     assert np.array_equal(task.rungs(0)[name], other.rungs(0)[name], equal_nan=True)

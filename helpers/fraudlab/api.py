@@ -97,7 +97,7 @@ def compare_models(
     chosen = Settings(model=widest, **settings)
     if periods:
         split = split_by_time(table, -np.inf, *periods, seed=chosen.seed)
-    elif folds := plan_folds(table, plan_schedule(table).first_cut, chosen.seed):
+    elif folds := plan_folds(table, plan_schedule(table).first_snapshot, chosen.seed):
         split = folds[-1]
     else:
         raise FraudlabError(

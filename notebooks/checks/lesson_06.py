@@ -65,7 +65,7 @@ EXERCISES = {
             "That is the next cut, whose graph holds the payment itself. Round down.": (
                 lambda clock, first, every: first + np.ceil((clock - first) / every) * every
             ),
-            "Cuts are counted from `first_cut`, not from zero.": (
+            "Cuts are counted from `first_snapshot`, not from zero.": (
                 lambda clock, first, every: clock // every * every
             ),
             "That is the cut's number. Turn it back into a time.": (

@@ -15,22 +15,22 @@ def _nodes(numbers: dict, ids: list, default: int) -> list[int]:
     return [numbers.get(name, default) for name in ids]
 
 
-def _number(time: np.ndarray, oldest_cut: float, cut_every: float) -> np.ndarray:
-    return ((time - oldest_cut) // cut_every).astype(int)
+def _number(time: np.ndarray, oldest_cut: float, snapshot_every: float) -> np.ndarray:
+    return ((time - oldest_cut) // snapshot_every).astype(int)
 
 
 def _places(keep: Callable) -> Callable:
-    def places(time: np.ndarray, oldest_cut: float, cut_every: float, held: int) -> np.ndarray:
-        number = _number(time, oldest_cut, cut_every)
+    def places(time: np.ndarray, oldest_cut: float, snapshot_every: float, held: int) -> np.ndarray:
+        number = _number(time, oldest_cut, snapshot_every)
         return np.where(keep(number, held), number, -1)
 
     return places
 
 
 def _rounded_towards_zero(
-    time: np.ndarray, oldest_cut: float, cut_every: float, held: int
+    time: np.ndarray, oldest_cut: float, snapshot_every: float, held: int
 ) -> np.ndarray:
-    number = ((time - oldest_cut) / cut_every).astype(int)
+    number = ((time - oldest_cut) / snapshot_every).astype(int)
     return np.where((number >= 0) & (number < held), number, -1)
 
 

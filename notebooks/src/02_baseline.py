@@ -35,7 +35,6 @@ from fraudlab import evaluation, plots
 from fraudlab.course import check
 from fraudlab.features import history_features, row_features
 from fraudlab.hardware import describe_hardware
-from fraudlab.pipeline.split import split_by_time
 from fraudlab_support.payments import dealt_at_random, load_payments
 
 payments = load_payments(data, columns, rows, seed)
@@ -60,16 +59,13 @@ print(describe_hardware(device))
 # | Name | Is |
 # |---|---|
 # | `table.clock` | Each row's time as a number: seconds, for a date |
-# | `schedule.first_cut` | The end of the initial window |
 # | `split.at` | The positions of the rows kept |
-# | `split.fitting`, `.validation`, `.test` | Slices that pick each set out of those |
+# | `split.training`, `.validation`, `.test` | Slices that pick each set out of those |
 # | `split.part(x, one_set)` | That set's features, labels and weights |
 
 # %%
-split = split_by_time(
-    table, schedule.first_cut, payments.validate_from, payments.test_from, seed=seed
-)
-sets = {"training": split.fitting, "validation": split.validation, "test": split.test}
+split = payments.split(seed)
+sets = {"training": split.training, "validation": split.validation, "test": split.test}
 for name, part in sets.items():
     kept = table.rows[split.at[part]]
     period = f"{kept['time'].min()} to {kept['time'].max()}"
@@ -119,7 +115,7 @@ settings = PARAMETERS | {"n_estimators": 600, "early_stopping_rounds": 25, "rand
 
 def test_scores(features, split):
     x = features.to_numpy()
-    model = fit_booster(settings, split.part(x, split.fitting), split.part(x, split.validation))
+    model = fit_booster(settings, split.part(x, split.training), split.part(x, split.validation))
     return model.predict_proba(x[split.test])[:, 1]
 
 
@@ -329,7 +325,7 @@ assert steps[0] - steps[1] < (steps[0] - steps[-1]) / 3
 assert all(alone[name].low > alone["no leak"].high for name in list(alone)[:3])
 assert frauds_known_then(day_paid, was_fraud, 7)[6] == 1
 card_day = pl.struct("card", pl.col("time").dt.date())
-trained = table.rows[random_split.at[random_split.fitting]].filter(label=1).select(card_day)
+trained = table.rows[random_split.at[random_split.training]].filter(label=1).select(card_day)
 shared = card_day.is_in(trained.to_series().implode()).mean()
 assert random_split.test_rows.filter(label=1).select(shared).item() > 0.3
 

@@ -291,7 +291,7 @@ from collections import Counter
 from fraudlab.graphs import plan_schedule
 
 schedule = plan_schedule(table)
-cuts = [moment for moment, _ in schedule.by_cut(table.clock.to_numpy())][1:]
+cuts = [moment for moment, _ in schedule.by_snapshot(table.clock.to_numpy())][1:]
 cut = max(cuts, key=lambda moment: len(set(history.nodes["card"][known_frauds(moment)])))
 recent = history.before(cut, since=cut - 90 * DAY)
 hit, whole = hits(recent, cut), to_networkx(recent)
@@ -312,7 +312,7 @@ plots.show(canvas, "Cards around one merchant at one cut. Several fraud edges co
 
 # %% tags=["claims"]
 assert sum(merchant == centre for _, merchant in shown) >= 3
-assert schedule.cut_every == 7 * DAY
+assert schedule.snapshot_every == 7 * DAY
 
 # %% [markdown]
 # No single row shows this pattern. But we chose the clearest case, after its labels had arrived.
@@ -381,7 +381,7 @@ exposure_of_edges = check(exposure_of_edges)
 exposure = exposure_of_edges(*graph.edges(etype="card_to_merchant"), hit["card"])
 two_hop = dgl.ops.copy_e_mean(graph["merchant_to_card"], torch.as_tensor(exposure))
 
-week = np.arange(table.rows_before(cut), table.rows_before(cut + schedule.cut_every))
+week = np.arange(table.rows_before(cut), table.rows_before(cut + schedule.snapshot_every))
 # Keep the payments of cards that have an edge at this cut.
 week = week[np.isin(history.nodes["card"][week], recent.edges["card", "merchant"].source)]
 packaged = neighbour_features(history, schedule, pl.Series(week))
@@ -547,7 +547,7 @@ from fraudlab.progress import track
 def at_each_cut(describe, schedule, at):
     parts = []
     # `run` is the slice of `at` that uses this cut. `track` shows progress.
-    for cut, run in track(list(schedule.by_cut(table.clock.to_numpy()[at])), "Cuts"):
+    for cut, run in track(list(schedule.by_snapshot(table.clock.to_numpy()[at])), "Cuts"):
         graph, flat = year_before(cut)
         hit = torch.cat(list(hits(graph, cut).values())).numpy()
         card, merchant = (history.nodes[kind][at[run]] for kind in table.entities)
@@ -558,8 +558,8 @@ def at_each_cut(describe, schedule, at):
     return pl.concat(parts)
 
 
-split = split_by_time(table, schedule.first_cut, "2018-09-01", "2019-01-01", seed=seed)
-four_weekly = replace(schedule, cut_every=4 * schedule.cut_every)
+split = split_by_time(table, schedule.first_snapshot, "2018-09-01", "2019-01-01", seed=seed)
+four_weekly = replace(schedule, snapshot_every=4 * schedule.snapshot_every)
 walks = at_each_cut(walk_features, schedule, split.at.to_numpy())
 groups = at_each_cut(community_features, four_weekly, split.at.to_numpy())
 aggregates = neighbour_features(history, schedule, split.at)
@@ -567,7 +567,7 @@ print(f"Columns: {aggregates.width} aggregates, {walks.width} PageRank, {groups.
 
 # %% tags=["claims"]
 # Nothing looks ahead: with later rows removed and immature labels flipped, no feature changes.
-moment = four_weekly.first_cut + len(cuts) // 8 * four_weekly.cut_every  # about halfway
+moment = four_weekly.first_snapshot + len(cuts) // 8 * four_weekly.snapshot_every  # about halfway
 asked = np.arange(table.rows_before(moment), table.rows_before(moment + 3 * DAY))
 kinds = (walk_features, schedule), (community_features, four_weekly)
 before = [at_each_cut(*kind, asked) for kind in kinds]

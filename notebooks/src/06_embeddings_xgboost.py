@@ -58,9 +58,9 @@ VALIDATE_FROM, TEST_FROM, DAY = "2018-09-01", "2019-01-01", 86_400
 table = bank.table.before("2020-01-01")  # TabFormer goes on into 2020, but with no fraud
 schedule = plan_schedule(table)
 sample = max(60_000, len(table) // 20)
-split = split_by_time(table, schedule.first_cut, VALIDATE_FROM, TEST_FROM, sample, seed)
+split = split_by_time(table, schedule.first_snapshot, VALIDATE_FROM, TEST_FROM, sample, seed)
 payments, fraud = table.rows[split.at], split.labels == 1
-for name in ("fitting", "validation", "test"):
+for name in ("training", "validation", "test"):
     part = fraud[getattr(split, name)]
     print(f"{name:<11}{len(part):>10,} payments{part.sum():>7,} frauds")
 
@@ -147,7 +147,7 @@ plots.show(canvas, "Two histograms of link scores. Only January's has a long tai
 
 # %%
 low_fraud = {}
-for name in ("fitting", "test"):
+for name in ("training", "test"):
     part = getattr(split, name)
     low_fraud[name] = np.mean(one_graph[LINK].to_numpy()[part][fraud[part]] < UNFAMILIAR)
     print(f"{low_fraud[name]:6.1%} of {name} frauds have a link score below {UNFAMILIAR}")
@@ -155,7 +155,7 @@ for name in ("fitting", "test"):
 # %% tags=["claims"]
 assert low[january] > 2.5 * low[december]
 assert low[january] > 0.1
-assert low_fraud["fitting"] < 0.05
+assert low_fraud["training"] < 0.05
 assert low_fraud["test"] > 0.15
 
 # %% [markdown]
@@ -177,7 +177,7 @@ assert low_fraud["test"] > 0.15
 
 # %%
 featurizer = Featurizer.fit(table, schedule, seed=seed, device=device)
-initial = history.before(schedule.first_cut)
+initial = history.before(schedule.first_snapshot)
 a, b = (each.network.embed(initial)["card"][:-1].cpu() for each in (featurizer.embedder, obvious))
 partners = {
     "a random card": torch.randperm(len(a), generator=torch.Generator().manual_seed(seed)),
@@ -247,9 +247,15 @@ assert 0.6 < (a * turned)[1::2].sum(1).mean() < 0.9
 # %%
 start, first, validate, test, end = (
     table.clock_at(moment) / DAY
-    for moment in (table.clock[0], schedule.first_cut, VALIDATE_FROM, TEST_FROM, table.clock[-1])
+    for moment in (
+        table.clock[0],
+        schedule.first_snapshot,
+        VALIDATE_FROM,
+        TEST_FROM,
+        table.clock[-1],
+    )
 )
-cuts = np.arange(first, end, schedule.cut_every / DAY)
+cuts = np.arange(first, end, schedule.snapshot_every / DAY)
 spans = [
     ("network", start, first, "trains, then freezes", plots.SERIES[2]),
     ("trees", first, validate, "fit", plots.CARD),
@@ -263,7 +269,7 @@ axes.vlines(cuts, -0.5, 3.5, plots.MUTED, linewidth=0.6, zorder=0)
 for lane, since, until, text, color in spans:
     bar = axes.barh(lane, until - since, 0.55, since, color=color, edgecolor="white")
     axes.bar_label(bar, [text], label_type="center", color="white", size=9, weight="bold")
-axes.plot([span[2] + 0.9 * schedule.cut_every / DAY for span in spans[4:]], [2, 3], "ko")
+axes.plot([span[2] + 0.9 * schedule.snapshot_every / DAY for span in spans[4:]], [2, 3], "ko")
 axes.xaxis_date()
 axes.tick_params("x", labelsize=8)
 axes.set(ylim=(3.5, -0.5), xlabel="time (grey lines are cuts, and a dot is the payment)")
@@ -275,16 +281,16 @@ plots.show(
 
 # %% [markdown]
 # ### Exercise: find the latest cut (5 minutes)
-# Cuts fall at `first_cut`, `first_cut + cut_every` and so on. Return the latest cut for each time
-# in the NumPy array `clock`, none of which is before the first cut. A cut's graph holds only what
-# came strictly before it, so a payment made exactly at a cut may use that cut.
+# Cuts fall at `first_snapshot`, `first_snapshot + snapshot_every` and so on. Return the latest cut
+# for each time in the NumPy array `clock`, none of which is before the first cut. A cut's graph
+# holds only what came strictly before it, so a payment made exactly at a cut may use that cut.
 
 
 # %% tags=["exercise"]
-def latest_cut_of(clock, first_cut, cut_every):
-    # HINT: With `//`, count how many times `cut_every` has passed since the first cut.
+def latest_cut_of(clock, first_snapshot, snapshot_every):
+    # HINT: With `//`, count how many times `snapshot_every` has passed since the first cut.
     # BEGIN SOLUTION
-    return first_cut + (clock - first_cut) // cut_every * cut_every
+    return first_snapshot + (clock - first_snapshot) // snapshot_every * snapshot_every
     # END SOLUTION
 
 
@@ -300,7 +306,7 @@ groups = featurizer.groups(table, split.at)
 with_cuts = groups["embeddings"]
 
 clock = table.clock.gather(split.at).to_numpy()
-cut = latest_cut_of(clock, schedule.first_cut, schedule.cut_every)
+cut = latest_cut_of(clock, schedule.first_snapshot, schedule.snapshot_every)
 chosen = cut == cut[split.validation][0]
 known_then = DynamicGraph.of(table.before(cut[chosen][0])).before(np.inf)
 vectors = {kind: v.cpu() for kind, v in featurizer.embedder.network.embed(known_then).items()}
@@ -546,8 +552,8 @@ arrived = pl.max_horizontal(pl.col("clock").min().over(kind) for kind in table.e
 newest = table.rows.with_columns(clock=table.clock).select(arrived).to_series()
 newest = newest.gather(split.at[split.test]).to_numpy()
 slices = {
-    "both in the initial window": newest < schedule.first_cut,
-    "a newcomer with edges": (newest >= schedule.first_cut) & (newest < cut[split.test]),
+    "both in the initial window": newest < schedule.first_snapshot,
+    "a newcomer with edges": (newest >= schedule.first_snapshot) & (newest < cut[split.test]),
     "a stranger": newest >= cut[split.test],
 }
 slice_gain = {}

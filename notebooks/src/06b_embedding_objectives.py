@@ -65,9 +65,9 @@ device = pick_device(device)
 table = bank.table.before("2020-01-01")
 schedule = plan_schedule(table)
 sample = max(60_000, len(table) // 20)
-split = split_by_time(table, schedule.first_cut, "2018-09-01", "2019-01-01", sample, seed)
+split = split_by_time(table, schedule.first_snapshot, "2018-09-01", "2019-01-01", sample, seed)
 history = DynamicGraph.of(table)
-initial = history.before(schedule.first_cut)
+initial = history.before(schedule.first_snapshot)
 networks = {"link prediction": train_rgcn(initial, seed=seed, device=device)}
 
 # %% [markdown]
@@ -237,7 +237,7 @@ assert standardised_log[-1, 1] > 0.18
 
 # %%
 numbered = table.rows.with_columns(node=history.nodes["card"])
-early = numbered.head(table.rows_before(schedule.first_cut))
+early = numbered.head(table.rows_before(schedule.first_snapshot))
 victims = numbered.slice(len(early)).filter(label=1)["node"]
 facts = (
     early.filter(pl.col("Merchant_State").is_not_null())  # online payments have no town
@@ -375,9 +375,9 @@ investigated = pl.Series(drawn[history.nodes["card"]])
 scarce = table.with_rows(table.rows.with_columns(label=pl.when(investigated).then("label")))
 scarce_features = without_graph(scarce)
 
-fitting = np.flatnonzero(investigated.gather(split.at[split.fitting]).to_numpy())
+fitting = np.flatnonzero(investigated.gather(split.at[split.training]).to_numpy())
 labels, testing = split.labels, np.arange(len(split.at))[split.test]
-print(f"{labels[fitting].sum():,} frauds to learn from, out of {labels[split.fitting].sum():,}")
+print(f"{labels[fitting].sum():,} frauds to learn from, out of {labels[split.training].sum():,}")
 
 # %% [markdown]
 # The trees go first, with those labels and no others. So few frauds leave none to spare for early
@@ -430,14 +430,14 @@ values = values[:, ~np.isnan(values[fitting]).all(0)]
 inputs = torch.tensor(scale_by_fitting_rows(values, fitting).clip(-5, 5), device=device)
 nodes = {kind: torch.tensor(n[split.at.to_numpy()]).long() for kind, n in history.nodes.items()}
 everyone = {kind: len(names) for kind, names in history.names.items()}
-quarterly = replace(schedule, cut_every=max(schedule.cut_every, 91 * 86_400))
+quarterly = replace(schedule, snapshot_every=max(schedule.snapshot_every, 91 * 86_400))
 
 
 def by_quarter(at):
     """(The graph at a cut, those of the rows `at` that follow it), for each cut."""
     return [
         (Block.whole(Graph(everyone, history.before(cut).edges), device), at[run])
-        for cut, run in quarterly.by_cut(table.clock.gather(split.at[at]).to_numpy())
+        for cut, run in quarterly.by_snapshot(table.clock.gather(split.at[at]).to_numpy())
     ]
 
 

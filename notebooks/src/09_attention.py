@@ -114,7 +114,7 @@ training = TrainingSettings(
 settings = Settings(model="history", training=training, seed=seed, device=device)
 ladder = Ladder.of(table, split, settings)
 span = ladder.span
-labels = span.labels(split.at[split.fitting][-1] + 1)  # of the training period
+labels = span.labels(split.at[split.training][-1] + 1)  # of the training period
 frauds, others = np.flatnonzero(labels == 1), np.flatnonzero(labels == 0)
 print(f"{span.features.width} features; {len(frauds)} frauds in {len(labels):,} training payments")
 

@@ -314,7 +314,7 @@ assert torch.equal(masked_labels(labels, one.n_id[None], one.n_id[:1])[0], one.l
 # table.
 
 # %%
-trained_on = split.at[split.fitting].to_numpy()
+trained_on = split.at[split.training].to_numpy()
 trained_on, rng = trained_on[trained_on >= span.first], np.random.default_rng(seed)
 careless = GTAN(one)
 optimiser = torch.optim.AdamW(careless.parameters(), lr=0.01)

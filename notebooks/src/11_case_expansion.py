@@ -76,9 +76,9 @@ for name, part in vars(split).items():
 # core.
 
 # %%
-sizes = split.fitting.group_by("case").len()
+sizes = split.training.group_by("case").len()
 typical = sizes.sort((pl.col("len").cast(int) - 13).abs(), "case")["case"][0]  # about 13 nodes
-closed = split.fitting.filter(case=typical)
+closed = split.training.filter(case=typical)
 beside = links.matrix()[closed.filter("core")["node"].to_numpy()].indices
 others = pl.DataFrame({"node": np.setdiff1d(beside, closed["node"])[:30]}, {"node": pl.Int64})
 drawn = pl.concat([closed, others], how="diagonal").with_columns(pl.col("core").fill_null(False))
@@ -95,7 +95,7 @@ assert others.height >= 3
 # Many names in `graph.nodes` look like keyboard noise, and an investigator suggests that criminals
 # type these. That is quick to test. Call a name gibberish if none of its words occurs in any other
 # name. Then, for the three kinds of node that have a name, count how often each sort is in a
-# fitting case.
+# training case.
 
 # %%
 is_party = pl.col("organisation").is_not_null()  # a person or a firm, not an account or address
@@ -105,7 +105,7 @@ words = words.explode("word", empty_as_null=True)  # one row per word
 familiar = words.filter(pl.col("word").is_duplicated())["node"]
 parties = parties.with_columns(
     gibberish=~pl.col("node").is_in(familiar.implode()),
-    in_case=pl.col("node").is_in(split.fitting["node"].implode()),
+    in_case=pl.col("node").is_in(split.training["node"].implode()),
 )
 
 # %%
@@ -140,7 +140,7 @@ assert (np.abs(readable[1:] - gibberish[1:]) < 3 * noise).all()
 # %%
 shuffled = graph.members.sample(fraction=1, shuffle=True, seed=seed)
 held = split.test.height
-splits = {"nodes": (shuffled[held:], shuffled[:held]), "cases": (split.fitting, split.test)}
+splits = {"nodes": (shuffled[held:], shuffled[:held]), "cases": (split.training, split.test)}
 seen = {}
 for name, (trained_on, tested_on) in splits.items():
     seen[name] = tested_on["case"].is_in(trained_on["case"].implode()).mean()
@@ -376,9 +376,9 @@ sum_by_role = check(sum_by_role)
 
 # %%
 graphs = {name: case_graphs(graph, links, part, walk) for name, part in vars(split).items()}
-fitting = graphs["fitting"]
-is_core, belongs = fitting.rows["core"].to_numpy(), fitting.labels(split.fitting)
-from_core = sum_by_role(is_core, *fitting.edges.to_numpy().T, len(ROLES))
+training = graphs["training"]
+is_core, belongs = training.rows["core"].to_numpy(), training.labels(split.training)
+from_core = sum_by_role(is_core, *training.edges.to_numpy().T, len(ROLES))
 reached_by = {role: ~is_core & (from_core[:, at] > 0) for at, role in enumerate(ROLES)}
 inside = {role: belongs[reached].mean() for role, reached in reached_by.items()}
 canvas, axes = plots.figure("One hop from the core can mean a great deal or almost nothing")
@@ -390,7 +390,7 @@ plots.show(
 # %% tags=["claims"]
 from fraudlab.cases.features import path_features
 
-assert np.allclose(from_core, path_features(links, fitting).select(r"^one step.*$")[:, :-1])
+assert np.allclose(from_core, path_features(links, training).select(r"^one step.*$")[:, :-1])
 small_or_weak = max(inside["small transfer in"], inside["small transfer out"], inside["weak match"])
 assert min(inside["large transfer in"], inside["strong match"]) > 2 * small_or_weak
 
@@ -415,7 +415,7 @@ describers = {
 }
 for name, describe in describers.items():
     columns = {part: describe(each) for part, each in graphs.items()}
-    fit = labelled_candidates(fitting, columns["fitting"], split.fitting)
+    fit = labelled_candidates(training, columns["training"], split.training)
     validate = labelled_candidates(graphs["validation"], columns["validation"], split.validation)
     trees = fit_xgboost(fit, validate, seed=seed, device=device)
     scored[name] = [graphs[p].scored(predict(trees, columns[p])) for p in ("validation", "test")]

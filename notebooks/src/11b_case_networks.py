@@ -99,7 +99,7 @@ around = partial(case_graphs, graph, links, walk=tuned_walk())  # cores in, smal
 
 
 def trees_over(describe):
-    parts = [(around(members), members) for members in (split.fitting, split.validation)]
+    parts = [(around(members), members) for members in (split.training, split.validation)]
     labelled = [labelled_candidates(each, describe(each), members) for each, members in parts]
     trees = fit_xgboost(*labelled, seed=seed, device=device)
     return lambda cores: (graphs := around(cores)).scored(predict(trees, describe(graphs)))
@@ -279,7 +279,7 @@ def labelled_batch(graphs, members, prepare):
 
 
 group = (pl.col("case").rank("dense") // 16).alias("group")  # 16 cases a batch
-groups = split.fitting.with_columns(group).partition_by("group", include_key=False)
+groups = split.training.with_columns(group).partition_by("group", include_key=False)
 groups = [(around(members), members) for members in groups]  # once, for all the networks
 INPUTS = as_batch(groups[0][0])[0].shape[1]
 

@@ -363,7 +363,7 @@ assert moved.mean() < 0.45
 #   names a merchant only if its count is well beyond chance.
 
 # %%
-victims = payments.slice(table.rows_before(settings.schedule.first_cut))
+victims = payments.slice(table.rows_before(settings.schedule.first_snapshot))
 victims = victims.filter(pl.col("fraud_type").cast(pl.String) == "compromised_merchant")
 if bank.world:  # a file has no planted causes, and so no victims
     victims = victims.filter(pl.col("episode").is_first_distinct()).tail(50)

@@ -153,16 +153,17 @@ vectors_of_ids(tiny, {b"ann": 0, b"bo": 1}, np.array([0, 1, 1]), [b"ann", b"ann"
 # names the period that it covers.
 #
 # ### Exercise: is this cut held? (5 minutes)
-# A server holds `held` cuts, `cut_every` apart, starting at `oldest_cut`. Each serves the payments
-# from its own time up to, but not including, the next cut's. For each entry of the array `time`,
-# return the place of its cut among those held, counting from 0, or -1 if its cut is not held.
+# A server holds `held` cuts, `snapshot_every` apart, starting at `oldest_cut`. Each serves the
+# payments from its own time up to, but not including, the next cut's. For each entry of the array
+# `time`, return the place of its cut among those held, counting from 0, or -1 if its cut is not
+# held.
 
 
 # %% tags=["exercise"]
-def place_among_held_cuts(time, oldest_cut, cut_every, held):
+def place_among_held_cuts(time, oldest_cut, snapshot_every, held):
     # HINT: Count whole intervals with `//`, then use `np.where` to test both ends.
     # BEGIN SOLUTION
-    place = ((time - oldest_cut) // cut_every).astype(int)
+    place = ((time - oldest_cut) // snapshot_every).astype(int)
     return np.where((place >= 0) & (place < held), place, -1)
     # END SOLUTION
 
@@ -176,14 +177,14 @@ place_among_held_cuts = check(place_among_held_cuts)
 # cut still reads only the edges before it.
 
 # %%
-DAY, every = 86_400, model.featurizer.schedule.cut_every
+DAY, every = 86_400, model.featurizer.schedule.snapshot_every
 needed = int((later.clock[-1] - later.clock[0]) // every) + 2
 service, from_model = build_service(model, later, cuts=needed), build_service(model)
 
 canvas, axes = plots.figure("A server that is given no new payments soon runs out of cuts", 1, 2.3)
 covered = {}
 for name, each in {"given the later payments": service, "the model alone": from_model}.items():
-    cuts = each.tables.cuts
+    cuts = each.tables.snapshots
     starts = cuts.time_of(np.arange(cuts.oldest, cuts.latest + 1))
     covered[name] = place_among_held_cuts(payments.time[:, 0], starts[0], every, len(starts)) >= 0
     lane = f"{name}\n(can score {covered[name].mean():.0%})"

@@ -103,7 +103,7 @@ schedule = plan_schedule(table)
 every_clock, every_label = table.clock.to_numpy(), table.rows["label"].to_numpy()
 in_full = (every_clock >= table.clock_at("2018-10-01")) | (every_label == 1)
 drawn = np.random.default_rng(seed).random(len(table)) < 0.2
-at = pl.Series(np.flatnonzero((every_clock >= schedule.first_cut) & (in_full | drawn)))
+at = pl.Series(np.flatnonzero((every_clock >= schedule.first_snapshot) & (in_full | drawn)))
 
 featurizer = Featurizer.fit(table, schedule, seed=seed, device=device)
 groups = featurizer.groups(table, at.cast(pl.UInt32))

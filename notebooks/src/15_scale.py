@@ -56,7 +56,7 @@ if pick_device(device) != "cpu" and torch.cuda.device_count() < 2:
 print(describe_hardware(device))
 table = bank.table.before("2020-01-01")  # TabFormer goes on into 2020, but with no fraud
 schedule = plan_schedule(table)
-split = split_by_time(table, schedule.first_cut, "2018-09-01", "2019-01-01", seed=seed)
+split = split_by_time(table, schedule.first_snapshot, "2018-09-01", "2019-01-01", seed=seed)
 
 # %% [markdown]
 # ## Features out of core
@@ -360,7 +360,7 @@ from fraudlab.models.dask import check_scheduler, fit_xgboost_on_dask
 from fraudlab_support.dask_cluster import local_cluster
 
 features = row_features(table, split.at).hstack(joined)
-training, validation = split.part(features, split.fitting), split.part(features, split.validation)
+training, validation = split.part(features, split.training), split.part(features, split.validation)
 amount, fraud, weight = training[0]["amount"].to_numpy(), *training[1:]
 edges = np.unique(np.quantile(amount, np.linspace(0, 1, 128)[1:-1]))
 bins, p = np.digitize(amount, edges), float(np.average(fraud, weights=weight))

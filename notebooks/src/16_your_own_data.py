@@ -149,7 +149,7 @@ export.group_by("card_status").agg(orders=pl.len(), fraud=pl.mean("is_fraud")).s
 # %%
 table = audited.table
 schedule = plan_schedule(table)
-folds = plan_folds(table, schedule.first_cut, seed)
+folds = plan_folds(table, schedule.first_snapshot, seed)
 if len(folds) < 3:
     raise FraudlabError("This export has too little fraud for three folds: use a larger bank.")
 split = folds[0]
@@ -205,11 +205,11 @@ parts = {"fitting": plots.LEGITIMATE, "validation": plots.SERIES[2], "test": plo
 canvas, axes = plots.figure(
     "Each fold learns from its past, across a gap of one label delay", height=2.6
 )
-start, first_cut = table.clock[0] / DAY, schedule.first_cut / DAY
-axes.barh("R-GCN", first_cut - start, 0.6, start, color=plots.MERCHANT, label="initial window")
+start, first_snapshot = table.clock[0] / DAY, schedule.first_snapshot / DAY
+axes.barh("R-GCN", first_snapshot - start, 0.6, start, color=plots.MERCHANT, label="initial window")
 for number, fold in enumerate(folds, 1):
     for name, color in parts.items():
-        days = table.clock.gather(fold.at[getattr(fold, name)]) / DAY
+        days = table.clock.gather(fold.at[getattr(fold, name.replace("fitting", "training"))]) / DAY
         label = name if number == 1 else None
         axes.barh(f"fold {number}", days[-1] - days[0], 0.6, days[0], color=color, label=label)
 axes.xaxis_date()
@@ -244,8 +244,8 @@ sound = []
 for fold in folds:
     clock = table.clock.gather(fold.at).to_numpy()
     fitted = may_learn_from(clock, table.clock[0], clock[fold.validation][0], mapping.delay)
-    validated = may_learn_from(clock, schedule.first_cut, clock[fold.test][0], mapping.delay)
-    sound.append(bool(fitted[fold.fitting].all() and validated[fold.validation].all()))
+    validated = may_learn_from(clock, schedule.first_snapshot, clock[fold.test][0], mapping.delay)
+    sound.append(bool(fitted[fold.training].all() and validated[fold.validation].all()))
 print(f"Each fold learns only from labels that it could have had: {sound}")
 
 # %% tags=["claims"]

@@ -27,7 +27,8 @@ from fraudlab.pipeline.training import check_labels
 from fraudlab.pipeline.training_set import FEWEST_FRAUDS
 
 log = logging.getLogger(__name__)
-PERIODS = ("fitting", "validation", "test")
+# Each period's key in report.json, and its name in a `Split`.
+PERIODS = {"fitting": "training", "validation": "validation", "test": "test"}
 
 
 @dataclass(frozen=True)
@@ -88,14 +89,15 @@ def assess(
                 seed=settings.seed, device=settings.device, model=settings.model
             )
             climbed = climb(table, schedule, folds, training)
-        log.info("Measuring the rungs")
+        log.info("Measuring the models")
         ladder = measure(climbed, settings)
     verdict = decide(ladder.evidence if ladder else None, findings)
     alerts = []
     if climbed and ladder and settings.cases:
         alerts = _top_alerts(climbed, verdict.rung or ladder.evidence.baseline, settings)
     periods = [
-        {name: _period(table, fold.at[getattr(fold, name)]) for name in PERIODS} for fold in folds
+        {key: _period(table, fold.at[getattr(fold, name)]) for key, name in PERIODS.items()}
+        for fold in folds
     ]
     whole = _period(table, pl.Series([0, len(table) - 1]))
     return Assessment(
@@ -108,7 +110,7 @@ def _plan(table: Table, settings: Settings) -> tuple[Schedule | None, list[Split
     if table.clock[0] == table.clock[-1]:
         return None, []
     schedule = plan_schedule(table, settings.initial_share)
-    return schedule, plan_folds(table, schedule.first_cut, settings.seed)
+    return schedule, plan_folds(table, schedule.first_snapshot, settings.seed)
 
 
 def _shortages(table: Table, folds: list[Split]) -> list[Finding]:

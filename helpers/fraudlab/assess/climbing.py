@@ -61,18 +61,18 @@ def climb(table: Table, schedule: Schedule, folds: list[Split], settings: Settin
     # whose own rows get no embeddings. So one set of features serves every fold.
     needed = pl.concat([fold.at for fold in folds]).unique().sort()
     featurizer = Featurizer.fit(table, schedule, seed=seed, device=device)
-    firsts = [first_row(table, fold.at[fold.fitting][-1] + 1) or 0 for fold in folds]
+    firsts = [first_row(table, fold.at[fold.training][-1] + 1) or 0 for fold in folds]
     spanned = range(min(firsts), len(folds[-1].rows))
     groups, every_row = featurizer.training_groups(table, needed, spanned)
     log.info("Training the control's R-GCN on shuffled edges")
     shuffled = shuffled_embeddings(table, schedule, needed, seed=seed, device=device)
-    cuts = [cut for cut, _ in schedule.by_cut(table.clock.to_numpy())]
-    links = {network: table, SHUFFLED_NETWORK: with_shuffled_edges(table, cuts, seed)}
+    snapshots = [snapshot for snapshot, _ in schedule.by_snapshot(table.clock.to_numpy())]
+    links = {network: table, SHUFFLED_NETWORK: with_shuffled_edges(table, snapshots, seed)}
 
     latest: dict[str, Fitted] = {}
     scores: list[dict[str, np.ndarray]] = []
     for number, (fold, first) in enumerate(zip(folds, firsts, strict=True)):
-        log.info("Fold %d of %d: fitting each rung %d times", number + 1, len(folds), FITS)
+        log.info("Fold %d of %d: fitting each model %d times", number + 1, len(folds), FITS)
         first_seed = (seed * len(folds) + number) * FITS
         seeds = range(first_seed, first_seed + FITS)
         fit = partial(fit_xgboost_by_seed, rounds=None, seeds=seeds, device=device)

@@ -14,7 +14,7 @@ TESTED_SHARE = 0.6  # of the labelled rows that the initial window and two gaps 
 VALIDATION_SHARE = 0.25  # of the rows that a fold may learn from
 
 
-def plan_folds(table: Table, first_cut: float, seed: int = 0) -> list[Split]:
+def plan_folds(table: Table, first_snapshot: float, seed: int = 0) -> list[Split]:
     """Up to `FOLDS` splits, without those that have too few labels of either kind to learn from.
 
     They fit from the first row on, and validate and test after the initial window.
@@ -22,21 +22,21 @@ def plan_folds(table: Table, first_cut: float, seed: int = 0) -> list[Split]:
     sample = max(60_000, len(table) // 20)
     return [
         split_by_time(table.before(until), -np.inf, validate_from, test_from, sample, seed)
-        for validate_from, test_from, until in _boundaries(table, first_cut)
+        for validate_from, test_from, until in _boundaries(table, first_snapshot)
         if _has_enough(table, validate_from, test_from, until)
     ]
 
 
-def _boundaries(table: Table, first_cut: float) -> Iterator[tuple[float, float, float]]:
+def _boundaries(table: Table, first_snapshot: float) -> Iterator[tuple[float, float, float]]:
     """When each fold's validation and test begin, and when its test ends.
 
     They depend on when the labelled rows are, and never on which of those are fraud.
     """
     clock = table.clock.filter(table.rows["label"].is_not_null()).to_numpy()
-    clock, delay = clock[clock >= first_cut], table.mapping.delay
-    if not len(clock) or clock[-1] <= first_cut + 2 * delay:
+    clock, delay = clock[clock >= first_snapshot], table.mapping.delay
+    if not len(clock) or clock[-1] <= first_snapshot + 2 * delay:
         return
-    gaps = 2 * delay / (clock[-1] - first_cut)
+    gaps = 2 * delay / (clock[-1] - first_snapshot)
     shares = 1 - TESTED_SHARE * (1 - gaps) * np.arange(FOLDS, 0, -1) / FOLDS
     for test_from, until in pairwise([*np.quantile(clock, shares, method="lower"), np.inf]):
         known = clock[clock <= test_from - delay]

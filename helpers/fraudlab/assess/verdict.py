@@ -20,13 +20,13 @@ Z_OF_ALL = NormalDist().inv_cdf(1 - 0.025 / GRAPH_RUNGS)  # each graph rung is a
 NO_GRAPH = "the model without a graph (`fraudlab train --model history`)"
 
 RULE = (
-    "The baseline is the better of the two rungs without a graph. A gain is a rung's average "
+    "The baseline is the better of the two models without a graph. A gain is a model's average "
     "precision less the baseline's, over all test folds together.",
     f"A gain's interval allows for which payers were tested, for the luck of fitting as {FITS} "
-    f"seeds show it, and for there being {GRAPH_RUNGS} graph rungs to choose from.",
-    f"Yes: a graph rung gains at least {WORTHWHILE}, its interval lies above 0, and it gains in "
+    f"seeds show it, and for there being {GRAPH_RUNGS} graph models to choose from.",
+    f"Yes: a graph model gains at least {WORTHWHILE}, its interval lies above 0, and it gains in "
     "most folds. A network must also clearly beat graph aggregates, and itself on shuffled edges.",
-    f"No: the intervals of all graph rungs end below {WORTHWHILE}.",
+    f"No: the intervals of all graph models end below {WORTHWHILE}.",
     "Cannot tell: anything else, and always with a blocker in the audit, fewer than "
     f"{FEWEST_FOLDS} folds, or fewer than {FEWEST_TESTED_FRAUDS} frauds to test on.",
 )

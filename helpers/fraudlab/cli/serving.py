@@ -21,12 +21,15 @@ if TYPE_CHECKING:
     "--timeout", type=options.COUNT, default=30, metavar="SECONDS", help="for the server to start"
 )
 @click.option(
-    "--payments", type=Path, metavar="TABLE", help="those since the model's history, for later cuts"
+    "--payments",
+    type=Path,
+    metavar="TABLE",
+    help="those since the model's history, for later snapshots",
 )
 @options.columns("their mapping, if it is not the training table's")
 @click.option("--complete-until", metavar="TIME", help="no payment before this time is missing")
 @click.option(
-    "--cuts", type=options.COUNT, default=2, metavar="N", help="how many of the latest cuts to hold"
+    "--cuts", type=options.COUNT, default=2, metavar="N", help="how many snapshots to hold"
 )
 @click.option(
     "--export", type=Path, metavar="DIR", help="only write a repository with the FIL backend"

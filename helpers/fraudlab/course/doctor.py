@@ -135,7 +135,7 @@ def _triton() -> str:
     from fraudlab.serving.triton.service import build_service
 
     table = simulate_bank(2_000).table
-    schedule = replace(plan_schedule(table), cut_every=table.clock[-1] - table.clock[0])
+    schedule = replace(plan_schedule(table), snapshot_every=table.clock[-1] - table.clock[0])
     settings = pipeline.Settings(
         model="embeddings", schedule=schedule, links=LinkSettings(steps=1), device="cpu"
     )

@@ -46,7 +46,7 @@ class Investigation:
 class CaseSplit:
     """Rows of `Investigation.members`. No case is in two parts."""
 
-    fitting: pl.DataFrame
+    training: pl.DataFrame
     validation: pl.DataFrame
     test: pl.DataFrame
 
@@ -54,7 +54,7 @@ class CaseSplit:
 def split_cases(
     members: pl.DataFrame, validation: float = 0.2, test: float = 0.3, seed: int = 0
 ) -> CaseSplit:
-    """Deal the closed cases out at random, in these shares. The rest are for fitting."""
+    """Deal the closed cases out at random, in these shares. The rest are for training."""
     closed = members.filter(~pl.col("core"))["case"].unique().sort()
     if len(closed) < FEWEST_CLOSED_CASES:
         raise FraudlabError(

@@ -18,7 +18,7 @@ from fraudlab.models.xgboost import predict
 def trace(index: CaseIndex, row: int, kind: str, neighbours: str) -> pl.DataFrame:
     """What each neighbour of the payment's `kind` adds to the score, through its embedding.
 
-    One row per neighbour of kind `neighbours` at the payment's cut, largest effect first: how much
+    One row per neighbour of kind `neighbours` in the payment's snapshot, largest first: how much
     the two kinds' `link_score` and the model's `log_odds` fall when that edge is deleted. The
     payment's other embeddings, and all its other columns, are held as they are.
     """
@@ -32,8 +32,8 @@ def trace(index: CaseIndex, row: int, kind: str, neighbours: str) -> pl.DataFram
         raise FraudlabError(
             f"Cannot trace '{kind}' to '{neighbours}': name two of {', '.join(history.nodes)}."
         )
-    ((cut, _),) = featurizer.schedule.by_cut(np.array([index.table.clock[position]]))
-    graph = history.before(cut)
+    ((snapshot, _),) = featurizer.schedule.by_snapshot(np.array([index.table.clock[position]]))
+    graph = history.before(snapshot)
     node = int(history.nodes[kind][position])
     edges = graph.relations[neighbours, kind]
     mine = edges.target == node

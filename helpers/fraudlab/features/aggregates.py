@@ -18,21 +18,25 @@ Aggregates = dict[tuple[str, str], np.ndarray]  # by node type and name: a value
 def neighbour_features(
     history: DynamicGraph, schedule: Schedule, at: pl.Series | None = None
 ) -> pl.DataFrame:
-    """One- and two-hop aggregates over the recent graph at each row's latest cut."""
+    """One- and two-hop aggregates over the recent graph at each row's latest snapshot."""
     table = history.table
     rows = all_rows(table, at).to_numpy()
     parts = []
-    for cut, run in track(list(schedule.by_cut(table.clock.to_numpy()[rows])), "Neighbours"):
+    for snapshot, run in track(
+        list(schedule.by_snapshot(table.clock.to_numpy()[rows])), "Neighbours"
+    ):
         nodes = {kind: numbers[rows[run]] for kind, numbers in history.nodes.items()}
-        parts.append(pl.DataFrame(aggregate_columns(aggregates_at(history, schedule, cut), nodes)))
+        parts.append(
+            pl.DataFrame(aggregate_columns(aggregates_at(history, schedule, snapshot), nodes))
+        )
     return pl.concat(parts, rechunk=True)
 
 
-def aggregates_at(history: DynamicGraph, schedule: Schedule, cut: float) -> Aggregates:
-    """Every node's aggregates at one cut."""
+def aggregates_at(history: DynamicGraph, schedule: Schedule, snapshot: float) -> Aggregates:
+    """Every node's aggregates at one snapshot."""
     table, window = history.table, max(schedule.windows.values())
-    graph = history.before(cut, since=cut - LOOK_BACK * window)
-    start, stop = table.labels_known_at(cut - window), table.labels_known_at(cut)
+    graph = history.before(snapshot, since=snapshot - LOOK_BACK * window)
+    start, stop = table.labels_known_at(snapshot - window), table.labels_known_at(snapshot)
     recent_frauds = start + (table.rows["label"][start:stop] == 1).arg_true().to_numpy()
     # The extra last entry absorbs rows that have no such entity (-1).
     hit = {kind: torch.zeros(count + 1) for kind, count in graph.num_nodes.items()}
@@ -47,7 +51,7 @@ def aggregates_at(history: DynamicGraph, schedule: Schedule, cut: float) -> Aggr
 def aggregate_columns(
     aggregates: Aggregates, nodes: dict[str, np.ndarray]
 ) -> dict[str, np.ndarray]:
-    """For some payments' nodes. One that is newer than the cut, or absent (-1), gets the NaN."""
+    """For some payments' nodes. One newer than the snapshot, or absent (-1), gets the NaN."""
     return {
         f"{kind}.{name}": values[np.minimum(nodes[kind], len(values) - 1)]
         for (kind, name), values in aggregates.items()

@@ -1,4 +1,4 @@
-"""Tables as graphs, graphs at cut times, and neighbour sampling."""
+"""Tables as graphs, graphs at snapshot times, and neighbour sampling."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -64,9 +64,9 @@ class DynamicGraph:
                 edges[relation] = _both_ways(edges[relation])
         return Graph(num_nodes, edges)
 
-    def with_shuffled_edges(self, cuts: list[float], seed: int = 0) -> "DynamicGraph":
-        """A control: between cuts, every node keeps its payments but is dealt random partners."""
-        bounds = [0, *map(self.table.rows_before, cuts), len(self.table)]
+    def with_shuffled_edges(self, snapshots: list[float], seed: int = 0) -> "DynamicGraph":
+        """A control: between snapshots, each node keeps its payments but gets random partners."""
+        bounds = [0, *map(self.table.rows_before, snapshots), len(self.table)]
         nodes = {kind: column.copy() for kind, column in self.nodes.items()}
         for number, kind in enumerate(self.table.entities[1:]):
             rng = np.random.default_rng([seed, number])
@@ -83,7 +83,7 @@ class DynamicGraph:
 
     @cached_property
     def _pairs(self) -> dict[Relation, tuple[Tensor, Tensor]]:
-        """Each row's pair number, and each pair's two nodes [pairs, 2], found once for all cuts."""
+        """Each row's pair number, and each pair's two nodes [pairs, 2], found only once."""
         pairs = {}
         for a, b in combinations(self.nodes, 2):
             key = (self.nodes[a].astype(np.int64) + 1 << 32) + self.nodes[b] + 1

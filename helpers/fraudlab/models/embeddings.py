@@ -1,4 +1,4 @@
-"""A frozen R-GCN as features: each row gets the embeddings of its latest cut."""
+"""A frozen R-GCN as features: each row gets the embeddings of its latest snapshot."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -22,14 +22,14 @@ TOO_LARGE = "embedding needs the whole graph, so use fewer months"
 
 @dataclass(frozen=True)
 class Embedded:
-    """One cut's embeddings per node type, and their components. The last row is a stranger's."""
+    """One snapshot's embeddings and components, by node type. The last row is an unseen node's."""
 
     vectors: dict[str, np.ndarray]
     components: dict[str, np.ndarray]
 
     def columns(self, nodes: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         """The features of some payments, given their nodes."""
-        # Nodes newer than the cut, and absent ones (-1), both land on the stranger's row.
+        # Nodes newer than the snapshot, and absent ones (-1), both land on an unseen node's row.
         found = {kind: np.minimum(n, len(self.vectors[kind]) - 1) for kind, n in nodes.items()}
         vectors = {kind: self.vectors[kind][n] for kind, n in found.items()}
         columns = {
@@ -76,11 +76,11 @@ class Embedder:
         A control passes `edges_from` to embed the same nodes on other edges.
         """
         rows = all_rows(history.table, at).to_numpy()
-        cuts = list(schedule.by_cut(history.table.clock.to_numpy()[rows]))
+        snapshots = list(schedule.by_snapshot(history.table.clock.to_numpy()[rows]))
         parts: list[pl.DataFrame] = []
-        for cut, run in track(cuts, "Embeddings"):
+        for snapshot, run in track(snapshots, "Embeddings"):
             with explain_out_of_memory(TOO_LARGE):
-                embeddings = self.network.embed((edges_from or history).before(cut))
+                embeddings = self.network.embed((edges_from or history).before(snapshot))
             parts += self.look_up(embeddings, {k: n[rows[run]] for k, n in history.nodes.items()})
         return pl.concat(parts, rechunk=True)
 
@@ -94,7 +94,7 @@ class Embedder:
             yield pl.DataFrame(embedded.columns(piece))
 
     def project(self, embeddings: dict[str, Tensor]) -> Embedded:
-        """The part of a look-up that is done once for a cut."""
+        """The part of a look-up that is done once for a snapshot."""
         vectors = {kind: each.cpu() for kind, each in embeddings.items()}
         components = {kind: (vectors[kind] @ axes).numpy() for kind, axes in self.axes.items()}
         return Embedded({kind: each.numpy() for kind, each in vectors.items()}, components)

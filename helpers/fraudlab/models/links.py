@@ -99,7 +99,7 @@ class LinkTrainer:
             self.step = replayed(self.step, sampler.generator)
 
     def sample(self) -> Batch:
-        """Real pairs, a random rival for each, and their neighbourhoods with those pairs hidden."""
+        """Real pairs, a negative sample for each, and their neighbourhoods less those pairs."""
         hidden: dict[Relation, Tensor] = {}
         wanted: dict[str, list[Tensor]] = {}
         triples: list[list[tuple[str, int]]] = []

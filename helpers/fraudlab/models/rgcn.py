@@ -75,7 +75,7 @@ class RGCN(nn.Module):
     def embed(self, graph: Graph) -> dict[str, Tensor]:
         """Unit vectors [nodes + 1, width] from all neighbours, one whole layer at a time.
 
-        The extra last row is the embedding of a stranger: no row of its own, and no edges.
+        The extra last row is the embedding of an unseen node: no row of its own, and no edges.
         """
         padded = Graph({kind: count + 1 for kind, count in graph.num_nodes.items()}, graph.edges)
         rows = {}

@@ -80,7 +80,7 @@ class Objective:
 
 def fit_network[Kind: Network](
     network: Kind,
-    fitting: Examples,
+    training: Examples,
     validation: Examples | None = None,
     settings: TrainingSettings | None = None,
     seed: int = 0,
@@ -89,7 +89,7 @@ def fit_network[Kind: Network](
     """Go on training `network`. Returns the one that validates best, and its number of steps."""
     settings = settings or TrainingSettings()
     with seeded(seed):
-        objective = network.objective(fitting, validation, settings, seed, pick_device(device))
+        objective = network.objective(training, validation, settings, seed, pick_device(device))
         weights, steps = train_weights(objective, settings)
     return network.with_weights(weights), steps
 

@@ -91,14 +91,14 @@ def train_expander(
     seed: int = 0,
     device: str = "auto",
 ) -> Expander:
-    """Learn from `split`'s fitting and validation cases, or by default from all closed cases."""
+    """Learn from `split`'s training and validation cases, or by default from all closed cases."""
     if candidates < 1:
         raise FraudlabError(f"A case needs 1 or more candidates, not {candidates}.")
     split = split or split_cases(investigation.members, test=0, seed=seed)
     links = Links.of(investigation)
     walk = walk or tune_walk(links, split.validation)
     parts = []
-    for members in (split.fitting, split.validation):
+    for members in (split.training, split.validation):
         graphs = case_graphs(investigation, links, members, walk, candidates)
         features = candidate_features(investigation, links, graphs)
         parts.append(labelled_candidates(graphs, features, members))

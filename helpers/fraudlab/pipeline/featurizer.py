@@ -54,8 +54,8 @@ class Featurizer:
         device: str = "auto",
     ) -> Featurizer:
         """With a network, trained on the initial window."""
-        initial = DynamicGraph.of(table.before(schedule.first_cut))
-        graph = initial.before(schedule.first_cut)
+        initial = DynamicGraph.of(table.before(schedule.first_snapshot))
+        graph = initial.before(schedule.first_snapshot)
         nodes = ", ".join(f"{count:,} {kind} nodes" for kind, count in graph.num_nodes.items())
         log.info("Training the R-GCN on the first %s rows: %s", f"{len(initial.table):,}", nodes)
         network = train_rgcn(graph, settings, seed, device)

@@ -79,7 +79,7 @@ class Ladder:
         settings, first = settings or Settings(model="history"), 0
         schedule = settings.schedule or plan_schedule(table, settings.initial_share)
         if split.at.is_sorted():
-            first = first_row(table, split.at[split.fitting][-1] + 1) or 0
+            first = first_row(table, split.at[split.training][-1] + 1) or 0
         else:  # or a test label would be an input of the training set
             hidden = table.rows["label"].clone().scatter(split.at[split.test], None)
             table = table.with_rows(table.rows.with_columns(hidden))
@@ -100,7 +100,7 @@ class Ladder:
         split = self.split
         if isinstance(model, pl.DataFrame):
             fits = self.fit_xgboost(
-                split.part(model, split.fitting), split.part(model, split.validation)
+                split.part(model, split.training), split.part(model, split.validation)
             )
             later = model[split.validation.start :]
             return Fitted(split, fits, np.stack([predict(each, later) for each in fits]))
@@ -135,8 +135,8 @@ def shuffled_embeddings(
 ) -> pl.DataFrame:
     """The control: embedding features from a graph with the same degrees and random partners."""
     history = DynamicGraph.of(table)
-    cuts = [cut for cut, _ in schedule.by_cut(table.clock.to_numpy())]
-    shuffled = history.with_shuffled_edges(cuts, seed)
-    initial = shuffled.before(schedule.first_cut)
+    snapshots = [snapshot for snapshot, _ in schedule.by_snapshot(table.clock.to_numpy())]
+    shuffled = history.with_shuffled_edges(snapshots, seed)
+    initial = shuffled.before(schedule.first_snapshot)
     embedder = Embedder.freeze(train_rgcn(initial, settings, seed, device), initial)
     return embedder.features(history, schedule, at, edges_from=shuffled)

@@ -62,7 +62,7 @@ class Span:
     ) -> tuple[Network, np.ndarray, int]:
         """Trained to blend with `trees`; its log-odds after the training set; and its steps."""
         at, later = split.at[split.validation], split.at[split.validation.start :]
-        known = self.labels(split.at[split.fitting][-1] + 1)
+        known = self.labels(split.at[split.training][-1] + 1)
         known[later.filter(later < self.first + len(known)) - self.first] = np.nan  # if at random
         network = model if isinstance(model, Network) else self.untrained(model, known)
         labels, weights = split.labels[split.validation], split.weights[split.validation]
@@ -70,8 +70,8 @@ class Span:
         dense = np.full((2, at[-1] + 1 - first), np.nan)
         dense[:, at - first] = labels, weights
         held_out = replace(self._examples(network, first, dense[0]), weights=dense[1])
-        fitting = self._examples(network, self.first, known)
-        network, steps = self._fit(network, fitting, held_out, self.settings.training)
+        examples = self._examples(network, self.first, known)
+        network, steps = self._fit(network, examples, held_out, self.settings.training)
         reader = reader_of(network, self.table, self.first, self.features)
         log_odds = reader.log_odds(later, self.features[later - self.first])
         both = log_odds[: len(at)], predict(trees, self.features[at - self.first])
@@ -79,21 +79,21 @@ class Span:
             (replace(network, share=share) for share in SHARES),
             key=lambda each: average_precision(labels, each.blend(*both), weights),
         )
-        return self._calibrated(network, reader, trees, fitting, known), log_odds, steps
+        return self._calibrated(network, reader, trees, examples, known), log_odds, steps
 
     def refitted(
         self, network: Network, steps: int, trees: xgboost.Booster, labels: np.ndarray, mature: int
     ) -> Network:
         """Trained further, on `labels` that run on to the table's last row."""
-        fitting = self._examples(network, self.first, labels)
+        examples = self._examples(network, self.first, labels)
         further = network.refitting(self.settings.training, steps)
-        network, _ = self._fit(network, fitting, None, further)
-        reader = network.read(fitting.graph, self.features, self.first)
-        return self._calibrated(network, reader, trees, fitting, self.labels(mature))
+        network, _ = self._fit(network, examples, None, further)
+        reader = network.read(examples.graph, self.features, self.first)
+        return self._calibrated(network, reader, trees, examples, self.labels(mature))
 
     def untrained(self, model: Choice, labels: np.ndarray) -> Network:
         """With inputs scaled for the span's first rows, which have these `labels`."""
-        rows, features = self._for_fitting(self.first, len(labels))
+        rows, features = self._for_training(self.first, len(labels))
         windows, seed = plan_windows(rows, self.windows), self.settings.seed
         if model == "temporal":
             return untrained_temporal(features, labels, rows.mapping, windows, seed)
@@ -103,10 +103,10 @@ class Span:
         return untrained_pyg(model, features, rows.mapping, windows, fanouts, seed)
 
     def _fit(
-        self, network: Network, fitting: Examples, held_out: Examples | None, how: TrainingSettings
+        self, network: Network, examples: Examples, held_out: Examples | None, how: TrainingSettings
     ) -> tuple[Network, int]:
         return fit_network(
-            network, fitting, held_out, how, self.settings.seed, self.settings.device
+            network, examples, held_out, how, self.settings.seed, self.settings.device
         )
 
     def _calibrated(
@@ -114,24 +114,24 @@ class Span:
         network: Network,
         reader: Reader,
         trees: xgboost.Booster,
-        fitting: Examples,
+        examples: Examples,
         labels: np.ndarray,
     ) -> Network:
         """The blend adds up to the frauds in `labels`. A mean of log-odds would fall short."""
         frauds, others = np.flatnonzero(labels == 1), np.flatnonzero(labels == 0)
         every = 1 + len(others) // CALIBRATION_ROWS
         at = np.union1d(frauds, others[::every])
-        features = fitting.features[at]
+        features = examples.features[at]
         log_odds = reader.log_odds(pl.Series(at + self.first), features)
         scores = network.blend(log_odds, predict(trees, features))
         shift = shift_for_total(scores, np.where(labels[at] == 1, 1, every), len(frauds))
         return replace(network, shift=network.shift + shift)
 
     def _examples(self, network: Network, first: int, labels: np.ndarray) -> Examples:
-        rows, features = self._for_fitting(first, len(labels))
+        rows, features = self._for_training(first, len(labels))
         return Examples(TemporalGraph.of(rows, network.windows), features, labels, first=first)
 
-    def _for_fitting(self, first: int, count: int) -> tuple[Table, pl.DataFrame]:
+    def _for_training(self, first: int, count: int) -> tuple[Table, pl.DataFrame]:
         features, at = (
             self.features.slice(first - self.first, count),
             pl.int_range(first, first + count, eager=True),

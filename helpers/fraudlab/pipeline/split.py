@@ -25,7 +25,7 @@ class Split:
     rows: pl.DataFrame
     at: pl.Series
     weights: np.ndarray
-    fitting: slice
+    training: slice
     validation: slice
     test: slice
 
@@ -44,7 +44,7 @@ class Split:
         self, features: pl.DataFrame, seed: int = 0, device: str = "auto", **changes: Any
     ) -> xgboost.Booster:
         """XGBoost, with as many trees as do best on the validation set."""
-        parts = self.part(features, self.fitting), self.part(features, self.validation)
+        parts = self.part(features, self.training), self.part(features, self.validation)
         return fit_xgboost(*parts, seed=seed, device=device, **changes)
 
     def test_scores(
@@ -64,7 +64,7 @@ def split_by_time(
 ) -> Split:
     """Fit, a gap of one label delay, validate, another gap, test.
 
-    Keeps about `legitimate_rows` for fitting and validation together, and if it is given, about
+    Keeps about `legitimate_rows` for training and validation together, and if it is given, about
     `tested_rows` for the test.
     """
     labels = table.rows["label"].cast(pl.Float32).to_numpy(writable=True)
@@ -93,20 +93,20 @@ def split_by_time(
     )
 
 
-def split_at_random(rows: pl.DataFrame, fitting: float, validation: float, seed: int = 0) -> Split:
+def split_at_random(rows: pl.DataFrame, training: float, validation: float, seed: int = 0) -> Split:
     """Deal out these shares of the labelled rows. On payments, this trains on the future."""
     labelled = rows["label"].is_not_null().arg_true().to_numpy()
     labelled = labelled[np.random.default_rng(seed).permutation(len(labelled)).argsort()]
-    ends = (np.cumsum([fitting, validation]) * len(labelled)).round().astype(int)
+    ends = (np.cumsum([training, validation]) * len(labelled)).round().astype(int)
     return split_of(rows, *np.split(labelled, ends))
 
 
 def split_of(
-    rows: pl.DataFrame, fitting: np.ndarray, validation: np.ndarray, test: np.ndarray
+    rows: pl.DataFrame, training: np.ndarray, validation: np.ndarray, test: np.ndarray
 ) -> Split:
     """From the positions of each set, such as those that come with a public data set."""
-    at = pl.Series(np.concatenate([np.sort(each) for each in (fitting, validation, test)]))
-    a, b = len(fitting), len(fitting) + len(validation)
+    at = pl.Series(np.concatenate([np.sort(each) for each in (training, validation, test)]))
+    a, b = len(training), len(training) + len(validation)
     return Split(
         rows, at.cast(pl.UInt32), np.ones(len(at)), slice(0, a), slice(a, b), slice(b, None)
     )

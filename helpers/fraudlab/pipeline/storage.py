@@ -206,7 +206,7 @@ def _assemble(folder: Path, manifest: dict[str, Any], device: str, design: Choic
         network = RGCN({kind: len(ids) for kind, ids in names.items()}, **manifest["network"])
         network.load_state_dict(tensors)
         embedder = Embedder(network.to(device), axes)
-    schedule = Schedule(**manifest["schedule"])
+    schedule = Schedule(*manifest["schedule"].values())  # formats 1 and 2 name them otherwise
     featurizer = Featurizer(schedule, manifest["model"], embedder, names, manifest["stand_ins"])
     # Given a damaged file, XGBoost can crash the process. Format 1 has no checksum, but a whole
     # file ends with XGBoost's version.

@@ -108,7 +108,7 @@ def _choose(
 
     def calibrated(training: Labelled, validation: Labelled) -> list[xgboost.Booster]:
         trees = fit(training, validation)
-        rows.calibrate(trees, split.fitting.stop)
+        rows.calibrate(trees, split.training.stop)
         return [trees]
 
     mature = {name: each[: rows.mature] for name, each in rows.features.items()}

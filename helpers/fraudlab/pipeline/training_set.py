@@ -127,7 +127,7 @@ def training_set(table: Table, settings: Settings) -> TrainingSet:
 def _rows_for_network(table: Table, split: Split | None, model: str) -> range:
     if model in FEATURE_SETS:
         return range(0)
-    stop = split.at[split.fitting][-1] + 1 if split else mature_rows(table)
+    stop = split.at[split.training][-1] + 1 if split else mature_rows(table)
     first = first_row(table, stop)
     if first is None and model != "auto":
         raise FraudlabError(

@@ -14,7 +14,7 @@ PairScorer = Callable[[Tensor, Tensor], Tensor]  # (sources, targets) -> one sco
 
 @dataclass(frozen=True)
 class HeldOutPairs:
-    """Real pairs, a uniformly random rival for each target, and whether the pair is a repeat."""
+    """Real pairs, a uniform negative sample for each target, and whether the pair is a repeat."""
 
     relation: Relation
     source: Tensor

@@ -50,12 +50,12 @@ class NodeTask:
         return sum(self.adjacencies[1:], self.adjacencies[0]).sign()
 
     def rungs(self, split: int, seed: int = 0) -> dict[str, np.ndarray]:
-        """Each rung has the columns of those before it. Only fitting nodes' labels are inputs."""
-        fitting, known = (
-            self.splits[split].at[self.splits[split].fitting],
+        """Each rung has the columns of those before it. Only training nodes' labels are inputs."""
+        training, known = (
+            self.splits[split].at[self.splits[split].training],
             np.full(len(self.own), np.nan),
         )
-        known[fitting] = self.labels[fitting]
+        known[training] = self.labels[training]
         graphs = self.adjacencies + [self.undirected] * (len(self.adjacencies) > 1)
         groups = {
             "own features": self.own,

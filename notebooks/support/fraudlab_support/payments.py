@@ -10,7 +10,7 @@ from fraudlab.datasets import Table, load_bank, read_table
 from fraudlab.errors import FraudlabError
 from fraudlab.evaluation.sampling import sample_legitimate
 from fraudlab.graphs import Schedule, plan_schedule
-from fraudlab.pipeline.split import Split
+from fraudlab.pipeline.split import Split, split_by_time
 from fraudlab.pipeline.training import fit_to_train_on
 
 SIMULATED = ("simulated", "null-world")
@@ -26,22 +26,29 @@ class Payments:
     test_from: float
     is_the_bank: bool
 
+    def split(self, seed: int, legitimate_rows: int = 60_000) -> Split:
+        """Lesson 02's training, validation and test sets."""
+        start, periods = self.schedule.first_snapshot, (self.validate_from, self.test_from)
+        return split_by_time(self.table, start, *periods, legitimate_rows, seed)
+
     def title(self, finding: str, subject: str) -> str:
         """A figure's title states a finding only for the data that it was checked on."""
         return finding if self.is_the_bank else subject
 
 
-def load_payments(data: str, columns: str | None, rows: int, seed: int) -> Payments:
+def load_payments(
+    data: str, columns: str | None, rows: int, seed: int, slow_rings: float = 0
+) -> Payments:
     """With a mapping in `columns`, `data` is a file, and gets the audit and repairs of `train`."""
     if not columns:
-        table = load_bank(data, rows, seed).table
+        table = load_bank(data, rows, seed, slow_rings=slow_rings).table
         validate_from, test_from = map(table.clock_at, ("2018-09-01", "2019-01-01"))
         return Payments(table, plan_schedule(table), validate_from, test_from, data == "simulated")
     if data in SIMULATED:
         raise FraudlabError("`columns` describes a file of your own: set `data` to its path too.")
     prepared = fit_to_train_on(read_table(data, columns))
     table, schedule = prepared.table, plan_schedule(prepared.table)
-    if not (folds := plan_folds(table, schedule.first_cut, seed)):
+    if not (folds := plan_folds(table, schedule.first_snapshot, seed)):
         raise FraudlabError(
             f"{data} has too little fraud to train, validate and test on, with a label delay "
             f"({table.mapping.delay_in_words}) between them: export a longer period."
@@ -65,7 +72,7 @@ def dealt_at_random(split: Split, seed: int) -> Split:
     dealt = split.at[0] + np.random.default_rng(seed).permutation(len(labels) - split.at[0])
     held_out, rest = np.split(dealt[~np.isnan(labels[dealt])], [tested])
     kept, weights = sample_legitimate(labels[rest], 1 / split.weights.max(), seed)
-    trained = len(kept) * split.fitting.stop // split.validation.stop
+    trained = len(kept) * split.training.stop // split.validation.stop
     return Split(
         split.rows,
         pl.Series(np.append(rest[kept], held_out)),

@@ -61,7 +61,7 @@ def diffused_labels(
 
 
 def label_aggregates(adjacency: sparse.csr_array, labels: np.ndarray, seed: int = 0) -> np.ndarray:
-    """Every node gets a fold, labelled or not, so that fitting and test rows see as many labels."""
+    """Every node gets a fold, labelled or not, so training and test rows see as many labels."""
     fold = np.random.default_rng(seed).permutation(len(labels)) % FOLDS
     means = averaging(adjacency), averaging(adjacency, against_hubs=True)
     return np.hstack([diffused_labels(mean, labels, fold, hops=3) for mean in means])

@@ -19,7 +19,7 @@ def tolokers_graph(path: Path) -> Data:
     """With standardised features, and the masks of the first official split."""
     task = tolokers_task(path)
     x, split = (task.own - task.own.mean(0)) / task.own.std(0), task.splits[0]
-    parts = {"train_mask": split.fitting, "val_mask": split.validation, "test_mask": split.test}
+    parts = {"train_mask": split.training, "val_mask": split.validation, "test_mask": split.test}
     masks = {name: np.isin(np.arange(len(x)), split.at[part]) for name, part in parts.items()}
     return Data(
         torch.tensor(x).float(),

@@ -54,14 +54,14 @@ def untrained_pyg(
 
 def pyg_objective(
     network: PygNetwork,
-    fitting: Examples,
+    training: Examples,
     validation: Examples | None,
     settings: TrainingSettings,
     seed: int,
     device: str,
 ) -> Objective:
     module, rng = copy.deepcopy(network.module).to(device).train(), np.random.default_rng(seed)
-    batch_of, labels = _batches(network, fitting), fitting.labels
+    batch_of, labels = _batches(network, training), training.labels
     frauds, others = np.flatnonzero(labels == 1), np.flatnonzero(labels < 1)
     _check_independence(network, batch_of, np.append(frauds[:16], others[-16:]))
     share = np.clip(len(frauds) / (len(frauds) + len(others)), LEAST_FRAUD, 0.5)

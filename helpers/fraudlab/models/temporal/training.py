@@ -25,13 +25,13 @@ HARD = 5  # a legitimate row is drawn with this times its last score, so false a
 
 def temporal_objective(
     network: TemporalNetwork,
-    fitting: Examples,
+    training: Examples,
     validation: Examples | None,
     settings: TrainingSettings,
     seed: int,
     device: str,
 ) -> Objective:
-    fitted = _Batches(network, fitting, settings.rows, device)
+    fitted = _Batches(network, training, settings.rows, device)
     weights = {
         name: torch.tensor(each, device=device, requires_grad=True)
         for name, each in network.weights.items()

@@ -81,10 +81,10 @@ class CorePipeline:
 
     def period(self, clock: float) -> Hashable:
         """Changes whenever a rebuild is due."""
-        return clock // self.day, self.cut_of(clock)
+        return clock // self.day, self.snapshot_of(clock)
 
-    def cut_of(self, clock: float) -> float:
-        return next(self.schedule.by_cut(np.array([clock])))[0]
+    def snapshot_of(self, clock: float) -> float:
+        return next(self.schedule.by_snapshot(np.array([clock])))[0]
 
     def build(self, events: pl.DataFrame, now: float) -> CoreState:
         rows = in_time_order(events.with_columns(source_row=pl.lit(None, pl.UInt32)))
@@ -107,7 +107,7 @@ class CoreState:
     """The index takes every change at once. Snapshots are of `table`, until the next rebuild."""
 
     def __init__(self, engine: CorePipeline, table: Table, now: float) -> None:
-        self.engine, self.latest_cut = engine, engine.cut_of(now)
+        self.engine, self.latest_snapshot = engine, engine.snapshot_of(now)
         self.featurizer = engine.model.featurizer
         self.unreported = engine.model.repairs.unreported(table)
         table = without_zeros_in(self.unreported, table)
@@ -123,9 +123,9 @@ class CoreState:
         }
         # The earliest payment that the graph lacks, and the earliest whose fraud it has wrong.
         self.added_from = self.relabelled_from = np.inf
-        self.cuts: dict[float, tuple[Aggregates, Embedded | None]] = {}
-        for clock in (now, now - engine.day):  # a payment later than that waits for its cut
-            self._at_cut(engine.cut_of(clock))
+        self.snapshots: dict[float, tuple[Aggregates, Embedded | None]] = {}
+        for clock in (now, now - engine.day):  # a payment later than that waits for its snapshot
+            self._at_snapshot(engine.snapshot_of(clock))
 
     def features(self, payment: Event) -> dict[str, Any]:
         """Every feature of the model, by name."""
@@ -150,9 +150,11 @@ class CoreState:
         """Whether a rebuild could change that score."""
         if not self.featurizer.reads_snapshots:
             return clock_of(event["time"]) > self.stale_from
-        cut = self.engine.cut_of(clock_of(event["time"]))
-        labelled = known_before(cut, self.engine.mapping.delay)
-        return bool(cut > min(self.latest_cut, self.added_from) or labelled > self.relabelled_from)
+        snapshot = self.engine.snapshot_of(clock_of(event["time"]))
+        labelled = known_before(snapshot, self.engine.mapping.delay)
+        return bool(
+            snapshot > min(self.latest_snapshot, self.added_from) or labelled > self.relabelled_from
+        )
 
     def add(self, event: Event) -> None:
         clock = clock_of(event["time"])
@@ -206,8 +208,8 @@ class CoreState:
         return event
 
     def _of_graph(self, payment: Event) -> dict[str, Any]:
-        cut = min(self.engine.cut_of(clock_of(payment["time"])), self.latest_cut)
-        aggregates, embedded = self._at_cut(cut)
+        snapshot = min(self.engine.snapshot_of(clock_of(payment["time"])), self.latest_snapshot)
+        aggregates, embedded = self._at_snapshot(snapshot)
         nodes = {
             kind: np.array([numbers.get(payment[kind], -1)])
             for kind, numbers in self.numbers.items()
@@ -216,12 +218,15 @@ class CoreState:
         columns |= embedded.columns(nodes) if embedded else {}
         return {name: column[0] for name, column in columns.items()}
 
-    def _at_cut(self, cut: float) -> tuple[Aggregates, Embedded | None]:
+    def _at_snapshot(self, snapshot: float) -> tuple[Aggregates, Embedded | None]:
         if not self.featurizer.reads_snapshots:
             return {}, None
-        if cut not in self.cuts:
+        if snapshot not in self.snapshots:
             embedded = None
             if embedder := self.featurizer.embedder:
-                embedded = embedder.project(embedder.network.embed(self.graph.before(cut)))
-            self.cuts[cut] = aggregates_at(self.graph, self.engine.schedule, cut), embedded
-        return self.cuts[cut]
+                embedded = embedder.project(embedder.network.embed(self.graph.before(snapshot)))
+            self.snapshots[snapshot] = (
+                aggregates_at(self.graph, self.engine.schedule, snapshot),
+                embedded,
+            )
+        return self.snapshots[snapshot]

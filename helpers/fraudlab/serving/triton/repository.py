@@ -74,9 +74,9 @@ def configurations(service: Service, fil: bool = False) -> dict[str, str]:
         outputs["messages"] = np.float32, LAYERS * MESSAGE
     embeddings = {}
     if service.tables:
-        cuts = service.tables.cuts
-        contract["from"] = repr(cuts.time_of(cuts.oldest))
-        contract["until"] = repr(cuts.time_of(cuts.latest + 1))
+        snapshots = service.tables.snapshots
+        contract["from"] = repr(snapshots.time_of(snapshots.oldest))
+        contract["until"] = repr(snapshots.time_of(snapshots.latest + 1))
         embeddings = {"embeddings": _configuration("python", keys, looked_up, {})}
     return embeddings | {
         "forest": _configuration(

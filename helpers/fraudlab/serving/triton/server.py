@@ -59,7 +59,7 @@ class Server:
         return Client(self.address(protocol), protocol, timeout)
 
     def check_health(self, timeout: float = 30) -> None:
-        """Score known ids and strangers by both protocols. Triton's "ready" proves less."""
+        """Score known and unseen ids by both protocols. Triton's "ready" proves less."""
         request = _probe(self.service)
         expected = self.service.score(request)
         for protocol in ("http", "grpc"):
@@ -165,7 +165,11 @@ def _probe(service: Service, rows: int = 16) -> Request:
     tables, rng = service.tables, np.random.default_rng(0)
     known = tables.numbers if tables else [{} for _ in service.kinds]
     pools = [np.array([*numbers, b""][-rows:], object) for numbers in known]
-    time = tables.cuts.time_of(tables.cuts.latest) + tables.cuts.cut_every / 2 if tables else 0.0
+    time = (
+        tables.snapshots.time_of(tables.snapshots.latest) + tables.snapshots.snapshot_every / 2
+        if tables
+        else 0.0
+    )
     return Request(
         np.full((rows, 1), time),
         np.column_stack([np.resize(pool, rows) for pool in pools]),

@@ -20,7 +20,7 @@ from fraudlab.models.temporal.network import TemporalNetwork
 from fraudlab.pipeline import Model
 from fraudlab.pipeline.scoring import features_and_reader, trusted, with_history
 from fraudlab.serving.triton import steps
-from fraudlab.serving.triton.steps import MOST_ROWS, EmbeddingTables, HeldCuts, Request
+from fraudlab.serving.triton.steps import MOST_ROWS, EmbeddingTables, HeldSnapshots, Request
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Service:
                     f"'{name}' must be {np.dtype(dtype)} of shape {shape}, not {tensor.dtype} of "
                     f"shape {tensor.shape}."
                 )
-        if set(map(type, request.ids.flat)) != {bytes}:  # or every id would be a stranger
+        if set(map(type, request.ids.flat)) != {bytes}:  # or every id would be unseen
             raise FraudlabError("'ids' must hold bytes: use text.encode(), and b'' for no id.")
         embeddings = partial(steps.look_up, self.tables) if self.tables else None
         scores = steps.join(request, embeddings, partial(steps.run_forest, self.trees))
@@ -59,7 +59,7 @@ class Service:
 
     @property
     def period(self) -> str:
-        return str(self.tables.cuts) if self.tables else "of any time"
+        return str(self.tables.snapshots) if self.tables else "of any time"
 
     @property
     def inputs(self) -> dict[str, tuple[type, int]]:
@@ -81,7 +81,7 @@ def build_service(
     complete_until: Moment | None = None,
     force: bool = False,
 ) -> Service:
-    """Embed the graph at the latest `cuts` cuts for which every earlier payment is at hand.
+    """Embed the graph at the latest `cuts` snapshots for which every earlier payment is at hand.
 
     `later` adds payments to the model's history. Together they are taken to be complete up to
     their last payment, or up to `complete_until` if that is given.
@@ -90,16 +90,16 @@ def build_service(
     trees, sent = steps.load_forest(model.trees.save_raw("ubj")), sent_features(model)
     if not (embedder := model.featurizer.embedder):
         return Service(table.entities, sent, None, trees, _served_network(model))
-    held = _choose_cuts(table, model.featurizer.schedule, cuts, complete_until)
+    held = _choose_snapshots(table, model.featurizer.schedule, cuts, complete_until)
     table = table.before(held.time_of(held.latest))
     history = DynamicGraph.of(table, model.featurizer.names)
     with explain_out_of_memory(TOO_LARGE):
-        each_cut = [
+        embedded = [
             embedder.project(embedder.network.embed(history.before(held.time_of(number))))
             for number in range(held.oldest, held.latest + 1)
         ]
     numbers = [
-        dict(zip(names.cast(pl.Binary), range(len(each_cut[-1].vectors[kind]) - 1), strict=False))
+        dict(zip(names.cast(pl.Binary), range(len(embedded[-1].vectors[kind]) - 1), strict=False))
         for kind, names in history.names.items()
     ]
     looked_up = list(enumerate((model.trees.feature_names or [])[len(sent) :]))
@@ -107,8 +107,8 @@ def build_service(
     tables = EmbeddingTables(
         held,
         numbers,
-        [_stacked([cut.vectors[kind] for cut in each_cut]) for kind in table.entities],
-        [_stacked([cut.components[kind] for cut in each_cut]) for kind in table.entities],
+        [_stacked([snapshot.vectors[kind] for snapshot in embedded]) for kind in table.entities],
+        [_stacked([snapshot.components[kind] for snapshot in embedded]) for kind in table.entities],
         [
             [
                 (number, value)
@@ -162,30 +162,36 @@ def _served_network(model: Model) -> TemporalNetwork | None:
     )
 
 
-def _stacked(cuts: list[np.ndarray]) -> np.ndarray:
-    """Each as long as the latest, by repeating its last row: a node yet to come is a stranger."""
+def _stacked(snapshots: list[np.ndarray]) -> np.ndarray:
+    """Each as long as the latest, by repeating its last row: a node yet to come is unseen."""
     return np.stack(
-        [np.pad(each, ((0, len(cuts[-1]) - len(each)), (0, 0)), "edge") for each in cuts]
+        [np.pad(each, ((0, len(snapshots[-1]) - len(each)), (0, 0)), "edge") for each in snapshots]
     )
 
 
-def _choose_cuts(table: Table, schedule: Schedule, count: int, until: Moment | None) -> HeldCuts:
+def _choose_snapshots(
+    table: Table, schedule: Schedule, count: int, until: Moment | None
+) -> HeldSnapshots:
     if count < 1:
-        raise FraudlabError(f"A server holds at least one cut, not {count}.")
+        raise FraudlabError(f"A server holds at least one snapshot, not {count}.")
     last = table.clock[-1]
     end = last if until is None else _on_clock(table, until)
-    if end > last + schedule.cut_every:
+    if end > last + schedule.snapshot_every:
         raise FraudlabError(
-            f"The last payment at hand is from {table.rows['time'][-1]}, over one cut before "
+            f"The last payment at hand is from {table.rows['time'][-1]}, over one snapshot before "
             f"{until}: add the payments in between."
         )
-    if end < schedule.first_cut:
-        raise FraudlabError(f"{until} is before the model's first cut: give a later time.")
-    cut, _ = next(schedule.by_cut(np.array([end])))
-    latest = round((cut - schedule.first_cut) / schedule.cut_every)
+    if end < schedule.first_snapshot:
+        raise FraudlabError(f"{until} is before the model's first snapshot: give a later time.")
+    snapshot, _ = next(schedule.by_snapshot(np.array([end])))
+    latest = round((snapshot - schedule.first_snapshot) / schedule.snapshot_every)
     oldest = max(0, latest - count + 1)
-    return HeldCuts(
-        schedule.first_cut, schedule.cut_every, oldest, latest, table.mapping.has_timestamps
+    return HeldSnapshots(
+        schedule.first_snapshot,
+        schedule.snapshot_every,
+        oldest,
+        latest,
+        table.mapping.has_timestamps,
     )
 
 

@@ -45,29 +45,29 @@ class Request:
 
 
 @dataclass(frozen=True)
-class HeldCuts:
-    """Cut number n falls at `first_cut + n * cut_every`. `oldest` to `latest` are held."""
+class HeldSnapshots:
+    """Number n falls at `first_snapshot + n * snapshot_every`. `oldest` to `latest` are held."""
 
-    first_cut: float
-    cut_every: float
+    first_snapshot: float
+    snapshot_every: float
     oldest: int
     latest: int
     has_timestamps: bool
 
     def time_of(self, number: int) -> float:
-        return self.first_cut + number * self.cut_every
+        return self.first_snapshot + number * self.snapshot_every
 
     def place_of(self, time: np.ndarray) -> np.ndarray:
-        """Where among the held cuts each time's latest cut is. Any other time is refused."""
-        # The very arithmetic of Schedule.by_cut, so that a time at a cut rounds the same way.
-        number = np.floor((time - self.first_cut) / self.cut_every)
-        number -= self.first_cut + number * self.cut_every > time
+        """Where among those held each time's latest snapshot is. Any other time is refused."""
+        # The very arithmetic of Schedule.by_snapshot, so that a time rounds the same way.
+        number = np.floor((time - self.first_snapshot) / self.snapshot_every)
+        number -= self.first_snapshot + number * self.snapshot_every > time
         held = (self.oldest <= number) & (number <= self.latest)
         if not held.all():
             row = held.argmin()
             raise FraudlabError(
                 f"Row {row} has the time {self._spell(time[row])}, but the embeddings are for "
-                f"payments {self}: serve the model with that payment's cut."
+                f"payments {self}: serve the model with that payment's snapshot."
             )
         return number.astype(int) - self.oldest
 
@@ -83,13 +83,13 @@ class HeldCuts:
 
 @dataclass(frozen=True)
 class EmbeddingTables:
-    """Per entity kind: each id's node number, and arrays [cuts, nodes + 1, width].
+    """Per entity kind: each id's node number, and arrays [snapshots, nodes + 1, width].
 
-    The last row is the stranger's. A node that came after a cut has a copy of it there. Where a
+    The last row is an unseen node's. A node newer than a snapshot has a copy of it there. Where a
     kind's id is empty, its `stand_ins` replace some of the columns, which they give by number.
     """
 
-    cuts: HeldCuts
+    snapshots: HeldSnapshots
     numbers: list[dict[bytes, int]]
     vectors: list[np.ndarray]
     components: list[np.ndarray]
@@ -97,7 +97,7 @@ class EmbeddingTables:
 
     def save(self, folder: Path) -> None:
         ids = [[name.decode() for name in numbers] for numbers in self.numbers]
-        saved = {"cuts": asdict(self.cuts), "ids": ids, "stand_ins": self.stand_ins}
+        saved = {"snapshots": asdict(self.snapshots), "ids": ids, "stand_ins": self.stand_ins}
         (folder / "tables.json").write_text(json.dumps(saved))
         for kind, vectors in enumerate(self.vectors):
             np.save(folder / f"vectors_{kind}.npy", vectors)
@@ -108,7 +108,7 @@ class EmbeddingTables:
         saved = json.loads((folder / "tables.json").read_text())
         kinds = range(len(saved["ids"]))
         return cls(
-            HeldCuts(**saved["cuts"]),
+            HeldSnapshots(**saved["snapshots"]),
             [{name.encode(): node for node, name in enumerate(ids)} for ids in saved["ids"]],
             [np.load(folder / f"vectors_{kind}.npy") for kind in kinds],
             [np.load(folder / f"components_{kind}.npy") for kind in kinds],
@@ -118,12 +118,12 @@ class EmbeddingTables:
 
 def look_up(tables: EmbeddingTables, time: np.ndarray, ids: np.ndarray) -> np.ndarray:
     """Step 1: a link score for each pair of entities, then each entity's components."""
-    cut = tables.cuts.place_of(time[:, 0])
+    snapshot = tables.snapshots.place_of(time[:, 0])
     vectors, components = [], []
     for kind, numbers in enumerate(tables.numbers):
         node = np.fromiter(map(numbers.get, ids[:, kind], repeat(STRANGER)), int)
-        vectors.append(tables.vectors[kind][cut, node])
-        components.append(tables.components[kind][cut, node])
+        vectors.append(tables.vectors[kind][snapshot, node])
+        components.append(tables.components[kind][snapshot, node])
     link_scores = [(a * b).sum(1) for a, b in combinations(vectors, 2)]
     columns = np.column_stack([*link_scores, *components])
     for kind, stand_ins in enumerate(tables.stand_ins):
