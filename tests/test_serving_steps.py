@@ -168,7 +168,7 @@ def test_export_command(model, folder, refusal, capsys):
     random_frame().tail(201).write_csv("later.csv")
     for options, advice in {
         "--complete-until 2024-03-01": "add the payments in between",
-        "--complete-until 2023-01-01": "before the model's first cut",
+        "--complete-until 2023-01-01": "before the model's first snapshot",
         "--complete-until tomorrow": "such as 2019-01-07",
         "--payments missing.csv": "missing.csv",
     }.items():
