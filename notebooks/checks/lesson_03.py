@@ -7,14 +7,12 @@ from torch import Tensor
 from fraudlab.course.checking import Exercise
 
 
-def _pairs_once(card: Tensor, merchant: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    card, merchant = torch.stack([card, merchant]).unique(dim=1)
-    return card, merchant, torch.ones_like(card)
+def _marked(node: Tensor, chosen: Tensor, num_nodes: int) -> Tensor:
+    return torch.bincount(node[chosen], minlength=num_nodes).clamp(max=1).float()
 
 
-def _pairs_by_merchant(card: Tensor, merchant: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    pairs, payments = torch.stack([merchant, card]).unique(dim=1, return_counts=True)
-    return pairs[1], pairs[0], payments
+def _in_window(age: Tensor, delay: float, window: float) -> Tensor:
+    return (age > delay) & (age < delay + window)
 
 
 def _hit_cards(card: Tensor, merchant: Tensor, hit: Tensor) -> Tensor:
@@ -47,18 +45,45 @@ EXERCISES = {
             ),
         },
     ),
-    "merge_parallel_edges": Exercise(
+    "known_hits": Exercise(
         cases=[
-            (torch.tensor([0, 1, 0]), torch.tensor([0, 0, 0])),
-            (torch.tensor([1, 0, 1, 0, 1, 2]), torch.tensor([0, 1, 0, 2, 0, 1])),
+            (torch.tensor([0, 1, 2]), torch.tensor([20.0, 3, -5]), 3, 7, 30),
+            (torch.tensor([3, 1, 0, 0, 2]), torch.tensor([50.0, 33, 12, 10, 2]), 5, 7, 30),
+            (torch.tensor([0, 1, 2]), torch.tensor([4.0, 0, -1]), 3, 0, 30),
         ],
         mistakes={
-            "Every pair has one payment: count the repeats with `return_counts=True`.": _pairs_once,
-            "The pairs are sorted by merchant. Put the cards first.": _pairs_by_merchant,
-            "Return three tensors: split the pairs into their cards and their merchants.": (
-                lambda card, merchant: torch.stack([card, merchant]).unique(
-                    dim=1, return_counts=True
+            "The bug is still there. A fraud after the snapshot has a negative age, and counts.": (
+                lambda node, age, n, delay, window: _marked(node, age < window, n)
+            ),
+            "The window has moved, but it has no near end: future frauds still count.": (
+                lambda node, age, n, delay, window: _marked(node, age < delay + window, n)
+            ),
+            "The future is gone, but a label younger than `delay` has not arrived either.": (
+                lambda node, age, n, delay, window: _marked(node, _in_window(age, 0, window), n)
+            ),
+            "The future is gone. Now wait `delay` for each label, even one of age 0.": (
+                lambda node, age, n, delay, window: _marked(node, (age >= 0) & (age < window), n)
+            ),
+            "Nothing leaks, but your labels span too little. Go back to `delay + window`.": (
+                lambda node, age, n, delay, window: _marked(node, (age > delay) & (age < window), n)
+            ),
+            "Go back to `delay + window`. And with no delay, a fraud of age 0 must not count.": (
+                lambda node, age, n, delay, window: _marked(
+                    node, (age >= delay) & (age < window), n
                 )
+            ),
+            "With no delay, a fraud of age 0 would read its own label. Require `age > 0` too.": (
+                lambda node, age, n, delay, window: _marked(
+                    node, (age >= delay) & (age < delay + window), n
+                )
+            ),
+            "Nothing leaks, but a node stays hit for ever. Leave out the oldest frauds.": (
+                lambda node, age, n, delay, window: _marked(node, age > delay, n)
+            ),
+            "You count each node's frauds. A hit node gets 1, however many it has.": (
+                lambda node, age, n, delay, window: torch.bincount(
+                    node[_in_window(age, delay, window)], minlength=n
+                ).float()
             ),
         },
     ),
@@ -84,6 +109,11 @@ EXERCISES = {
                 lambda card, merchant, hit: (
                     (_hit_cards(card, merchant, hit) - hit[card])
                     / (torch.bincount(merchant)[merchant] - 1).clamp(min=1)
+                )
+            ),
+            "That is one value per merchant. Index it with `merchant` to get one per edge.": (
+                lambda card, merchant, hit: (
+                    torch.bincount(merchant, weights=hit[card]) / torch.bincount(merchant)
                 )
             ),
             "You divide by the card's degree. Use the merchant's.": (

@@ -4,22 +4,23 @@
 # > *"Thieves reuse cards and merchants. If we follow the links between them, do we catch fraud that
 # > the baseline misses?"*
 #
-# Lesson 00 drew one ring with hindsight. Here the whole bank becomes a graph, without hindsight,
-# and what the graph says about each payment becomes more columns for the trees.
+# Here the table becomes a graph, and what the graph says about each payment becomes more columns
+# for XGBoost. There is no neural network yet: you choose what to compute.
 #
 # After this lesson you will be able to:
 #
-# - turn payments into a DGL graph, with edge features and reverse edges;
-# - cut the graph in time, so that no feature sees the future;
-# - compute graph aggregates, PageRank and communities, with no neural network;
+# - turn payments into a graph of tensors, as it stood at any moment;
+# - measure whether fraud keeps company with fraud;
+# - compute features from a node's neighbours, and find the leak in one;
 # - measure what they add to the baseline.
 #
-# **Before you start:** [lesson 02](02_baseline.ipynb), for the baseline and its intervals. You need
-# no PyTorch or DGL.
-# **Time:** 75 minutes, with under a minute of computing.
+# **Before you start:** [lesson 02](02_baseline.ipynb), for the baseline, its intervals and how to
+# use your own table. You need no PyTorch.
+# **Time:** 60 minutes, with under a minute of computing.
 
 # %% tags=["parameters"]
 data = "simulated"
+columns = None
 rows = 300_000
 seed = 0
 device = "auto"
@@ -30,24 +31,30 @@ import numpy as np
 import polars as pl
 import torch
 
+import fraudlab.pyg  # noqa: F401 (before PyG, which it mends for the newest Pythons)
+from torch_geometric.data import HeteroData
+from torch_geometric.utils import scatter
+
 from fraudlab import evaluation, plots
 from fraudlab.course import check
-from fraudlab_support.optional_dgl import dgl_or_skip
-from fraudlab.datasets import load_bank
-from fraudlab.features import neighbour_features
-from fraudlab.graphs.export import to_dgl, to_networkx
+from fraudlab.features import history_features, neighbour_features, row_features
+from fraudlab.graphs import DynamicGraph
+from fraudlab.graphs.export import to_pyg
 from fraudlab.hardware import describe_hardware
+from fraudlab_support.optional_dgl import dgl_or_skip
+from fraudlab_support.payments import load_payments
 
 dgl = dgl_or_skip()  # `import dgl`. If it is missing, the cells marked "Needs DGL" are skipped
-bank = load_bank(data, rows, seed)
-table = bank.table
+payments = load_payments(data, columns, rows, seed)
+table, schedule, delay = payments.table, payments.schedule, payments.table.mapping.delay
+payer, payee = table.entities[:2]  # the text calls these two the card and the merchant
 print(describe_hardware(device))
 
 # %% [markdown]
 # ## Two ways to draw a table
 #
-# A table does not say what should be a node and what an edge: you choose. Here are six payments,
-# drawn both ways. The code after `tiny` only draws them.
+# A graph is **nodes** joined by **edges**, and a table does not say which is which: you choose.
+# Here are six payments, drawn both ways. The code after `tiny` only draws them.
 
 # %%
 tiny = pl.DataFrame(
@@ -79,15 +86,9 @@ plots.show(canvas, "Three cards and three merchants, joined by six numbered edge
 tiny.with_row_index("payment")
 
 # %% [markdown]
-# | | Payments as edges | Payments as nodes |
-# |---|---|---|
-# | Nodes | Cards and merchants | Those, and one per payment |
-# | Amount and label sit on | An edge | A node, where most networks expect them |
-# | From a card to another card | Two **hops** (steps along an edge) | Four hops |
-# | A new payment | Is scored from what we know of its two ends | Must join the graph first |
-#
-# We take payments as edges. The graph is **heterogeneous** (it has more than one type of node) and
-# **bipartite** (every edge joins a card to a merchant).
+# We take payments as edges. Then a card is two **hops**, or steps along an edge, from the other
+# customers of its merchants. The graph is **heterogeneous**, meaning that it has more than one type
+# of node, and **bipartite**: every edge joins a card to a merchant.
 #
 # ### Exercise: number the nodes (5 minutes)
 # Graph libraries want each type's nodes numbered from 0. Turn a list of ids into a list of node
@@ -107,255 +108,269 @@ def number_by_arrival(ids):
 number_by_arrival = check(number_by_arrival)
 
 # %% [markdown]
-# ## A heterograph in DGL
+# ## A graph in tensors
 #
-# **DGL**, the Deep Graph Library, keeps a graph in the tensors of PyTorch (`torch`), a library for
-# neural networks. A **tensor** is PyTorch's NumPy array. Arithmetic and indexing are the same,
-# `axis` is called `dim`, and `torch.tensor(array)` and `.numpy()` convert between the two.
+# Graph libraries are built on PyTorch (`torch`), whose array is called a **tensor**. Arithmetic and
+# indexing are as in NumPy, `axis` is called `dim`, and `torch.tensor(array)` and `.numpy()` convert
+# between the two.
 #
-# A **heterograph** is DGL's heterogeneous graph. Each **relation**, or type of edge, is named by a
-# triple of source type, edge type (`etype`) and target type. It takes two tensors of node numbers:
-# where each edge starts, and where it ends. Edge *i* is row *i*, so the table's columns can go
-# straight into the edges' `data`. Keep features, which a model may read, apart from **metadata**
-# such as the label and row number, which are there for training and for finding the payment again.
+# **PyTorch Geometric** (PyG) keeps a heterogeneous graph in a `HeteroData`. Each **relation**, or
+# type of edge, is named by a triple: source type, a name, target type. Its `edge_index` has a
+# column per edge, with the source node above the target.
 #
-# Edges have a direction, and information flows only along it. With `card_to_merchant` alone, no
-# card would ever hear from a merchant, so we add every edge again backwards: the **reverse edges**.
+# Information flows only from source to target. For cards to hear from merchants, we add every edge
+# again backwards: the **reverse edges**.
 
+# %%
+card, merchant = (torch.tensor(number_by_arrival(tiny[k].to_list())) for k in ("card", "merchant"))
+PAYS, PAID_BY = ("card", "pays", "merchant"), ("merchant", "paid_by", "card")
+
+small = HeteroData()
+small["card"].num_nodes = small["merchant"].num_nodes = 3
+small[PAYS].edge_index = torch.stack([card, merchant])
+small[PAYS].amount = torch.tensor(tiny["amount"].to_numpy())  # an edge feature: one per column
+small[PAID_BY].edge_index = small[PAYS].edge_index.flip(0)
+print(small, small[PAYS].edge_index, sep="\n")
+
+# %% [markdown]
+# Read down a column: edge 3 runs from card 1 (B) to merchant 1 (the jeweller).
+#
+# Much published fraud code uses another library, **DGL** (Deep Graph Library). Its **heterograph**
+# holds the same numbers, so you can read one if you know the other.
 
 # %%
 # Needs DGL
-def payment_graph(payments):
-    card = torch.tensor(number_by_arrival(payments["card"].to_list()))
-    merchant = torch.tensor(number_by_arrival(payments["merchant"].to_list()))
-    graph = dgl.heterograph(
-        {
-            ("card", "card_to_merchant", "merchant"): (card, merchant),
-            ("merchant", "merchant_to_card", "card"): (merchant, card),
-        }
-    )
-    amount = torch.tensor(payments["amount"].to_numpy(), dtype=torch.float32)
-    for relation in graph.etypes:
-        edges = graph.edges[relation].data
-        edges["features"] = torch.stack([amount.abs().log1p(), (amount < 0).float()], dim=1)
-        edges["label"] = torch.tensor(payments["label"].to_numpy())
-        edges["row"] = torch.arange(len(payments))
-    return graph
-
-
-small = payment_graph(tiny)
-for relation in small.etypes:
-    starts, ends = small.edges(etype=relation)
-    print(f"{relation}: from {starts.tolist()} to {ends.tolist()}")
-print("log amount, refund:", small.edges["card_to_merchant"].data["features"], sep="\n")
-
-# %% [markdown]
-# Read the lists in step: edge 3 runs from card 1 (B) to merchant 1 (the jeweller). Mind the
-# brackets: `edges(etype=...)` gives the two ends, and `edges[...].data` what is stored on them. Now
-# the bank, up to the start of the test year. The DGL cells run on the CPU.
-
-# %%
-# Needs DGL
-cut = table.clock_at("2019-01-01")
-per_payment = payment_graph(table.before(cut).rows)
-print(per_payment)
-
-# %% [markdown]
-# ### Exercise: merge repeated pairs (5 minutes)
-# Card A paid the cafe twice, which makes two parallel edges, and most payments repeat an earlier
-# pair in this way. Merge them. Edge `i` joins `card[i]` to `merchant[i]`. Return three tensors: the
-# card and the merchant of each distinct pair, sorted by card and then merchant, and the pair's
-# number of payments.
-#
-# `torch.stack([a, b])` makes two tensors the rows of one. A tensor's `unique(dim=1,
-# return_counts=True)` gives its distinct columns, sorted, and how often each occurs.
-
-
-# %% tags=["exercise"]
-def merge_parallel_edges(card, merchant):
-    # HINT: Stack the two tensors, so that each column is a pair. Row 0 of the distinct columns
-    # HINT: holds their cards, and row 1 their merchants.
-    # BEGIN SOLUTION
-    pairs, payments = torch.stack([card, merchant]).unique(dim=1, return_counts=True)
-    return pairs[0], pairs[1], payments
-    # END SOLUTION
-
-
-merge_parallel_edges = check(merge_parallel_edges)
-
-# %% [markdown]
-# The package's `DynamicGraph` numbers the nodes once, and `before` gives the merged graph at any
-# moment, which `to_dgl` converts. Merging drops each payment's amount and time; the trees still get
-# those from the table.
-
-# %%
-from fraudlab.graphs import DynamicGraph
-
-history = DynamicGraph.of(table)
-
-# %%
-# Needs DGL
-merged = to_dgl(history.before(cut))
-pays = merged["card_to_merchant"]  # one relation as a graph of its own, with its data in `edata`
-packaged = *pays.edges(), pays.edata["payments"]
-card, merchant = per_payment.edges(etype="card_to_merchant")
-same_graph = all(map(np.array_equal, merge_parallel_edges(card, merchant), packaged, strict=True))
-print(f"{len(card):,} payments became {pays.num_edges():,} edges each way")
-print("Equal to yours:", same_graph)
-
-# %% [markdown]
-# ## Degrees and hubs
-#
-# With the pairs merged, a node's degree, its number of neighbours, is the number of edges that
-# arrive at it: DGL's `in_degrees`. A **hub** is a node with a very high degree.
-
-# %%
-# Needs DGL
-degree = {
-    "card": merged.in_degrees(etype="merchant_to_card").numpy(),
-    "merchant": merged.in_degrees(etype="card_to_merchant").numpy(),
-}
-canvas, axes = plots.figure("Most merchants have a few customers; a few have most of the cards")
-for (kind, values), colour in zip(degree.items(), (plots.CARD, plots.MERCHANT), strict=True):
-    axes.loglog(np.sort(values)[::-1], np.arange(1, len(values) + 1), color=colour, label=kind)
-axes.set(xlabel="Degree", ylabel="Nodes with at least this degree")
-axes.legend()
-plots.show(canvas, "Degrees on logarithmic axes. Merchants have a far longer tail than cards.")
-
-paid = pays.adj_external(scipy_fmt="csr")  # a sparse matrix, cards by merchants, 1 for an edge
-# Row i of this product is non-zero at every card that shares a merchant with card i.
-reach = np.median((paid @ paid.T).getnnz(axis=1)) / paid.shape[0]
-print(f"Median merchant: {np.median(degree['merchant']):.0f} cards")
-print(f"Largest merchant: {degree['merchant'].max():,} of {paid.shape[0]:,} cards")
-print(f"Two hops from the median card reach {reach:.0%} of all cards")
-
-# %% [markdown]
-# Through the hubs, nearly every card is two hops from nearly every other. "Shares a merchant with a
-# defrauded card" is therefore no evidence. A feature should ask what fraction of a merchant's cards
-# were defrauded, so that a hub's one in a thousand counts for little.
+in_dgl = dgl.heterograph({PAYS: (card, merchant), PAID_BY: (merchant, card)})
+in_dgl.edges["pays"].data["amount"] = small[PAYS].amount
+print(in_dgl, *in_dgl.edges(etype="pays"), sep="\n")
 
 # %% tags=["claims"]
-assert same_graph and pays.num_edges() < len(card) / 2
-assert np.median(degree["merchant"]) < 10 and degree["merchant"].max() > paid.shape[0] / 2
-assert reach > 0.85
+assert torch.equal(torch.stack(in_dgl.edges(etype="pays")), small[PAYS].edge_index)
+assert small[PAYS].edge_index[:, 3].tolist() == [1, 1]
 
 # %% [markdown]
-# ## One graph per cut
+# ## Snapshots
 #
-# A graph of the whole table leaks: it joins a card to merchants that it has yet to visit. Building
-# a new graph for every payment is too slow. So we rebuild at fixed times, the **cuts**, a week
-# apart here, and each payment uses the latest cut before it. To stay current, this graph holds only
-# the 90 days before its cut.
+# A graph of the whole table leaks: it joins a card to merchants that it has yet to visit. A new
+# graph for every payment would be too slow. So we build one at fixed times, each a **snapshot**,
+# and a payment uses the latest snapshot before it. To stay current, ours holds only recent edges.
 #
-# Call a node **hit** if it has a fraud among the latest 30 days of labels known at the cut. This is
-# why an edge's label is metadata: the newest edges are in the graph before their labels are known.
+# Call a node **hit** if one of its payments has lately been reported as fraud. Labels arrive late,
+# so a snapshot holds edges whose labels it does not know. The drawing has the bank's settings.
 
 # %%
-canvas, axes = plots.figure("Edges stop at the cut, and labels one label delay earlier", height=2)
+canvas, axes = plots.figure("Edges stop at the snapshot, and labels one delay earlier", height=2)
 spans = {"edges in the graph": (-90, 0), "labels for hits": (-37, -7), "payments scored": (0, 7)}
 starts, stops = np.array(list(spans.values())).T
 axes.barh(list(spans), stops - starts, 0.6, starts, color=[plots.CARD, plots.FRAUD, plots.MUTED])
 axes.axvline(0, color="black", linewidth=1)
-axes.set(xticks=[-90, -37, -7, 0, 7], xlabel="Days from the cut", ylim=(2.5, -0.5))
-plots.show(
-    canvas, "Edges span 90 days up to the cut, labels end 7 days before it, scoring follows."
-)
-
-# %%
-DAY = 86_400
-is_fraud = (table.rows["label"] == 1).fill_null(False).to_numpy()
-
-
-def known_frauds(cut):
-    """Their row numbers. `labels_known_at` counts the rows whose labels have arrived."""
-    start, stop = table.labels_known_at(cut - 30 * DAY), table.labels_known_at(cut)
-    return start + np.flatnonzero(is_fraud[start:stop])
-
-
-def hits(graph, cut):
-    """0 or 1 for each node of each type. `history.nodes[kind][i]` is the node in row i."""
-    hit = {kind: torch.zeros(count) for kind, count in graph.num_nodes.items()}
-    for kind, flags in hit.items():
-        flags[history.nodes[kind][known_frauds(cut)]] = 1
-    return hit
-
+axes.set(xticks=[-90, -37, -7, 0, 7], xlabel="Days from the snapshot", ylim=(2.5, -0.5))
+plots.show(canvas, "Edges span 90 days up to the snapshot, and labels end 7 days before it.")
 
 # %% [markdown]
-# For a drawing, take the cut with most hit cards, and the small merchant there with most
-# defrauded customers. NetworkX gives us everything within two hops; we leave out the hubs, and the
-# merchants that only one of these cards visited. You can skip this cell's code.
+# The package's `DynamicGraph` numbers the nodes as you did, and `before` gives the graph at any
+# moment. It merges a pair's repeated payments into one edge. A node's **degree** is its number of
+# neighbours, and a **hub** is a node with a very high degree. `torch.bincount` counts how often
+# each number occurs.
 
 # %%
-from collections import Counter
+history = DynamicGraph.of(table)
+window = max(schedule.windows.values())  # on the bank, 30 days
 
-from fraudlab.graphs import plan_schedule
 
-schedule = plan_schedule(table)
-cuts = [moment for moment, _ in schedule.by_snapshot(table.clock.to_numpy())][1:]
-cut = max(cuts, key=lambda moment: len(set(history.nodes["card"][known_frauds(moment)])))
-recent = history.before(cut, since=cut - 90 * DAY)
-hit, whole = hits(recent, cut), to_networkx(recent)
+def graph_at(snapshot):
+    return to_pyg(history.before(snapshot, since=snapshot - 3 * window))
 
-ends = [[(kind, int(n)) for n in history.nodes[kind][known_frauds(cut)]] for kind in table.entities]
-fraud_edges = sorted(set(zip(*ends, strict=True)))
-modest = whole.subgraph(node for node in whole if node[0] == "card" or whole.degree[node] <= 40)
-centre = Counter(merchant for _, merchant in fraud_edges if merchant in modest).most_common(1)[0][0]
-around = nx.ego_graph(modest, centre, radius=2)
-near = nx.Graph(sorted(sorted(e) for e in around.edges if around.degree[max(e)] > 1 or centre in e))
 
-canvas, axes = plots.figure(
-    "In the worst month, several defrauded cards meet at one small merchant", height=4.2
-)
-shown = [edge for edge in fraud_edges if near.has_edge(*edge)]
-plots.draw_graph(axes, near, shown, positions=nx.kamada_kawai_layout(near))
-plots.show(canvas, "Cards around one merchant at one cut. Several fraud edges converge on it.")
+graph = graph_at(payments.validate_from)
+card, merchant = graph[payer, payee].edge_index  # PyG lets you leave out the relation's name
+degree = torch.bincount(merchant)
+print(graph)
+print(f"Degree of a {payee}: median {degree[degree > 0].median()}, highest {degree.max():,}")
+
+# %% [markdown] tags=["bank"]
+# **On the simulated bank** most merchants have a few customers, and the largest has hundreds. So
+# "shares a merchant with a defrauded card" is no evidence by itself. A feature should ask what
+# fraction of the merchant's cards were defrauded.
 
 # %% tags=["claims"]
-assert sum(merchant == centre for _, merchant in shown) >= 3
-assert schedule.snapshot_every == 7 * DAY
+assert degree[degree > 0].median() < 10 and degree.max() > 200
+assert (window, delay, schedule.snapshot_every) == (30 * 86_400, 7 * 86_400, 7 * 86_400)
 
 # %% [markdown]
-# No single row shows this pattern. But we chose the clearest case, after its labels had arrived.
-# Whether such patterns warn us of the *next* fraud has to be measured.
+# ## Does fraud keep company with fraud?
 #
+# Most graph methods rest on **homophily**: the tendency of neighbours to share a label. Measure it
+# before building anything. Our labels are on payments, so call two payments neighbours if they
+# share a card, or if they share a merchant:
+#
+# $$\text{homophily} = \operatorname*{mean}_{\text{frauds } i}
+# \frac{\text{frauds among } i\text{'s neighbours}}{i\text{'s neighbours}}$$
+#
+# If labels were dealt by chance, that would be the fraud rate. We also ask how it fades with time.
+# A **period** runs from one snapshot to the next, and we take the neighbours from the fraud's own
+# period, then from the one before, and so on. The test set stays out of this.
+
+# %%
+period = (table.clock - schedule.first_snapshot) // schedule.snapshot_every
+past = table.rows.with_columns(period=period).head(table.labels_known_at(payments.test_from))
+past = past.drop_nulls("label")
+
+
+def homophily(kind, periods_back):
+    counts = past.group_by(kind, "period").agg(frauds=pl.col("label").sum(), paid=pl.len())
+    counts = counts.with_columns(pl.col("period") + periods_back)
+    near = past.filter(label=1).join(counts, on=[kind, "period"])
+    itself = int(periods_back == 0)  # a payment is not its own neighbour
+    return ((near["frauds"] - itself) / (near["paid"] - itself)).drop_nans().mean()
+
+
+chance = past["label"].mean()
+first_known = 1 + int(np.ceil(delay / schedule.snapshot_every))
+periods = range(first_known + 5)
+fading = {kind: [homophily(kind, back) for back in periods] for kind in table.entities}
+
+# %%
+title = payments.title(
+    "Fraud clusters far above chance, and for longer at merchants than at cards",
+    "Homophily, by how long ago the neighbours were paid",
+)
+canvas, axes = plots.figure(title, height=3.2)
+for (kind, shares), marker in zip(fading.items(), "os^vD" * len(fading), strict=False):
+    axes.plot(np.array(shares, float), marker=marker, label=f"same {kind}")
+axes.axhline(chance, color=plots.LEGITIMATE, linestyle=":", label=f"chance: {chance:.2%}")
+axes.axvspan(-0.5, first_known - 0.5, color=plots.MUTED, alpha=0.3, lw=0, label="labels not all in")
+axes.set(xlabel="periods before the fraud", ylabel="share of neighbours that are fraud")
+axes.set(xlim=(-0.5, len(periods) - 0.5), yscale="log", ylim=(chance / 10, 1.2))
+axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+canvas.legend(loc="outside right center")
+plots.show(canvas, f"{title}. A line for each type of node, and one for chance.")
+
+# %% [markdown] tags=["bank"]
+# **On the simulated bank** a period is a week. In its own week, a fraud's neighbours are fraud
+# dozens of times as often as chance. A model can use only the unshaded part, whose labels have
+# arrived. By then little of a card's homophily is left, as its burst is short. Merchants stay risky
+# for longer.
+
+# %% tags=["claims"]
+assert all(shares[0] > 24 * chance for shares in fading.values())
+assert fading["card"][first_known] < fading["card"][0] / 4
+assert fading["merchant"][4] > max(5 * chance, 2 * fading["card"][4])
+
+# %% [markdown]
 # ## Graph aggregates
 #
-# A **graph aggregate** summarises a node's neighbours. One hop: what share of a card's merchants
-# are hit? This is the step that needs the reverse edges.
+# A **graph aggregate** summarises a node's neighbours. Here is one: what share of a card's
+# merchants are hit?
 #
-# In DGL, `update_all` sends a value along each edge of a relation, and combines what arrives at
-# each node. DGL calls an edge's source `u`, so `copy_u("hit", "message")` sends the source's `hit`
-# as a message. `mean("message", "hit_share")` averages each node's messages, and stores the result
-# in its `data` as `hit_share`.
+# $$\text{share}_v = \operatorname*{mean}_{u \to v} \text{hit}_u$$
+#
+# It takes two moves, which do most of the work on any graph. Indexing goes from nodes to edges:
+# `hit[source]` has one value per edge. PyG's `scatter` goes from edges to nodes: it combines the
+# values that arrive at each target. In the small graph, let the jeweller be hit.
+
+
+# %%
+def hit_share(hit, edge_index, num_targets):
+    source, target = edge_index
+    return scatter(hit[source], target, dim_size=num_targets, reduce="mean")
+
+
+jeweller = torch.tensor([0.0, 1.0, 0.0])
+print("Cards A, B and C:", hit_share(jeweller, small[PAID_BY].edge_index, 3))
+
+# %% [markdown]
+# DGL does both moves in `update_all`, and calls an edge's source `u`.
 
 # %%
 # Needs DGL
-graph = to_dgl(recent)
-graph.nodes["merchant"].data["hit"] = hit["merchant"]
-send, combine = dgl.function.copy_u("hit", "message"), dgl.function.mean("message", "hit_share")
-graph.update_all(send, combine, etype="merchant_to_card")
-one_hop = graph.nodes["card"].data["hit_share"]
-print(f"{hit['card'].sum():.0f} cards are hit; {(one_hop > 0).sum():,} have paid a hit merchant")
+in_dgl.nodes["merchant"].data["hit"] = jeweller
+send, combine = dgl.function.copy_u("hit", "message"), dgl.function.mean("message", "share")
+in_dgl.update_all(send, combine, etype="paid_by")
+print("Cards A, B and C:", in_dgl.nodes["card"].data["share"])
 
 # %% tags=["claims"]
-assert (one_hop > 0).sum() > 10 * hit["card"].sum()
+assert in_dgl.nodes["card"].data["share"].tolist() == [0, 0.5, 0.5]
+assert hit_share(jeweller, small[PAID_BY].edge_index, 3).tolist() == [0, 0.5, 0.5]
 
 # %% [markdown]
-# The second number is over ten times the first. One fraud is enough to make a merchant hit, however
-# many customers it has.
+# Your colleague has built a model on this. At each snapshot it finds the hit nodes, and gives each
+# payment four more columns: whether its card and its merchant are hit, and their shares.
+
+# %%
+split = payments.split(seed)
+at, clock = split.at.to_numpy(writable=True), table.clock.cast(float).to_numpy()
+frauds = (table.rows["label"] == 1).arg_true().to_numpy(writable=True)
+count = {kind: len(history.names[kind]) + 1 for kind in (payer, payee)}
+# Each row's node. A row with no id has -1, which `%` turns into the spare last node.
+node = {kind: torch.tensor(history.nodes[kind]).long() % count[kind] for kind in count}
+
+
+def colleague_hits(node, age, num_nodes, delay, window):
+    hit = torch.zeros(num_nodes)
+    hit[node[age < window]] = 1
+    return hit
+
+
+def one_hop_features(find_hits):
+    parts = []
+    for snapshot, run in schedule.by_snapshot(clock[at]):  # `run`: the rows that use this snapshot
+        graph, age, part = graph_at(snapshot), torch.tensor(snapshot - clock[frauds]), {}
+        hit = {k: find_hits(node[k][frauds], age, count[k], delay, window) for k in count}
+        for kind, other in (payer, payee), (payee, payer):
+            share = hit_share(hit[other], graph[other, kind].edge_index, count[kind])
+            paying = node[kind][at[run]]
+            part |= {f"{kind}.hit": hit[kind][paying], f"{kind}.share": share[paying]}
+        parts.append(pl.DataFrame({name: values.numpy() for name, values in part.items()}))
+    return pl.concat(parts)
+
+
+# %%
+row_only = row_features(table, split.at)
+with_history = row_only.hstack(history_features(table, schedule.windows, split.at))
+test = split.test_rows
+baseline = split.test_scores(with_history, seed, device)
+leaky = split.test_scores(with_history.hstack(one_hop_features(colleague_hits)), seed, device)
+handed_over = evaluation.compare(
+    test["label"], {"baseline": baseline, "colleague's model": leaky}, test[payer]
+)
+for name, estimate in handed_over.items():
+    print(f"{name:<18}AP {estimate}")
+
+# %% [markdown]
+# ### Exercise: find the bug in the model (10 minutes)
+# The colleague's model has a leak, so its score cannot be believed. The fault is in
+# `colleague_hits`. Find it, and write the function as it should be. The drawing of a snapshot shows
+# what is wanted.
 #
+# `node` and `age` are tensors with an entry for every fraud in the table: its node, and the
+# snapshot's time less its own. Return `num_nodes` floats, 1 for a hit node and otherwise 0. The
+# labels used should span one `window`. `delay` may be 0. Combine conditions with `&`.
+
+
+# %% tags=["exercise"]
+def known_hits(node, age, num_nodes, delay, window):
+    # HINT: What is the age of a fraud that comes after the snapshot? And how old must a fraud be
+    # HINT: for its label to have arrived?
+    # BEGIN SOLUTION
+    known = (age > 0) & (age >= delay)
+    hit = torch.zeros(num_nodes)
+    hit[node[known & (age < delay + window)]] = 1
+    return hit
+    # END SOLUTION
+
+
+known_hits = check(known_hits)
+
+# %% [markdown]
 # ### Exercise: two hops (10 minutes)
-# A compromised merchant may have no fraud of its own, while its customers are defrauded elsewhere.
-# Only two hops can warn its other customers.
+# A merchant whose terminal copies cards may have no fraud of its own, while its customers are
+# defrauded elsewhere. Only two hops can warn its other customers.
 #
-# `card` and `merchant` are tensors of the ends of the merged edges, and `hit` holds 0 or 1 per
-# card. An edge's **exposure** is the number of *other* hit cards at its merchant, divided by the
-# merchant's degree. Return a tensor with one exposure per edge. Leave the edge's own card out of
-# the count, or its label comes straight back, but not out of the degree.
-#
-# Two idioms do most graph work in torch. Indexing goes from nodes to edges: `hit[card]` has one
-# value per edge. `torch.bincount(merchant)` goes from edges to nodes: it counts each merchant's
-# edges, or with `weights=` adds up a value over them.
+# Edge `i` joins `card[i]` to `merchant[i]`, and `hit` holds 0 or 1 per card. An edge's **exposure**
+# is the number of *other* hit cards at its merchant, divided by the merchant's whole degree. Return
+# a tensor with one exposure per edge. `torch.bincount(merchant, weights=values)` adds up a value
+# over each merchant's edges.
 
 
 # %% tags=["exercise"]
@@ -371,42 +386,80 @@ def exposure_of_edges(card, merchant, hit):
 exposure_of_edges = check(exposure_of_edges)
 
 # %% [markdown]
-# A card's two-hop feature is the mean exposure of its edges, which DGL's `copy_e_mean` takes (`e`
-# for edge). `neighbour_features` computes both aggregates at every cut, for cards and merchants
-# alike, along with degrees and the highest exposure. Compare it with ours on the week after this
-# cut.
+# A card's two-hop feature is the mean exposure of its edges. The package's `neighbour_features`
+# computes that at every snapshot, for every type of node, with degrees and a few more aggregates.
 
 # %%
-# Needs DGL
-exposure = exposure_of_edges(*graph.edges(etype="card_to_merchant"), hit["card"])
-two_hop = dgl.ops.copy_e_mean(graph["merchant_to_card"], torch.as_tensor(exposure))
+one_hop = one_hop_features(known_hits)
+packaged = neighbour_features(history, schedule, split.at)
+aggregates = one_hop.hstack(packaged)
+print(f"{aggregates.width} columns, such as {packaged.columns[-2]}")
 
-week = np.arange(table.rows_before(cut), table.rows_before(cut + schedule.snapshot_every))
-# Keep the payments of cards that have an edge at this cut.
-week = week[np.isin(history.nodes["card"][week], recent.edges["card", "merchant"].source)]
-packaged = neighbour_features(history, schedule, pl.Series(week))
-agree = {
-    name: np.allclose(packaged[name], ours.numpy()[history.nodes["card"][week]], atol=1e-6)
-    for name, ours in {
-        "card.merchant_hit_share": one_hop,
-        "card.merchant_two_hop_hit_share": two_hop,
-    }.items()
-}
-agree
+# %% tags=["claims"]
+snapshot, run = list(schedule.by_snapshot(clock[at]))[40]
+card, merchant = graph_at(snapshot)["card", "merchant"].edge_index
+age = torch.tensor(snapshot - clock[frauds])
+hit = known_hits(node["card"][frauds], age, count["card"], delay, window)
+two_hop = scatter(exposure_of_edges(card, merchant, hit), card, 0, count["card"], "mean")
+theirs = packaged[run].fill_nan(0)
+assert two_hop.any()
+assert np.allclose(two_hop[node["card"][at[run]]], theirs["card.merchant_two_hop_hit_share"])
+assert np.allclose(one_hop["card.share"], packaged["card.merchant_hit_share"].fill_nan(0))
 
 # %% [markdown]
-# ## Beyond two hops: PageRank and communities
+# ## Does the graph help?
 #
-# Picture a walker who follows a random edge 85% of the time, and otherwise restarts at a random
-# node. A node's **PageRank** is the share of time the walker spends there. In **personalised
-# PageRank** the walker restarts only at chosen nodes. Choose the hit ones, and it measures
-# closeness to known fraud over paths of every length.
+# We compare **feature sets**: the same XGBoost on the same split, given different columns. The
+# aggregates are added to the row alone, and to the baseline. As a yardstick for luck, we also refit
+# the baseline with another random seed.
+
+# %%
+scores = {
+    "row only": split.test_scores(row_only, seed, device),
+    "row + aggregates": split.test_scores(row_only.hstack(aggregates), seed, device),
+    "history": baseline,
+    "history, another seed": split.test_scores(with_history, seed + 1, device),
+    "history + aggregates": split.test_scores(with_history.hstack(aggregates), seed, device),
+}
+level, gains = evaluation.compare(test["label"], scores, test[payer]), {}
+for base, name in ("row only", "row + aggregates"), ("history", "history + aggregates"):
+    both = {base: scores[base], name: scores[name]}
+    gains[base] = evaluation.compare(test["label"], both, test[payer], against=base)[name]
+    print(f"Gain from the aggregates over {base}: {gains[base]:+.3f}")
+
+title = payments.title(
+    "Graph aggregates help the row-only model, and add little to history",
+    "XGBoost with and without graph aggregates",
+)
+canvas, axes = plots.figure(title, height=3)
+plots.intervals(axes, level, "test average precision, with 95% intervals")
+plots.show(canvas, f"{title}. Average precision for five feature sets.")
+
+# %% [markdown] tags=["bank"]
+# **On the simulated bank** the colleague's gain has gone with the leak. The top two lines alone
+# would make a case for graphs, but history is far ahead of both. Little is left for the aggregates:
+# a card's labels come after its burst, and a risky merchant already shows in lesson 02's
+# `merchant.frauds_30d`, which is fresher than any snapshot.
+
+# %% tags=["claims"]
+assert handed_over["colleague's model"].low > handed_over["baseline"].high
+assert gains["row only"].value > 0.01
+assert level["row + aggregates"].value < level["history"].value - 0.2
+assert abs(gains["history"].value) < 0.05
+
+# %% [markdown]
+# An interval holds the fitted models fixed, so it leaves out the luck of training. Before you
+# believe a small gain, repeat it over several values of `seed`.
 #
-# ### Stretch: PageRank by repetition (10 minutes)
-# Both arguments are NumPy arrays. `adjacency[i, j]` is the weight of the edge between nodes `i` and
-# `j`, and every node has an edge. Start with `rank = restart`, which sums to 1. Then, 100 times:
-# each node shares its rank among its neighbours in proportion to the weights, and the new rank is
-# 0.85 of what arrives plus 0.15 of `restart`. Return `rank`.
+# ### Stretch: beyond two hops (10 minutes)
+# A walker follows a random edge 85% of the time, and otherwise restarts. A node's **PageRank** is
+# the share of time that the walker spends there. In **personalised PageRank** it restarts only at
+# chosen nodes, such as the hit ones, which measures closeness to them over paths of every length.
+#
+# Both arguments are NumPy arrays, and `adjacency[i, j]` is the weight of the edge between nodes `i`
+# and `j`. Start with `rank = restart`. Then, 100 times: each node shares its rank among its
+# neighbours in proportion to the weights, and the new rank is 0.85 of what arrives plus 0.15 of
+# `restart`. Return `rank`.
 
 
 # %% tags=["exercise"]
@@ -422,279 +475,49 @@ def personalised_pagerank(adjacency, restart):
 
 personalised_pagerank = check(personalised_pagerank)
 
-# %% [markdown]
-# The graph library igraph does this in compiled code. On the six payments, restart at the jeweller:
-
 # %%
-import igraph
-
-restart = np.array([node == ("merchant", "jeweller") for node in as_edges], dtype=float)
+restart = np.array([name == "jeweller" for _, name in as_edges], dtype=float)
 ours = personalised_pagerank(nx.to_numpy_array(as_edges), restart)
-theirs = igraph.Graph.from_networkx(as_edges).personalized_pagerank(reset=restart)
-for (_, name), a, b in zip(as_edges, ours, theirs, strict=True):
-    print(f"{name:<9} yours {a:.3f}  igraph {b:.3f}")
-
-# %% [markdown]
-# A **community** is a group of nodes with many edges inside it and few leaving. **Louvain** looks
-# for groups with more inner edges than chance would give. **Infomap** looks for groups that a
-# random walker is slow to leave. Both search at random, so we seed them.
-#
-# igraph has one type of node, so we make a `flat` graph in which merchants are numbered after the
-# cards. Structure changes slowly and needs more evidence, so PageRank and the communities get a
-# year of edges.
-
-# %%
-import random
-
-
-def year_before(cut):
-    graph = history.before(cut, since=cut - 365 * DAY)
-    edges, cards = graph.edges["card", "merchant"], graph.num_nodes["card"]
-    pairs = zip(edges.source.tolist(), (edges.target + cards).tolist(), strict=True)
-    flat = igraph.Graph(sum(graph.num_nodes.values()), list(pairs))
-    flat.es["weight"] = edges.weight.tolist()  # 1 + log(payments)
-    return graph, flat
-
-
-def communities(flat):
-    random.seed(seed)  # igraph draws from Python's generator
-    return {
-        "louvain": np.array(flat.community_multilevel("weight").membership),
-        "infomap": np.array(flat.community_infomap("weight", trials=1).membership),
-    }
-
-
-# %% [markdown]
-# What do they find? The simulator knows each cardholder's home town, which the graph was never
-# told. We count the cards in each pairing of community and town; only the picture matters here.
-
-# %%
-year, flat = year_before(table.clock_at("2019-01-01"))
-found, town_share = communities(flat), {}
-if "home_city" in bank.truth.columns:
-    truth = bank.table_truth.with_columns(card=history.nodes["card"])
-    homes = truth.head(table.rows_before("2019-01-01")).group_by("card").last().sort("card")
-    town = homes["home_city"].cast(pl.String).rank("dense").to_numpy() - 1
-    canvas, panels = plots.figure("The communities are mostly home towns", 2, sharey=True)
-    for axes, (method, member) in zip(panels, found.items(), strict=True):
-        counts = np.zeros((town.max() + 1, member.max() + 1))
-        np.add.at(counts, (town, member[: len(town)]), 1)
-        counts = counts[:, counts.sum(axis=0) >= 5]
-        town_share[method] = counts.max(axis=1).sum() / len(town)
-        shares = (counts / np.bincount(town)[:, None])[np.bincount(town) >= 10]
-        shares = shares[np.argsort(shares.argmax(axis=1))][:, shares.any(axis=0)]
-        image = axes.imshow(shares, aspect="auto", cmap="Blues", vmin=0, vmax=1)
-        axes.set(title=method.title(), xlabel="Community (five cards or more)", yticks=[])
-    panels[0].set_ylabel("Town (ten cards or more)")
-    canvas.colorbar(image, label="Share of the town's cards")
-    plots.show(canvas, "Heat maps of town against community: each town falls mostly in one.")
+theirs = nx.pagerank(as_edges, personalization={("merchant", "jeweller"): 1})
+for (kind, name), rank in zip(as_edges, ours, strict=True):
+    print(f"{name:<9} yours {rank:.3f}  NetworkX {theirs[kind, name]:.3f}")
 
 # %% tags=["claims"]
-assert all(agree.values()) and np.allclose(ours, theirs, atol=1e-5)
-assert min(town_share.values()) > 0.75
-assert all(np.array_equal(found[name], again) for name, again in communities(flat).items())
-sizable = {name: (np.bincount(m[: len(town)]) >= 5).sum() for name, m in found.items()}
-assert 10 < sizable["louvain"] < sizable["infomap"]
-
-# %% [markdown]
-# They find geography: Infomap at a finer grain, while Louvain joins several towns together. That is
-# real structure, but it is not fraud rings.
-#
-# A community's number is arbitrary: community 3 at one cut has nothing to do with community 3 at
-# the next. Never give it to a model. Use its properties: its size, its share of hit nodes, and
-# whether a payment crosses from one community to another.
-#
-# PageRank needs care too. A hub scores high wherever the walker restarts, so `near_fraud` divides
-# the personalised rank by the plain one.
-
-
-# %%
-def walk_features(flat, hit, card, merchant):
-    rank = np.array(flat.pagerank(weights="weight"))
-    from_fraud = flat.personalized_pagerank(reset=hit, weights="weight") if hit.any() else hit
-    for kind, node in {"card": card, "merchant": merchant}.items():
-        yield f"{kind}.pagerank", look_up(rank * len(rank), node)
-        yield f"{kind}.near_fraud", look_up(from_fraud / rank, node)
-
-
-def community_features(flat, hit, card, merchant):
-    for method, member in communities(flat).items():
-        size = np.bincount(member)
-        hit_share = np.bincount(member, hit) / size
-        for kind, node in {"card": card, "merchant": merchant}.items():
-            yield f"{kind}.{method}_size", look_up(size[member], node)
-            yield f"{kind}.{method}_hit_share", look_up(hit_share[member], node)
-        yield f"{method}_crossing", np.sign(abs(look_up(member, card) - look_up(member, merchant)))
-
-
-def look_up(values, node):
-    """Each node's value, or NaN for node -1, which is not in the graph."""
-    return np.where(node >= 0, values[node], np.nan).astype(np.float32)
-
-
-# %% [markdown]
-# One loop visits the cuts, and hands each payment the values of its two ends. A node that is new
-# since the cut gets NaN, which XGBoost treats as missing. PageRank is recomputed weekly.
-# Communities cost more, so they are recomputed every four weeks.
-
-# %%
-from dataclasses import replace
-
-from fraudlab.pipeline.split import split_by_time
-from fraudlab.progress import track
-
-
-def at_each_cut(describe, schedule, at):
-    parts = []
-    # `run` is the slice of `at` that uses this cut. `track` shows progress.
-    for cut, run in track(list(schedule.by_snapshot(table.clock.to_numpy()[at])), "Cuts"):
-        graph, flat = year_before(cut)
-        hit = torch.cat(list(hits(graph, cut).values())).numpy()
-        card, merchant = (history.nodes[kind][at[run]] for kind in table.entities)
-        cards, merchants = graph.num_nodes.values()
-        card = np.where(card < cards, card, -1)
-        merchant = np.where(merchant < merchants, merchant + cards, -1)
-        parts.append(pl.DataFrame(dict(describe(flat, hit, card, merchant))))
-    return pl.concat(parts)
-
-
-split = split_by_time(table, schedule.first_snapshot, "2018-09-01", "2019-01-01", seed=seed)
-four_weekly = replace(schedule, snapshot_every=4 * schedule.snapshot_every)
-walks = at_each_cut(walk_features, schedule, split.at.to_numpy())
-groups = at_each_cut(community_features, four_weekly, split.at.to_numpy())
-aggregates = neighbour_features(history, schedule, split.at)
-print(f"Columns: {aggregates.width} aggregates, {walks.width} PageRank, {groups.width} community")
-
-# %% tags=["claims"]
-# Nothing looks ahead: with later rows removed and immature labels flipped, no feature changes.
-moment = four_weekly.first_snapshot + len(cuts) // 8 * four_weekly.snapshot_every  # about halfway
-asked = np.arange(table.rows_before(moment), table.rows_before(moment + 3 * DAY))
-kinds = (walk_features, schedule), (community_features, four_weekly)
-before = [at_each_cut(*kind, asked) for kind in kinds]
-saved = table, history, is_fraud
-is_fraud = is_fraud ^ (np.arange(len(table)) >= table.labels_known_at(moment))
-table = table.before(moment + 3 * DAY)
-history = DynamicGraph.of(table)
-for kind, expected in zip(kinds, before, strict=True):
-    assert np.allclose(at_each_cut(*kind, asked), expected, atol=1e-5, equal_nan=True)
-table, history, is_fraud = saved
-
-# %% [markdown]
-# ## Does the graph help?
-#
-# We climb a **ladder**: the same trees on lesson 02's split, given one more group of features at
-# each **rung**. We climb it twice, from the row alone and from the baseline with history. As a
-# yardstick for luck, we also refit each starting rung with another seed for the trees. Each line
-# shows the AP in 2019, with its interval.
-
-# %%
-from fraudlab.features import history_features, row_features
-from fraudlab.pipeline.featurizer import feature_sets
-
-row_only = row_features(table, split.at)
-with_history = row_only.hstack(history_features(table, schedule.windows, split.at))
-added = {"+ aggregates": aggregates, "+ PageRank": walks, "+ communities": groups}
-test, levels, gains = split.test_rows, {}, {}
-
-for base, features in {"row only": row_only, "history": with_history}.items():
-    ladder = feature_sets({base: features, **added})
-    scores = {name: split.test_scores(rung, seed, device) for name, rung in ladder.items()}
-    scores["only a new seed"] = split.test_scores(features, seed + 1, device)
-    levels[base] = evaluation.compare(test["label"], scores, test["card"])
-    gains[base] = evaluation.compare(test["label"], scores, test["card"], against=base)
-    del gains[base][base]
-    print(*(f"{name:<17}{estimate}" for name, estimate in levels[base].items()), "", sep="\n")
-
-# %%
-canvas, panels = plots.figure(
-    "Graph features help the row-only model, and add little to history",
-    columns=2,
-    height=3.2,
-    sharex=True,
-    sharey=True,
-)
-for axes, (base, estimates) in zip(panels, gains.items(), strict=True):
-    plots.intervals(axes, estimates, "Gain in average precision (95% interval)", gains=True)
-    axes.set_title(f"Over {base}")
-    axes.grid(False)
-plots.show(
-    canvas, "Gains from graph features: positive over the row alone, near zero over history."
-)
-
-# %% [markdown]
-# The left panel alone would make a case for graphs. But its best rung is far below history with no
-# graph at all. On the right the changes are small, and even an interval that cleared zero would
-# not settle the matter. The intervals redraw the cards and hold the fitted trees fixed, so they
-# leave out the luck of training. The last line, which has no new feature, is one draw of that
-# luck. Before believing a gain this small, repeat it over several values of `seed`.
-#
-# To see why so little is left for the graph, ask what was known when each test payment was made.
-
-# %%
-signals = with_history.hstack(aggregates)[split.test].fill_nan(None)
-facts = {
-    "the card had a known fraud lately": pl.col("card.frauds_30d") > 0,
-    "the merchant's known fraud rate was over 5%": pl.col("merchant.fraud_rate_30d") > 0.05,
-    "over 5% of the merchant's cards were hit": pl.col("merchant.card_hit_share") > 0.05,
-    "the card first met the merchant within about a week": (
-        pl.col("card.merchant.since_first").fill_null(0) < 7 * DAY
-    ),
-}
-facts = signals.select(**facts).fill_null(False)
-among = {label: facts.filter(test["label"] == label).mean() for label in (1, 0)}
-print(f"{'':<52}{'fraud':>6}{'legitimate':>12}")
-for name in facts.columns:
-    print(f"{name:<52}{among[1][name][0]:>6.0%}{among[0][name][0]:>12.0%}")
-
-# %% [markdown]
-# - **Labels come too late.** Few frauds are on a card that is already known to be defrauded: a
-#   burst is usually over before its first label arrives.
-# - **History features are already one-hop graph features.** A merchant's fraud rate is an aggregate
-#   over its edges, and "this card is new here" says that an edge is missing. History has these as
-#   of the payment, while the graph is up to a week old.
-# - **The communities repeat a column.** The table already says which town a merchant is in, and
-#   history says whether the card has been there.
-
-# %% tags=["claims"]
-on_row = [levels["row only"][name].value for name in added]
-assert gains["row only"]["+ communities"].value > 0.02
-assert max(on_row) < levels["history"]["history"].value - 0.2
-assert all(abs(gains["history"][name].value) < 0.05 for name in added)
-assert among[1].row(0)[0] < 0.2 and among[1].row(0)[3] > 0.6 > 0.3 > among[0].row(0)[3]
+assert np.allclose(ours, list(theirs.values()), atol=1e-4)
 
 # %% [markdown]
 # ## The answer
 #
-# On this bank, following the links catches hardly any more fraud. The links are real, and a model
-# without history gains from them, but the baseline had already taken most of what they offer.
-# Report a graph's gain over the strongest model without one. We chose these features ourselves;
-# [lesson 04](04_rgcn.ipynb) has a network learn its own.
+# Following the links can catch more fraud if fraud keeps company with fraud for longer than labels
+# take to arrive, and if history features do not already show it. The homophily curve tests the
+# first, and the gain over the baseline tests the second. You chose these aggregates by hand;
+# in [lesson 03b](03b_first_gnn.ipynb) a network learns its own.
 #
 # ## When not to use this
 #
 # - **When cards and merchants are your only links.** Try history features first. A graph has more
-#   to offer where it holds what a card's own rows cannot: shared devices, addresses or transfers.
-# - **When fraud is faster than your cuts and labels.** Spreading old labels over an old graph finds
-#   last month's fraud.
-# - **As grounds for refusing a customer.** A community is largely a place, so its fraud rate
-#   penalises people for where they live. Check whom the false alerts fall on.
+#   to offer with shared devices, addresses or transfers.
+# - **When fraud is faster than your labels.** Spreading old labels over an old graph finds last
+#   month's fraud.
+# - **As grounds for refusing a customer.** Neighbours in the graph often live in the same place.
+#   Check whom the false positives fall on.
 
 # %% [markdown] tags=["quiz"]
-# Q: A graph has only `card_to_merchant` edges. You call `update_all` to average a value over each
-#   node's neighbours. Which nodes learn anything?
+# Q: A graph has only edges from cards to merchants. You average a value along them. Which nodes
+#   learn anything?
 # - Only the cards
 #   Why: Cards are the sources of these edges, and nothing arrives at a source.
 # + Only the merchants
-#   Why: Messages travel from an edge's source to its target.
+#   Why: Values travel from an edge's source to its target.
 # - Both, since an edge joins the two
-#   Why: A line in a drawing works both ways, but a message needs a reverse edge.
+#   Why: A line in a drawing works both ways, but in `edge_index` that takes a reverse edge.
 #
-# Q: Cuts fall on Mondays at midnight, and labels take seven days. You score a payment on Thursday.
+# Q: Snapshots are taken on Mondays, and labels take seven days. You score a payment on Thursday.
 #   What does its graph know of a fraud made the Friday before?
 # - Its edge and its label
-#   Why: At the cut the fraud was about three days old, so its label had not arrived.
+#   Why: At the snapshot the fraud was three days old, so its label had not arrived.
 # - Neither its edge nor its label
-#   Why: Friday came before Monday's cut, and an edge needs no label.
+#   Why: Friday came before Monday's snapshot, and an edge needs no label.
 # + Its edge, but not its label
 #   Why: The graph is Monday's: the payment had been made, but not yet reported.
 #
@@ -706,60 +529,47 @@ assert among[1].row(0)[0] < 0.2 and among[1].row(0)[3] > 0.6 > 0.3 > among[0].ro
 #   Why: The count ranks the supermarket first merely for being large.
 # - Whether any of the merchant's cards is hit
 #   Why: That is true of nearly every hub.
-#
-# Q: Adding PageRank to the baseline gains 0.01 in AP, and the interval of the gain is just above
-#   zero. What do you do next?
-# - Report the gain, since its interval excludes zero
-#   Why: The interval holds the fitted model fixed, so it leaves out the luck of training.
-# - Measure it over the row-only model, where it is clearer
-#   Why: A gain over the row-only model says nothing about the baseline.
-# + Refit both models with several other seeds
-#   Why: The luck of training can be as large as this gain.
 
 # %% [markdown]
 # ## Further reading
 #
-# - NVIDIA, [*Optimizing Fraud Detection in Financial Services with Graph Neural Networks and NVIDIA
-#   GPUs*](https://developer.nvidia.com/blog/optimizing-fraud-detection-in-financial-services-with-graph-neural-networks-and-nvidia-gpus/):
-#   the graph of cards and merchants that this lesson builds.
-# - Blondel, Guillaume, Lambiotte and Lefebvre, [arXiv:0803.0476](https://arxiv.org/abs/0803.0476)
-#   (2008): the Louvain method.
-# - Rosvall and Bergstrom, *Maps of information flow reveal community structure in complex networks*
-#   (2008), [arXiv:0707.0609](https://arxiv.org/abs/0707.0609): Infomap.
+# - PyG's reference for [`HeteroData`][hetero], and its tutorial *Heterogeneous Graph Learning*.
+# - NVIDIA, [Optimizing Fraud Detection in Financial Services with Graph Neural Networks and NVIDIA
+#   GPUs][post]: the graph of cards and merchants that this lesson builds.
+#
+# [hetero]:
+# https://pytorch-geometric.readthedocs.io/en/stable/generated/torch_geometric.data.HeteroData.html
+# [post]:
+# https://developer.nvidia.com/blog/optimizing-fraud-detection-in-financial-services-with-graph-neural-networks-and-nvidia-gpus/
 
 # %% [markdown] tags=["teaching"]
 # ### Plan
-# - Two ways to draw a table (9 minutes): A table does not say what is a node. We make cards and
+# - Two ways to draw a table (8 minutes): A table does not say what is a node. We make cards and
 #   merchants the nodes, and payments the edges.
-# - A heterograph in DGL (14 minutes): A relation is two lists of node numbers. Information flows
-#   only along an edge's direction, so add every edge backwards too.
-# - Degrees and hubs (4 minutes): A few huge merchants put nearly every card two hops from every
-#   other. Sharing a merchant is no evidence by itself.
-# - One graph per cut (6 minutes): A graph of the whole table sees the future. Rebuild it at fixed
-#   cuts, from earlier edges and from labels that have arrived.
-# - Graph aggregates (17 minutes): Send a value along each edge, and average what arrives. Over two
-#   hops, leave a node's own label out.
-# - Beyond two hops: PageRank and communities (11 minutes): Personalised PageRank measures closeness
-#   to known fraud over paths of any length. The communities turn out to be towns, not rings.
-# - Does the graph help? (8 minutes): Graph features help a model that sees only the row, and add
+# - A graph in tensors (5 minutes): A relation is two rows of node numbers, in PyG and in DGL.
+#   Information flows only along an edge's direction, so add every edge backwards too.
+# - Snapshots (5 minutes): A graph of the whole table sees the future. Rebuild it at fixed times,
+#   from earlier edges and from labels that have arrived.
+# - Does fraud keep company with fraud? (6 minutes): Measure homophily against chance. Only what
+#   outlasts the label delay can be used by spreading labels.
+# - Graph aggregates (26 minutes): Send a value along each edge, and average what arrives. Use only
+#   labels that were known, and over two hops leave a node's own label out.
+# - Does the graph help? (5 minutes): Graph aggregates help a model that sees only the row, and add
 #   little to history features. The choice of baseline decides the story.
-# - The answer (6 minutes): The links are real, but history features had already taken most of what
-#   they offer. Report a graph's gain over the strongest model without one.
+# - The answer (5 minutes): Links pay where homophily outlasts the label delay and history does not
+#   already show it. Report a graph's gain over the strongest model without one.
 # ### Misconceptions
 # - *"A graph cannot leak if it holds no labels."* An edge from next month says where a card will
-#   shop. The timeline figure has two limits, one for edges and an earlier one for labels.
-# - *"Community detection finds fraud rings."* It finds the strongest structure, whatever that is.
-#   The heat maps show home towns.
-# - *"The graph features raised AP, so the graph helps."* Ask over what. The last figure shows the
-#   same columns gaining over the row alone, and hardly at all over history.
+#   shop. The drawing of a snapshot has two limits, one for edges and an earlier one for labels.
+# - *"Homophily is high, so a graph will help."* The highest points of the homophily curve are in
+#   its shaded part, where the labels have not arrived, and history features read the rest.
+# - *"The aggregates raised AP, so the graph helps."* Ask over what. The last figure shows the same
+#   columns gaining over the row alone, and hardly at all over history.
 # ### Discussion
-# - Which history features are graph features in disguise? *Listen for:* a merchant's fraud rate is
-#   a one-hop aggregate, a count of payments is like a degree, and "never been here" is a missing
-#   edge.
 # - What would have to change for the graph to win? *Listen for:* links that a card's own rows lack,
-#   such as shared devices; fraud that outlasts the label delay; fresher cuts.
+#   such as shared devices; fraud that outlasts the label delay; fresher snapshots.
+# - Which test would have caught the colleague's bug? *Listen for:* delete every row after a
+#   payment, hide the labels that had not arrived, and require its features to stay the same.
 # ### What to cut
 # - The exercise "number the nodes": run its cell unanswered (5 minutes).
-# - Beyond two hops: PageRank and communities: run without discussing, as the ladder needs its
-#   columns, and show only the heat maps (8 minutes).
-# - The exercise "merge repeated pairs": read the solution together (3 minutes).
+# - The exercise "two hops": read the solution together (7 minutes).
