@@ -1,4 +1,4 @@
-"""Cases and known mistakes for the R-GCN lesson."""
+"""Cases and known mistakes for lesson 04."""
 
 import torch
 import torch.nn.functional as F
@@ -7,47 +7,62 @@ from torch import Tensor, tensor
 from fraudlab.course.checking import Exercise
 
 
-def _sums(vectors: Tensor, source: Tensor, target: Tensor, num_targets: int) -> Tensor:
-    return torch.zeros(num_targets, vectors.shape[1]).index_add_(0, target, vectors[source])
+def _heard(h: Tensor, edge_index: Tensor, reduce: str = "mean") -> Tensor:
+    source, target = edge_index
+    rows = target[:, None].expand(-1, h.shape[1])
+    return torch.zeros_like(h).scatter_reduce(0, rows, h[source], reduce, include_self=False)
 
 
-def _last_message(vectors: Tensor, source: Tensor, target: Tensor, num_targets: int) -> Tensor:
-    total = torch.zeros(num_targets, vectors.shape[1])
-    total[target] += vectors[source]
-    return total / target.bincount(minlength=num_targets).clamp(min=1)[:, None]
+def _terms(h: Tensor, relations: list[Tensor], weights: Tensor, reduce: str = "mean") -> Tensor:
+    return torch.stack([_heard(h, edges, reduce) for edges in relations]) @ weights
 
 
-def _gap(card: Tensor, real: Tensor, rival: Tensor) -> Tensor:
-    return F.cosine_similarity(card, rival) - F.cosine_similarity(card, real)
+def _gap(card: Tensor, real: Tensor, other: Tensor) -> Tensor:
+    return F.cosine_similarity(card, other) - F.cosine_similarity(card, real)
 
 
 def _like(key: Tensor, chosen: Tensor) -> Tensor:
     return torch.isin(key, key[chosen])
 
 
-def _listed(score: Tensor, card: Tensor, merchant: Tensor, k: int) -> Tensor:
-    return (score.topk(k).indices[card] == merchant[:, None]).any(1).float()
-
-
 _VECTORS = tensor([[2.0, 0.0], [4.0, 2.0]])
-_SCORE = tensor([[0.9, 0.5, 0.3, 0.1], [0.8, -0.4, -0.2, 0.6]])
-_PAID = tensor([[1.0, 0.0, 0.0, 0.0], [1.0, 0.0, 0.0, 0.0]])
+_H = tensor([[1.0, 0.0], [2.0, 0.0], [4.0, 2.0], [1.0, 1.0]])
+_SHEAR = tensor([[1.0, 2.0], [0.0, 1.0]])
+_WEIGHTS = torch.stack([torch.eye(2).flip(0), -torch.eye(2), _SHEAR])
+_INTO_0 = [tensor([[1, 2], [0, 0]]), tensor([[3], [0]])]
 
 EXERCISES = {
-    "mean_message": Exercise(
+    "rgcn_layer": Exercise(
         cases=[
-            (_VECTORS, tensor([0, 1, 1]), tensor([0, 0, 1]), 2),
-            (_VECTORS, tensor([1, 0, 1]), tensor([0, 2, 2]), 4),
+            (_H, _INTO_0, 2 * torch.eye(2), _WEIGHTS[:2]),
+            (_H, [*_INTO_0, tensor([[0, 2, 1], [1, 1, 3]])], _SHEAR.T, _WEIGHTS),
         ],
         mistakes={
-            "You have the sum. Divide each row by the number of messages it received.": _sums,
-            "A node with no messages came out as 0 / 0. Use `.clamp(min=1)` on the counts.": (
-                lambda vectors, source, target, n: (
-                    _sums(vectors, source, target, n) / target.bincount(minlength=n)[:, None]
-                )
+            "The node's own vector is missing. Start from `h @ w_own`.": (
+                lambda h, relations, own, near: _terms(h, relations, near).sum(0)
             ),
-            "`total[target] += ...` keeps one message per node. `index_add_` adds them all.": (
-                _last_message
+            'You have the sum of the messages. Pass `reduce="mean"`.': (
+                lambda h, relations, own, near: h @ own + _terms(h, relations, near, "sum").sum(0)
+            ),
+            "Only the last relation counts. Add each term to those before it.": (
+                lambda h, relations, own, near: h @ own + _terms(h, relations, near)[-1]
+            ),
+            "Only the first relation counts. Return after the loop, not inside it.": (
+                lambda h, relations, own, near: h @ own + _terms(h, relations, near)[0]
+            ),
+            "You average over the relations. Add their terms up.": (
+                lambda h, relations, own, near: h @ own + _terms(h, relations, near).mean(0)
+            ),
+            "You add the node's own term for every relation. Add it once, before the loop.": (
+                lambda h, relations, own, near: (h @ own + _terms(h, relations, near)).sum(0)
+            ),
+            "Every relation meets the first matrix. Give each its own.": (
+                lambda h, relations, own, near: h @ own + _terms(h, relations, near[0]).sum(0)
+            ),
+            "Your messages run backwards. Take `h[source]`, and scatter it to `target`.": (
+                lambda h, relations, own, near: (
+                    h @ own + _terms(h, [edges.flip(0) for edges in relations], near).sum(0)
+                )
             ),
         },
     ),
@@ -57,17 +72,20 @@ EXERCISES = {
             (_VECTORS, tensor([[3.0, 4.0], [0.0, 2.0]]), tensor([[0.0, 1.0], [5.0, 0.0]]), 10.0),
         ],
         mistakes={
-            "This rewards the rival. Subtract the real pair's cosine from the rival's.": (
-                lambda card, real, rival, s: F.softplus(-s * _gap(card, real, rival)).mean()
+            "This rewards the negative sample. Subtract the real pair's cosine from its cosine.": (
+                lambda card, real, other, s: F.softplus(-s * _gap(card, real, other)).mean()
             ),
             "Those are dot products, which grow with length. Use `F.cosine_similarity`.": (
-                lambda card, real, rival, s: F.softplus(s * (card * (rival - real)).sum(1)).mean()
+                lambda card, real, other, s: F.softplus(s * (card * (other - real)).sum(1)).mean()
             ),
             "Multiply the gap by `sharpness` before the softplus.": (
-                lambda card, real, rival, s: F.softplus(_gap(card, real, rival)).mean()
+                lambda card, real, other, s: F.softplus(_gap(card, real, other)).mean()
             ),
-            "You have the sum over the contests. Take the mean.": (
-                lambda card, real, rival, s: F.softplus(s * _gap(card, real, rival)).sum()
+            "You average before the softplus. Take the softplus of each row, and then the mean.": (
+                lambda card, real, other, s: F.softplus(s * _gap(card, real, other).mean())
+            ),
+            "You have the sum over the rows. Take the mean.": (
+                lambda card, real, other, s: F.softplus(s * _gap(card, real, other)).sum()
             ),
         },
     ),
@@ -94,24 +112,21 @@ EXERCISES = {
             ),
         },
     ),
-    "shortlist_recall": Exercise(
+    "weights_from_bases": Exercise(
         cases=[
-            (_SCORE, _PAID, tensor([0, 0]), tensor([1, 3]), 1),
-            (_SCORE, _PAID, tensor([0, 0, 1, 1]), tensor([2, 3, 2, 3]), 2),
+            (_WEIGHTS[1:], tensor([[1.0, 0.0], [2.0, 3.0]])),
+            (_WEIGHTS, tensor([[1.0, 0.0, 2.0], [0.0, -1.0, 0.5], [3.0, 1.0, 0.0]])),
+            (_WEIGHTS[1:], tensor([[1.0, 0.0], [0.0, 1.0], [0.5, 2.0]])),
         ],
         mistakes={
-            "Merchants that the card has paid are taking places on its shortlist. Mask them.": (
-                lambda score, paid, card, merchant, k: _listed(score, card, merchant, k).mean()
+            "You take the mean over the bases. Add them up.": (
+                lambda bases, mix: torch.einsum("rb,bij->rij", mix, bases) / len(bases)
             ),
-            "A zero still outranks a negative cosine. Mask paid pairs with `-torch.inf`.": (
-                lambda score, paid, card, merchant, k: _listed(
-                    score * (1 - paid), card, merchant, k
-                ).mean()
+            "`mix @ bases` mixes the rows inside each matrix. Scale and add whole matrices.": (
+                lambda bases, mix: mix @ bases
             ),
-            "That is the number of pairs found. Return their share.": (
-                lambda score, paid, card, merchant, k: _listed(
-                    score.masked_fill(paid > 0, -torch.inf), card, merchant, k
-                ).sum()
+            "You have added the relations together. Keep a matrix for each.": (
+                lambda bases, mix: torch.einsum("rb,bij->ij", mix, bases)
             ),
         },
     ),
