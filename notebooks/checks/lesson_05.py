@@ -1,15 +1,23 @@
-"""Cases and known mistakes for the GPU training lesson."""
+"""Cases and known mistakes for lesson 05."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from math import inf
 from statistics import mean, median
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, tensor
+from torch.overrides import TorchFunctionMode
 
-from fraudlab.course.checking import Exercise
+import fraudlab.pyg  # noqa: F401
+
+# isort: split
+from torch_geometric.nn import SAGEConv
+
+from fraudlab.course.checking import Exercise, Function
 
 
 @dataclass
@@ -51,9 +59,40 @@ def _timer(before: bool, after: bool, summary: Callable[..., float] = median) ->
     return timer
 
 
-def _columns(card: Tensor, merchant: Tensor, unique: Callable[..., Any]) -> tuple[Tensor, ...]:
-    pairs, payments = unique(torch.stack([card, merchant]), dim=1, return_counts=True)
-    return pairs[0], pairs[1], payments
+def _layer(conv: Any, sources: Tensor, targets: Tensor, edge_index: Tensor, slip: str) -> Tensor:
+    source, target = edge_index
+    if slip == "messages":
+        return conv((sources, targets), edge_index)
+    degree = torch.bincount(target, minlength=0 if slip == "minlength" else len(targets))
+    starts = degree.cumsum(0) - (0 if slip == "ends" else degree)
+    vectors = sources.detach() if slip == "detached" else sources
+    heard = F.embedding_bag(source, vectors, starts, mode="sum" if slip == "sum" else "mean")
+    if slip == "swapped":
+        return conv.lin_r(heard) + conv.lin_l(targets)
+    return conv.lin_l(heard) + (0 if slip == "no own" else conv.lin_r(targets))
+
+
+def _learns(layer: Function, sources: Tensor, targets: Tensor, edge_index: Tensor) -> Any:
+    conv = SAGEConv(2, 2)
+    weights = {"lin_l.weight": torch.eye(2).flip(0), "lin_r.weight": 2 * torch.eye(2)}
+    conv.load_state_dict(weights | {"lin_l.bias": tensor([0.0, 1.0])})
+    with Operations() as seen:
+        output = layer(conv, sources.requires_grad_(), targets, edge_index)
+    output.square().sum().backward()
+    return {
+        "output": output.detach(),
+        "gradient of sources": torch.zeros(sources.shape) if sources.grad is None else sources.grad,
+        "uses embedding_bag": F.embedding_bag in seen.called or torch.embedding_bag in seen.called,
+    }
+
+
+class Operations(TorchFunctionMode):
+    def __init__(self) -> None:
+        self.called: list[Any] = []
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.called.append(func)
+        return func(*args, **kwargs or {})
 
 
 def _bags(vectors: Tensor, index: Tensor, starts: Tensor) -> Tensor:
@@ -92,39 +131,43 @@ EXERCISES = {
             ),
         },
     ),
-    "merge_pairs": Exercise(
+    "bag_layer": Exercise(
         cases=[
-            (tensor([0, 0, 0]), tensor([1, 1, 2])),
-            (tensor([1, 0, 1, 0, 1]), tensor([0, 1, 0, 0, 1])),
+            (_VECTORS, torch.eye(2), tensor([[0, 1, 2], [0, 0, 1]])),
+            (_VECTORS, torch.ones(4, 2), tensor([[0, 1, 2, 1, 0], [0, 0, 2, 2, 2]])),
         ],
         mistakes={
-            "This merges only repeats that are next to each other. Use `unique`, which sorts.": (
-                lambda card, merchant: _columns(card, merchant, torch.unique_consecutive)
-            ),
-            "These are the distinct cards and the distinct merchants. Find distinct pairs.": (
-                lambda card, merchant: (card.unique(), *merchant.unique(return_counts=True))
-            ),
-            "The pairs are right. Return each one's number of payments as well.": (
-                lambda card, merchant: _columns(card, merchant, torch.unique)[:2]
-            ),
+            advice: partial(_layer, slip=slip)
+            for slip, advice in {
+                "messages": "The numbers are right, but it still stores a message for each edge.",
+                "ends": "`cumsum` gives where each run ends. Subtract each target's own degree.",
+                "minlength": "The last target has no edges, and gets no start. Pass `minlength`.",
+                "sum": 'You have the sum of the neighbours. Pass `mode="mean"`.',
+                "swapped": "`lin_l` is for the neighbours' mean, and `lin_r` for the target.",
+                "no own": "The target's own term is missing. Add `conv.lin_r(targets)`.",
+                "detached": "No gradient reaches the sources, so they would never learn.",
+            }.items()
         },
+        use=_learns,
     ),
-    "fixed_rows": Exercise(
-        cases=[(1, 2, 2), (10, 5, 1), (4, 10, 3)],
+    "seconds_to_reach": Exercise(
+        cases=[
+            ([(1.0, 0.7), (2.0, 0.8), (3.0, 0.9)], 0.75),
+            ([(0.5, 0.6), (1.5, 0.8), (2.5, 0.7), (3.5, 0.9)], 0.8),
+            ([(1.0, 0.7), (2.0, 0.8)], 0.9),
+        ],
         mistakes={
-            "That is the last hop alone. The seeds and the earlier hops need rows too.": (
-                lambda batch_size, fanout, hops: 3 * batch_size * fanout**hops
+            "An AUC equal to the goal has reached it. Compare with `>=`.": (
+                lambda curve, goal: next((s for s, auc in curve if auc > goal), inf)
             ),
-            "A contest has three seeds: the card, the real merchant and the rival.": (
-                lambda batch_size, fanout, hops: (
-                    batch_size * sum(fanout**hop for hop in range(hops + 1))
-                )
+            "That is the last time that it is good enough. Return the first.": (
+                lambda curve, goal: max((s for s, auc in curve if auc >= goal), default=inf)
             ),
-            "That is DGL's count. Here only the nodes added by the last hop draw again.": (
-                lambda batch_size, fanout, hops: 3 * batch_size * (1 + fanout) ** hops
+            'If the goal is never reached, return `float("inf")`.': (
+                lambda curve, goal: next((s for s, auc in curve if auc >= goal), None)
             ),
-            "Every node of one hop draws at the next, so each hop multiplies the last.": (
-                lambda batch_size, fanout, hops: 3 * batch_size * (1 + fanout * hops)
+            "`argmax` gives 0 when nothing is true, so a run that fails would look the fastest.": (
+                lambda curve, goal: max(curve, key=lambda point: point[1] >= goal)[0]
             ),
         },
     ),

@@ -1,89 +1,368 @@
 # %% [markdown]
-# # 05 · GPU training: where the time goes
+# # 05 · Training fast: where the time goes
 #
-# > *"The real bank has 24 million payments. Do we need a GPU to train on them, and if we get one,
-# > how do we keep it busy?"*
+# > *"The real bank has 24 million payments. Do we need a GPU to train on them, or can we make the
+# > code that we have fast enough?"*
 #
-# We measure one training step of the R-GCN, then change one thing at a time, checking the speed and
-# the quality of the embeddings after each. Several changes that suit a GPU slow a CPU down. You
-# need no GPU: the CPU steps always run, and the GPU steps run if there is one. The section *At full
-# size* says which hardware the course itself has been measured on.
+# We write lesson 04's link prediction in plain PyG, measure where its time goes, and change one
+# thing at a time. You need no GPU: the speed-ups are on your own CPU, and one section runs on
+# a GPU if there is one.
 #
 # After this lesson you will be able to:
 #
-# - time a training step correctly, and find where it waits;
-# - say what each of seven changes does for a CPU and for a GPU;
-# - check that a faster step still learns as much;
-# - embed a whole graph layer by layer, without sampling.
+# - profile a training step, and rebuild its slowest part;
+# - check that a faster model still learns as much;
+# - say what a GPU needs in order to stay busy.
 #
-# **Before you start:** [lesson 04](04_rgcn.ipynb), for the R-GCN, its sampler and its AUC on new
-# and repeated pairs.
-# **Time:** 80 minutes, with under a minute of computing on a CPU. On a GPU, compiling adds to that.
+# **Before you start:** [lesson 04](04_rgcn.ipynb), for link prediction, neighbour sampling and the
+# AUC on new pairs.
+# **Time:** 55 minutes, with about a minute of computing on a CPU. On a GPU, compiling adds to that.
 
 # %% tags=["parameters"]
 data = "simulated"
+columns = None
 rows = 1_000_000
 seed = 0
 device = "auto"
-steps = 30  # per trial; at least 4
-compile_on_cpu = False  # needs a C++ compiler, and up to a minute more
 
 # %%
-import math
+import json
+import os
 import statistics
 import time
 from functools import partial
+from importlib.resources import files
+from itertools import islice
 
-import polars as pl
 import torch
-import torch.nn.functional as F
+from torch import nn
+from torch.nn import functional as F
+
+import fraudlab.pyg  # noqa: F401 (before PyG, which it mends for the newest Pythons)
+from torch_geometric.nn import SAGEConv
 
 from fraudlab import plots
 from fraudlab.course import check
-from fraudlab.datasets import load_bank
-from fraudlab_support.link_evaluation import HeldOutPairs
-from fraudlab.graphs import Edges, Graph, DynamicGraph, Neighbours, Sampler
+from fraudlab.graphs import DynamicGraph, Graph, Neighbours
 from fraudlab.hardware import describe_hardware, pick_device
-from fraudlab_support.fused import can_fuse, start_fused
 from fraudlab.models.links import LinkSettings, start_training
+from fraudlab.models.rgcn import neighbour_mean
 from fraudlab.progress import track
+from fraudlab_support.fused import can_fuse, start_fused
+from fraudlab_support.link_evaluation import HeldOutPairs
+from fraudlab_support.payments import load_payments
 
-bank = load_bank(data, rows, seed)
-pl.Config(float_precision=3, tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True)
+payments = load_payments(data, columns, rows, seed)
+torch.set_num_threads(1)  # so that times are comparable, even on a busy machine
+os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # keeps PyTorch's profiler from logging
 print(describe_hardware(device))
-device = pick_device(device)
-on_gpu = device != "cpu"
 
 # %% [markdown]
-# As in lesson 04, we train on the payments before 2018 and validate on 2018. The bank is larger
-# than in other lessons, so that it can fill a batch of 8,192 pairs.
+# ## Start with plain PyG
+#
+# As in lesson 04, we train on the distinct pairs of cards and merchants before the validation
+# period, and judge on the new pairs within it. Each relation's edges are sorted by target, which we
+# will need shortly.
 
 # %%
-PAIR = ("card", "merchant")
-history, paid = DynamicGraph.of(bank.table), bank.table.rows_before("2018-01-01")
-before_2018 = history.before("2018-01-01")
-in_2018 = history.before("2019-01-01", since="2018-01-01")
-validation = HeldOutPairs.of(before_2018, in_2018, most=30_000, seed=seed)
-cards, merchants = (torch.tensor(history.nodes[kind][:paid]).long() for kind in PAIR)
-per_payment = Graph(before_2018.num_nodes, {PAIR: Edges(cards, merchants, torch.ones(paid))})
-print(per_payment.num_nodes, f"and {paid:,} payments to train on")
+payer, payee = PAIR = tuple(payments.table.entities[:2])
+history = DynamicGraph.of(payments.table)
+known = history.before(payments.validate_from)
+graph = Graph({kind: known.num_nodes[kind] for kind in PAIR}, {PAIR: known.edges[PAIR]})
+later = history.before(payments.test_from, since=payments.validate_from)
+held_out = HeldOutPairs.of(graph, later, most=20_000, seed=seed)
+
+(cards, merchants), edges = graph.num_nodes.values(), graph.edges[PAIR]
+card, merchant = edges.source, edges.target
+by_card, by_merchant = card.argsort(stable=True), merchant.argsort(stable=True)
+to_cards = torch.stack([merchant, card])[:, by_card]
+to_merchants = torch.stack([card, merchant])[:, by_merchant]
+batch_size = max(1, min(8192, len(edges) // 8))
+print(f"{graph.num_nodes}: {len(edges):,} pairs, {batch_size:,} in a batch")
 
 # %% [markdown]
-# ## Two processors, one queue
-#
-# Python runs on the CPU, the **host**. It does not do a GPU's work; it **launches** it, putting
-# one small program, a **kernel**, on the GPU's queue for each tensor operation and moving on at
-# once. The GPU, the **device**, works through the queue in its own time and its own memory.
-#
-# That arrangement wastes time in two ways. If the host needs a result before it can go on, it must
-# **synchronise**: wait for the queue to empty, after which the device has nothing to do. And if
-# kernels are short, the device finishes each before the host can launch the next. The sketch shows
-# both, and the two cures that this lesson builds: fixed shapes remove the waits, and a CUDA graph
-# removes all the launches but one.
+# Here is a sensible first version: an embedding table, two layers with a `SAGEConv` for each
+# direction, and the whole graph in every step. Given a pair of tensors, `SAGEConv` sends messages
+# from the first's nodes to the second's. `layer` is the part that we will replace. The learning
+# rates are the best of six settings on the bank's validation pairs.
+
 
 # %%
-fig, axes = plots.figure("A GPU idles whenever its host is behind (a sketch)", height=3.2)
-sketches = {  # when the host launches, when the device works, and a remark
+def plain_layer(conv, sources, targets, edge_index):
+    return conv((sources, targets), edge_index)
+
+
+class Training:
+    def __init__(self, layer):
+        torch.manual_seed(seed)
+        self.layer, self.random = layer, torch.Generator().manual_seed(seed)
+        self.table = nn.ParameterList(0.1 * torch.randn(n, 64) for n in (cards, merchants))
+        self.convs = nn.ModuleList(SAGEConv(64, 64) for _ in range(4))
+        groups = [{"params": self.table, "lr": 0.1}, {"params": self.convs.parameters()}]
+        self.optimiser = torch.optim.Adam(groups, lr=0.003)
+
+    def embed(self, hidden=slice(0)):
+        visible = torch.ones(len(edges), dtype=torch.bool)
+        visible[hidden] = False
+        inward, outward = to_cards[:, visible[by_card]], to_merchants[:, visible[by_merchant]]
+        (c, m), layer, convs = self.table, self.layer, self.convs
+        c, m = layer(convs[0], m, c, inward).relu(), layer(convs[1], c, m, outward).relu()
+        return {payer: layer(convs[2], m, c, inward), payee: layer(convs[3], c, m, outward)}
+
+    def step(self):
+        batch = torch.randint(len(edges), [batch_size], generator=self.random)
+        negative = torch.randint(merchants, [batch_size], generator=self.random)
+        c, m = (F.normalize(h) for h in self.embed(hidden=batch).values())
+        gap = (c[card[batch]] * (m[negative] - m[merchant[batch]])).sum(1)  # of two cosines
+        loss = F.softplus(10 * gap).mean()
+        self.optimiser.zero_grad()
+        loss.backward()
+        self.optimiser.step()
+        return loss.item()
+
+
+# %% [markdown]
+# To **profile** is to measure where the time goes before trying to save any. PyTorch's profiler
+# times each tensor operation. We leave out the first step, which pays for set-up.
+
+# %%
+plain = Training(plain_layer)
+plain.step()
+with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+    for _ in range(5):
+        plain.step()
+spent = {op.key.removeprefix("aten::"): op.self_cpu_time_total for op in profile.key_averages()}
+share = {name: spent[name] / sum(spent.values()) for name in sorted(spent, key=spent.get)[::-1]}
+
+title = payments.title(
+    "Moving rows about takes longer than multiplying matrices", "The slowest operations of a step"
+)
+canvas, axes = plots.figure(title, height=2.7)
+plots.bars(axes, dict(list(share.items())[:7]), "share of a plain PyG step", ".0%")
+axes.set_xticks([])
+plots.show(canvas, f"{title}. A bar for each of the seven slowest operations.")
+
+# %% [markdown]
+# `mm` and `addmm` multiply matrices. Names with `index`, `gather` or `scatter` in them move rows
+# about. `SAGEConv` works as your layer in lesson 03b did: it copies a row for every edge into a
+# tensor of messages, and then adds those up. The gradient makes the same trip backwards.
+
+# %% tags=["claims"]
+moving = [name for name in share if any(word in name for word in ("index", "gather", "scatter"))]
+assert sum(share[name] for name in moving) > share["mm"] + share["addmm"]
+
+# %% [markdown]
+# ## The same arithmetic, faster
+#
+# The messages need never be stored. `F.embedding_bag(index, vectors, starts, mode="mean")` reads
+# rows and averages them in one pass. It cuts `index` into runs, one for each target, and `starts`
+# says where each run begins. With edges sorted by target, the runs are the neighbour lists. Sparse
+# matrices are stored in the same way, called **compressed sparse row** (CSR).
+
+# %%
+vectors = torch.tensor([[2.0, 0.0], [4.0, 2.0], [0.0, 8.0]])
+source, target = torch.tensor([0, 1, 2]), torch.tensor([0, 0, 2])
+starts = torch.tensor([0, 2, 2])  # target 0 has two neighbours, target 1 none, and target 2 one
+F.embedding_bag(source, vectors, starts, mode="mean")
+
+# %% [markdown]
+# ### Exercise: rebuild the layer without messages (12 minutes)
+# Return what `plain_layer` does, using `F.embedding_bag`. `SAGEConv`'s two matrices are its linear
+# layers `conv.lin_l` and `conv.lin_r`:
+#
+# $$h'_v = \text{lin\_l}\Big(\operatorname*{mean}_{u \to v} h_u\Big) + \text{lin\_r}(h_v)$$
+#
+# `sources` and `targets` hold the two types' vectors, and `edge_index` is sorted by target. Work
+# out the starts from the targets' degrees, of which any may be 0. The check compares your outputs
+# and your gradients.
+
+
+# %% tags=["exercise"]
+def bag_layer(conv, sources, targets, edge_index):
+    # HINT: The degrees are `torch.bincount(target, minlength=len(targets))`. A run starts after all
+    # HINT: the earlier ones, so take the degrees' `cumsum(0)`, less each one's own.
+    # BEGIN SOLUTION
+    source, target = edge_index
+    degree = torch.bincount(target, minlength=len(targets))
+    mean = F.embedding_bag(source, sources, degree.cumsum(0) - degree, mode="mean")
+    return conv.lin_l(mean) + conv.lin_r(targets)
+    # END SOLUTION
+
+
+bag_layer = check(bag_layer)
+
+# %% [markdown]
+# That is the first change. Two more follow, each built on the last.
+#
+# - **A faster gradient.** `embedding_bag`'s own gradient is slow on a CPU. But the gradient of a
+#   weighted sum over neighbours is the same sum with every edge reversed, and the package's
+#   `neighbour_mean` computes it that way.
+# - **Multiply on the smaller side.** A mean of rows times a matrix is the mean of each row times
+#   that matrix. So multiply whichever has fewer rows, the sources or the targets' means.
+
+
+# %%
+def neighbours_of(edge_index, num_targets):
+    source, target = edge_index
+    degree = torch.bincount(target, minlength=num_targets)
+    return Neighbours(source, F.pad(degree.cumsum(0), (1, 0)), weight=1 / degree[target])
+
+
+def reversed_layer(conv, sources, targets, edge_index):
+    mean = neighbour_mean(sources, neighbours_of(edge_index, len(targets)))
+    return conv.lin_l(mean) + conv.lin_r(targets)
+
+
+def lean_layer(conv, sources, targets, edge_index):
+    if len(sources) >= len(targets):
+        return reversed_layer(conv, sources, targets, edge_index)
+    mean = neighbour_mean(sources @ conv.lin_l.weight.T, neighbours_of(edge_index, len(targets)))
+    return mean + conv.lin_l.bias + conv.lin_r(targets)
+
+
+# %% [markdown]
+# Timing needs care. The versions take turns, so that a busy spell slows them all alike. We read
+# `time.process_time`, which counts only this program's work, and keep the median. Each version
+# starts from the same weights and draws the same batches, so their losses must agree. A graph of
+# only a few thousand pairs has little time to save.
+
+# %%
+layers = {
+    "plain PyG": plain_layer,
+    "no stored messages": bag_layer,
+    "and a faster gradient": reversed_layer,
+    "and the smaller side": lean_layer,
+}
+versions = {name: Training(layer) for name, layer in layers.items()}
+seconds, losses = {name: [] for name in layers}, {}
+for _ in track(range(11), "Timing"):
+    for name, version in versions.items():
+        began = time.process_time()
+        losses[name] = version.step()
+        seconds[name].append(time.process_time() - began)
+step_ms = {name: 1000 * statistics.median(own) for name, own in seconds.items()}
+for name, loss in losses.items():
+    print(f"{name:<23}last loss {loss:.4f}")
+
+title = payments.title("The same step in far less time", "The time of a step")
+canvas, axes = plots.figure(title, height=2.3)
+plots.bars(axes, step_ms, "milliseconds a step, on one CPU core", ".0f")
+plots.show(canvas, f"{title}. A bar for each of four versions.")
+
+# %% [markdown] tags=["bank"]
+# **On the simulated bank** the first two changes save a good deal. The third saves little, as the
+# profile warned: speeding up a small part of a step can only save a small part.
+
+# %% tags=["claims"]
+first, bags, backwards, lean = step_ms.values()
+assert max(losses.values()) - min(losses.values()) < 1e-3
+assert first > 1.1 * bags and bags > 1.1 * backwards and first > 1.6 * lean
+assert 0.7 < lean / backwards < 1.2
+
+# %% [markdown]
+# ## Less work for the same quality
+#
+# The next two changes are lesson 04's, and come from the package's trainer. They alter what a step
+# computes, so the losses will no longer agree.
+#
+# - **Sample the neighbours.** A step reads five neighbours a node, and updates only the rows of the
+#   embedding table that it has read. That takes an optimiser that works row by row, so the trainer
+#   has its own, with its own learning rates.
+# - **Start warm.** Averaging the random rows along the edges takes a few passes, once, and saves
+#   steps.
+#
+# A faster step is worthless if it learns less. So the measure becomes **time to equal quality**:
+# the seconds, set-up included, to reach the validation AUC that plain PyG has after 40 steps.
+#
+# ### Exercise: time to equal quality (5 minutes)
+# `curve` is a list of `(seconds, auc)` pairs in time order. Return the seconds at which the AUC is
+# first at least `goal`, or `float("inf")` if it never is.
+
+
+# %% tags=["exercise"]
+def seconds_to_reach(curve, goal):
+    # HINT: Loop over the pairs, and return at the first that is good enough.
+    # BEGIN SOLUTION
+    return next((seconds for seconds, auc in curve if auc >= goal), float("inf"))
+    # END SOLUTION
+
+
+seconds_to_reach = check(seconds_to_reach)
+
+
+# %%
+def learning(start, steps):
+    """Yields the seconds spent so far and the AUC, after every fifth step."""
+    began, spent = time.process_time(), 0
+    trainer = start()
+    embed = trainer.embed if isinstance(trainer, Training) else partial(trainer.model.embed, graph)
+    for _ in range(steps // 5):
+        for _ in range(5):
+            trainer.step()
+        spent += time.process_time() - began
+        with torch.no_grad():
+            auc = held_out.embedding_auc(embed())["new"]
+        yield spent, auc
+        began = time.process_time()
+
+
+def sampled(warm):
+    return start_training(graph, LinkSettings(warm_start=warm), seed, "cpu")
+
+
+runners = {
+    "plain PyG": learning(lambda: Training(plain_layer), 40),
+    "same arithmetic, faster": learning(lambda: Training(lean_layer), 40),
+    "sampled": learning(lambda: sampled(warm=False), 80),
+    "sampled, warm start": learning(lambda: sampled(warm=True), 40),
+}
+curves = {name: [] for name in runners}
+for _ in track(range(16), "Training"):  # they take turns again
+    for name, runner in runners.items():
+        curves[name] += islice(runner, 1)
+
+# %%
+goal = curves["plain PyG"][-1][1] - 0.001  # less a little, for rounding
+taken = {name: seconds_to_reach(curve, goal) for name, curve in curves.items()}
+for name, curve in curves.items():
+    print(
+        f"{name:<25}{taken[name]:>6.2f} s to reach AUC {goal:.3f}, and ends at {curve[-1][1]:.3f}"
+    )
+
+title = payments.title(
+    "The same quality comes sooner, and soonest with a warm start", "Quality against training time"
+)
+canvas, axes = plots.figure(title)
+for (name, curve), marker in zip(curves.items(), "os^D", strict=True):
+    axes.plot(*zip(*curve, strict=True), marker=marker, markersize=4, label=name)
+axes.axhline(goal, color=plots.LEGITIMATE, linestyle=":")
+axes.set(xlabel="seconds on one CPU core", ylabel="validation AUC, new pairs", xlim=(0, None))
+axes.legend()
+plots.show(canvas, f"{title}. A curve for each version, and a dotted line at the goal.")
+
+# %% [markdown] tags=["bank"]
+# **On the simulated bank** sampling is about level with our faster layer. Its turn comes on larger
+# graphs, as a sampled step has a limit and a whole-graph step grows with the edges. The largest
+# saving is in not needing the steps at all.
+
+# %% tags=["claims"]
+first, same, by_sampling, warm = taken.values()
+assert abs(curves["plain PyG"][-1][1] - curves["same arithmetic, faster"][-1][1]) < 0.001
+assert first > 1.6 * same and first > 1.3 * by_sampling and first > 6 * warm
+assert 0.5 < by_sampling / same < 2 and min(same, by_sampling) > 2.5 * warm
+
+# %% [markdown]
+# ## On a GPU
+#
+# Python runs on the CPU, the **host**. For each tensor operation it **launches** a small program, a
+# **kernel**, onto the GPU's queue, and moves on at once. A GPU does our arithmetic so quickly that
+# it can spend most of its time idle, for two reasons. When the host needs a result, it must
+# **synchronise**: wait for the queue to empty. And short kernels finish before the host can launch
+# the next. The sketch shows both, and two cures that are explained below.
+
+# %%
+canvas, axes = plots.figure("A GPU idles whenever its host is behind (a sketch)", height=3.2)
+sketches = {  # when the host launches, when the GPU works, and a remark
     "synchronising": ([0, 1, 2, 5, 6, 7], [1, 2, 3, 6, 7, 8], "a result must come back first"),
     "fixed shapes": (range(6), range(1, 7), "no waiting, but a launch per kernel"),
     "CUDA graph": ([0], [1 + 0.55 * n for n in range(6)], "one launch for all the kernels"),
@@ -94,10 +373,12 @@ for row, (launches, kernels, remark) in enumerate(sketches.values()):
     axes.text(8.9, row, remark, va="center", size=9)
 axes.broken_barh([(3, 1.9)], (-0.3, 0.26), color=plots.MUTED)
 keys = [axes.collections[at] for at in (0, -1, 1)]
-axes.legend(keys, ["host launches", "host waits", "device works"], ncols=3, loc="lower right")
+axes.legend(keys, ["host launches", "host waits", "GPU works"], ncols=3, loc="lower right")
 axes.set_yticks(range(3), sketches)
 axes.set(xlabel="time", xticks=[], xlim=(-0.2, 14), ylim=(2.8, -0.5))
-plots.show(fig, "The same six kernels end sooner without a wait, and sooner again as one launch.")
+plots.show(
+    canvas, "The same six kernels end sooner without a wait, and sooner again as one launch."
+)
 
 # %% [markdown]
 # ### Exercise: time a step honestly (6 minutes)
@@ -125,537 +406,83 @@ def median_seconds(step, repeats, wait, clock):
 median_seconds = check(median_seconds)
 
 # %% [markdown]
-# ## Profile first
+# So a GPU calls for other changes than a CPU does. The cell below tries them in turn.
 #
-# To **profile** is to measure where the time goes before trying to save any. A step has three
-# phases: sample a batch, compute the gradients, update the weights. We start from the obvious
-# design: one edge per payment, kept in host memory, with each sampled node computed once.
-
+# - **Pinned memory** lets the GPU read a graph in the host's memory by itself. If the graph fits on
+#   the GPU, put it there instead.
+# - **Fixed shapes** compute a node twice if it is sampled twice, so that the host never waits to
+#   learn a tensor's length.
+# - **Half precision** multiplies matrices in 16 bits, and keeps the weights in 32.
+# - **Compiling** joins neighbouring operations into one kernel, after a slow start.
+# - A **CUDA graph**, no relation to our graph of payments, records a whole step's kernels and
+#   replays them with one launch. It needs fixed shapes.
+# - **Fused kernels** are written for one network. Ours do the whole step in seven.
 
 # %%
-def milliseconds(work, repeats=1):
-    wait = (lambda: torch.cuda.synchronize(device)) if on_gpu else (lambda: None)
-    return 1000 * median_seconds(work, repeats, wait, time.perf_counter)
+gpu = pick_device(device)
 
 
-in_host_memory = LinkSettings(graph_memory="host")
-trainer = start_training(per_payment, in_host_memory, seed, device, deduplicate=True)
-batch = trainer.sample()
-_, gradients = trainer.gradients(batch)
-phases = {
-    "sample": trainer.sample,
-    "gradients": lambda: trainer.gradients(batch),
-    "update": lambda: trainer.update(batch.inputs, gradients),
-}
-print(f"A batch of {len(batch.ends['card'][0]):,} pairs, fanouts {trainer.settings.fanouts}")
-
-# %% [markdown]
-# Times depend on the machine, so we also count two things that hardly do: the tensor operations,
-# and the **waits**, those operations whose result the host must see before it can continue. Inside
-# `with Operations():`, PyTorch hands every operation to the class below, with tags that tell us
-# whether it is a wait.
-
-# %%
-from torch.utils._python_dispatch import TorchDispatchMode
+def trial(name, start=start_training, **settings):
+    trainer = start(graph, LinkSettings(warm_start=False, **settings), seed, gpu)
+    wait = partial(torch.cuda.synchronize, gpu)
+    setup = median_seconds(lambda: [trainer.step() for _ in range(3)], 1, wait, time.perf_counter)
+    ms = 1000 * median_seconds(trainer.step, 37, wait, time.perf_counter)
+    auc = held_out.embedding_auc(trainer.model.embed(graph))["new"]
+    print(f"{name:<22}{ms:>7.2f} ms a step, after {setup:.1f} s for the first three. AUC {auc:.3f}")
 
 
-class Operations(TorchDispatchMode):
-    def __init__(self):
-        super().__init__()
-        self.count, self.waits = 0, []
-
-    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        self.count += 1
-        if {torch.Tag.dynamic_output_shape, torch.Tag.data_dependent_output} & set(operation.tags):
-            self.waits.append(operation.overloadpacket.__name__)
-        return operation(*args, **(kwargs or {}))
-
-
-profile = []
-for name, phase in phases.items():
-    taken = milliseconds(phase, 5)
-    with Operations() as seen:
-        phase()
-    profile.append({"phase": name, "ms": taken, "operations": seen.count, "waits": len(seen.waits)})
-    if seen.waits:
-        print(f"{name} waits in: {', '.join(sorted(set(seen.waits)))}")
-pl.DataFrame(profile)
-
-# %% tags=["claims"]
-assert len(batch.ends["card"][0]) == 8192
-assert 200 < sum(phase["operations"] for phase in profile) < 1000
-assert profile[0]["waits"] > 0 == profile[1]["waits"] == profile[2]["waits"]
-with Operations() as seen:
-    trainer.sample()
-assert set(seen.waits) == {"nonzero"}
-
-# %% [markdown]
-# One step is hundreds of operations, and every wait is in the sampler. On a CPU neither matters
-# much: it is its own host, and the milliseconds are real work. A GPU does the same work so quickly
-# that the launches and waits can be most of what is left.
-#
-# ## The experiment
-#
-# A faster step is worthless if it learns less. So each **trial** trains a fresh model from the
-# same seed for the same number of steps, and reports the median time and lesson 04's validation
-# AUCs. The first three steps pay for anything done once, and count as set-up. So that a change that
-# slows learning shows up, the trials do without lesson 04's warm start, and stop while the AUC is
-# still rising.
-
-# %%
-trials = {}
-
-
-def trial(name, graph, deduplicate, warm=False, start=None, **changes):
-    began, settings = time.perf_counter(), LinkSettings(warm_start=warm, **changes)
-    start = start or partial(start_training, deduplicate=deduplicate)
-    trainer = start(graph, settings, seed, device)
-    milliseconds(trainer.step, 3)
-    setup, taken = time.perf_counter() - began, milliseconds(trainer.step, steps - 3)
-    auc = validation.embedding_auc(trainer.model.embed(graph))
-    trials[name] = {"ms": taken, **auc}
-    print(
-        f"{name}: {taken:.2f} ms a step after {setup:.1f} s of set-up; "
-        f"AUC {auc['new']:.3f} on new pairs, {auc['repeated']:.3f} on repeated ones"
-    )
-    return trainer
-
-
-trainer = trial("edge per payment", per_payment, deduplicate=True, graph_memory="host")
-
-# %% [markdown]
-# ## Change 1: merge repeated pairs
-#
-# The cheapest edge is one that is not there. A card's hundred visits to one café can be one edge
-# that remembers the count. You merged pairs in [lesson 03](03_tabular_to_graph.ipynb) with
-# `unique(dim=1)`, which compares whole columns and is slow on millions of payments. Sorting plain
-# integers is many times faster.
-#
-# ### Exercise: merge the pairs (6 minutes)
-# Payment `i` joins `card[i]` to `merchant[i]`. Return three tensors: the card, the merchant and the
-# number of payments of each distinct pair, sorted by card and then by merchant. This time, turn
-# each pair into one integer before you call `unique`.
-
-
-# %% tags=["exercise"]
-def merge_pairs(card, merchant):
-    # HINT: With `base` above every merchant's number, `card * base + merchant` numbers the pairs.
-    # HINT: Call `.unique(return_counts=True)`, then undo the numbering with `//` and `%`.
-    # BEGIN SOLUTION
-    base = merchant.max() + 1
-    pair, payments = (card * base + merchant).unique(return_counts=True)
-    return pair // base, pair % base, payments
-    # END SOLUTION
-
-
-merge_pairs = check(merge_pairs)
-
-# %%
-merged = Graph(per_payment.num_nodes, {PAIR: Edges(*merge_pairs(cards, merchants))})
-pairs = len(merged.edges[PAIR])
-print(f"{paid:,} payments become {pairs:,} edges, {paid / pairs:.1f} times fewer")
-trainer = trial("merged pairs", merged, deduplicate=True, graph_memory="host")
-
-# %% tags=["claims"]
-assert torch.equal(merged.edges[PAIR].payments, before_2018.edges[PAIR].payments)
-assert paid > 2 * pairs > 2 * 8 * 8192
-assert trials["merged pairs"]["new"] > trials["edge per payment"]["new"] - 0.002
-
-# %% [markdown]
-# Merging does not shrink a step, which still samples a full batch. It shrinks the graph, and the
-# number of steps in an **epoch**, one pass over the edges.
-#
-# It also alters the task, so the AUCs need not match. Batches now draw every pair equally often,
-# where they used to favour the daily coffee. And hiding an edge now hides the whole pair, which
-# closes the leak that lesson 04 found. New pairs, the harder test, are predicted at least as well,
-# and repeated pairs may be predicted a little worse. We keep this change on any hardware.
-#
-# ## Change 2: where the graph lives
-#
-# A GPU's memory is fast and small, and the connection to the host's is slow by comparison. There
-# are three places to keep the edges:
-#
-# | `graph_memory` | The edges are in | For each batch |
-# |---|---|---|
-# | `"host"` | ordinary host memory | the CPU looks up neighbours and copies them; the GPU waits |
-# | `"pinned"` | host memory that the system may not move | the GPU fetches what it needs itself |
-# | `"device"` | the GPU's memory, if they fit | nothing crosses |
-#
-# The second relies on **unified virtual addressing** (UVA): host and device share one range of
-# addresses, so a kernel can follow a pointer into pinned host memory. DGL calls it `use_uva=True`.
-# In plain torch, the last lines of `place` do it by presenting the pinned memory's address as if it
-# were a GPU array's.
-
-# %% tags=["from-package"]
-from fraudlab.graphs.adjacency import place, read  # noqa: F401
-
-# %% [markdown]
-# Which place do we need? Add up the bytes that the trainer and its sampler keep for each edge.
-
-# %%
-stored = [*trainer.pairs[PAIR]]
-for adjacency in trainer.sampler.adjacency.values():
-    stored += [adjacency.slot, adjacency.source, adjacency.weight]
-per_edge = sum(column.nbytes for column in stored) / pairs
-print(f"{per_edge:.0f} bytes an edge: 20 million edges take {per_edge * 20e6 / 1e9:.1f} GB")
-if on_gpu:
-    trial("pinned (UVA)", merged, deduplicate=True, graph_memory="pinned")
-    trial("graph on the device", merged, deduplicate=True)
+if gpu == "cpu":
+    print("No GPU, so there is nothing to time here.")
 else:
-    print("No GPU: on a CPU the three places are the same memory, so there is nothing to time.")
-
-# %% tags=["claims"]
-assert per_edge * 20e6 < 2e9
-
-# %% [markdown]
-# Do that sum before reaching for UVA. Even unmerged, the full-size bank's 20 million or so
-# training payments fit on a small GPU, so from here on the graph stays on the device.
-#
-# ## Change 3: fixed shapes
-#
-# A batch reaches popular nodes many times. The sampler **de-duplicates** them, computing each node
-# once and pointing every use at that copy. Here it is on five draws, with that on and off.
-
-# %%
-drawn = torch.tensor([7, 3, 7, 7, 5])
-for deduplicate in (True, False):
-    sampler = Sampler(merged, deduplicate=deduplicate)
-    nodes, (position,) = sampler.distinct("merchant", [drawn])
-    print(f"{deduplicate=}: compute {nodes.tolist()}, then read rows {position.tolist()}")
+    distinct = partial(start_training, deduplicate=True)  # each node once: shapes vary
+    trial("graph on the host", distinct, graph_memory="host")
+    trial("pinned memory", distinct, graph_memory="pinned")
+    trial("graph on the GPU", distinct)
+    trial("fixed shapes")
+    trial("half precision", half_precision=True)
+    trial("compiled", half_precision=True, compiled=True)
+    trial("CUDA graph", half_precision=True, compiled=True, cuda_graph=True)
+    if can_fuse(gpu, LinkSettings()):
+        trial("fused kernels", start_fused)
 
 # %% [markdown]
-# The first list's length depends on the data, and the host needs that length to allocate the next
-# tensor. That is the wait in the profile, where `nonzero` lists the distinct nodes. Keep the
-# duplicates, pad short neighbour lists with weights of zero, and every tensor's shape is known in
-# advance: **fixed shapes**.
-#
-# ### Exercise: count the rows (4 minutes)
-# How many rows of the embedding table does a step read without de-duplication? A batch holds
-# `batch_size` contests, each with a card, a real merchant and a rival as its seed nodes. Every seed
-# draws `fanout` neighbours, each of those draws `fanout` in turn, and so on for `hops` hops. The
-# seeds and every node drawn need a row each. (In lesson 04, DGL had the seeds draw again at the
-# second hop. The package's sampler lets each node draw only once.)
-
-
-# %% tags=["exercise"]
-def fixed_rows(batch_size, fanout, hops):
-    # HINT: With fanout 2, one seed brings 2 neighbours and they bring 4: 7 rows in all.
-    # BEGIN SOLUTION
-    return 3 * batch_size * sum(fanout**hop for hop in range(hops + 1))
-    # END SOLUTION
-
-
-fixed_rows = check(fixed_rows)
+# Do not carry those settings back to a CPU, which has no waits to save and pays for every repeated
+# node. The course's benchmark has tried three of them on a simulated bank of the full size. These
+# figures are read from its file, and GPU figures appear only if it holds some.
 
 # %%
-fixed = trial("fixed shapes", merged, deduplicate=False)
-rows_read = {
-    name: [sum(map(len, own.sample().inputs.values())) for _ in range(3)]
-    for name, own in {"de-duplicated": trainer, "fixed shapes": fixed}.items()
-}
-with Operations() as seen:
-    fixed.sample()
-print(f"Rows read by three batches: {rows_read}")
-expected = fixed_rows(len(fixed.sample().ends["card"][0]), 5, 2)
-print(f"Your formula gives {expected:,}. Waits in the sampler: {len(seen.waits)}")
-
-# %% tags=["claims"]
-assert set(rows_read["fixed shapes"]) == {fixed_rows(8192, 5, 2)}
-assert 30 * max(rows_read["de-duplicated"]) < fixed_rows(8192, 5, 2)
-assert not seen.waits
-for group in ("new", "repeated"):
-    assert 0.003 < trials["merged pairs"][group] - trials["fixed shapes"][group] < 0.04
-assert min(rows_read["de-duplicated"]) > 0.7 * sum(merged.num_nodes.values())
-
-# %% [markdown]
-# The waits are gone, at the price of dozens of times as many rows. A CPU had no waits to lose and
-# pays for every row. A GPU has thousands of arithmetic units to spread them over, and change 6
-# needs fixed shapes. So from here on we de-duplicate on a CPU and not on a GPU.
-#
-# Now check the AUC: on this small bank, fixed shapes trail merged pairs. The two steps are not
-# identical: each copy of a node draws its own neighbours, and the table's optimiser sees each
-# copy's gradient separately. This is why every trial measures quality. Raise `steps` to follow the
-# gap; in the full-size run below there is almost none.
-#
-# ## Change 4: fewer bits
-#
-# A `float32` number takes four bytes. **bfloat16** (bf16) takes two: it keeps the range and gives
-# up precision, leaving two or three decimal digits. The older `float16` keeps more digits, but
-# rounds small gradients to zero.
-
-# %%
-numbers = torch.tensor([math.pi, 1 + 0.001, 1e-8])
-for dtype in (torch.float32, torch.bfloat16, torch.float16):
-    print(f"{dtype!s:15}", *(f"{number:<12.7g}" for number in numbers.to(dtype).tolist()))
-
-# %% tags=["claims"]
-assert numbers.bfloat16()[1] == 1 and numbers.bfloat16()[2] > 0 == numbers.half()[2]
-
-# %% [markdown]
-# The middle column is a weight of 1 after a small update, which bf16 loses altogether. Hence
-# **mixed precision**: the weights, the updates and the loss stay in float32, and `torch.autocast`
-# runs only the matrix products in bf16. NVIDIA's GPUs since the A100 also offer **TF32**, which
-# stores float32 but multiplies with fewer digits. Older cards, such as the T4, only emulate bf16.
-# There the package takes float16, and multiplies the loss by a constant to save small gradients.
-
-# %%
-if on_gpu:
-    torch.set_float32_matmul_precision("high")  # allows TF32 from here on
-    trial("TF32", merged, deduplicate=False)
-trial("half precision", merged, deduplicate=not on_gpu, half_precision=True)
-kept = {"deduplicate": not on_gpu, "half_precision": on_gpu}  # the settings that we carry forward
-
-# %% tags=["claims"]
-for group in ("new", "repeated"):
-    before = trials.get("TF32", trials["merged pairs"])
-    assert abs(trials["half precision"][group] - before[group]) < 0.005
-
-# %% [markdown]
-# The AUC survives. The time depends on the chip: one without bf16 instructions converts every
-# number back and forth, and is slower. Even with them, expect little here. Our matrices are only
-# 64 wide, and much of the step is fetching rows, not multiplying them.
-#
-# ## Changes 5 and 6: fewer launches
-#
-# `torch.compile` traces the network and the loss, and **fuses** neighbouring operations: an
-# addition and the ReLU after it become one kernel, which passes over memory once. It must first
-# generate and compile that code, and does so again if shapes change.
-#
-# A **CUDA graph** (no relation to our graph of payments) records the kernels of a whole step,
-# sampling and update included, and replays them with one launch. Python does not run during a
-# replay. So the shapes must be fixed, nothing may wait for the host, and the random generator must
-# be registered, so that each replay draws a new batch. In the code, `torch.cuda.graph` records and
-# `recording.replay()` replays; the lines about streams (a stream is a queue) are set-up that
-# PyTorch requires.
-
-# %% tags=["from-package"]
-from fraudlab.models.replay import replayed  # noqa: F401
-
-# %%
-if on_gpu or compile_on_cpu:
-    trial("compiled", merged, compiled=True, **kept)
-else:
-    print("Not compiled: set compile_on_cpu = True to try it, or see the recorded results below.")
-if on_gpu:
-    trial("CUDA graph", merged, compiled=True, cuda_graph=True, **kept)
-else:
-    print("No GPU, so no CUDA graph.")
-
-# %% [markdown]
-# With the launches gone, what is left is the duplicate rows that change 3 let in. A kernel written
-# by hand can drop them again without a wait: it lists the distinct nodes in a buffer with room for
-# the worst case, and leaves the list's length on the GPU for the next kernel to read. Our code
-# has the whole step as seven such **fused kernels**, in the language Triton, and replays them as
-# a CUDA graph. Their price is a second copy of the network, with
-# its gradients worked out by hand, and tests that hold it equal to the first.
-
-# %%
-if on_gpu and can_fuse(device, trainer.settings):
-    trial("fused kernels", merged, deduplicate=None, start=start_fused)
-else:
-    print("No GPU that can run the fused kernels.")
-
-# %% [markdown]
-# ## Change 7: fewer steps
-#
-# Training time is the time of a step multiplied by the number of steps, and so far we have worked
-# on the first alone. Lesson 04's warm start works on the second. It costs a few passes over the
-# edges, once, and leaves the step as it is. In the code, the first loop averages the table's random
-# rows over neighbours, back and forth. That alone would make all the rows the same, so `_whitened`
-# spreads them out again after each round. The last loop makes each layer start as a plain blend of
-# a node and its neighbours.
-
-# %% tags=["from-package"]
-from fraudlab.models.warm_start import warm_start  # noqa: F401
-
-# %%
-trainer = trial("warm start", merged, deduplicate=True, warm=True)
-
-# %% tags=["claims"]
-for group in ("new", "repeated"):
-    assert trials["warm start"][group] > trials["merged pairs"][group] + 0.01
-
-# %% [markdown]
-# The same number of steps now ends far ahead, on any hardware. The package does it by default.
-#
-# ## What did each change buy?
-#
-# Here are your trials. On a GPU, each but the last builds on the one above it. On a CPU we kept
-# none of the changes that suit a GPU, so each bar below "merged pairs" differs from it by one
-# change. Timings on a busy machine wander: ignore small differences.
-
-
-# %%
-def compare(title, results):
-    """Draw {name: {"ms": ..., "new": ..., "repeated": ...}}."""
-    fig, panels = plots.figure(title, 3, 1.4 + 0.3 * len(results), sharey=True)
-    labels = {"ms": "milliseconds a step", "new": "AUC, new pairs", "repeated": "AUC, repeated"}
-    for axes, (key, label) in zip(panels, labels.items(), strict=True):
-        values = {name: result[key] for name, result in results.items()}
-        spec, colour = (".4g", plots.CARD) if key == "ms" else (".3f", plots.MUTED)
-        plots.bars(axes, values, label, spec, colour)
-        axes.set_xlim(0, 1.35 * max(values.values()))
-    times = ", ".join(f"{name} {result['ms']:.4g}" for name, result in results.items())
-    plots.show(fig, f"Step time and link AUC by variant. Milliseconds: {times}.")
-
-
-def spread(results):
-    times = [result["ms"] for result in results.values()]
-    return f"the best step is {max(times) / min(times):.0f} times as fast as the worst"
-
-
-compare(f"On this {'GPU' if on_gpu else 'CPU'}, {spread(trials)}", trials)
-
-# %% [markdown]
-# ## At full size
-#
-# A small bank flatters de-duplication: one batch reaches most of its nodes, so there are few
-# distinct ones left to find. The course's benchmark runs the same changes on a simulated bank of
-# TabFormer's size, each in a fresh process, and records the results with their hardware. Nothing
-# in this section was measured by this notebook.
-
-# %%
-import json
-from importlib.resources import files
-
 recorded = json.loads(files("fraudlab_support").joinpath("training_variants.json").read_text())
 for entry in recorded:
-    print(f"{entry['hardware']}, torch {entry['torch']}, {entry['steps']} steps")
-    print(", ".join(f"{name} {count:,}" for name, count in entry["graph"].items()))
-    print(entry["command"])
-    ran = {}
-    for own in entry["variants"]:
-        if "failed" in own:
-            print(f"{own['name']} did not run: {own['failed']}")
-            continue
-        name = f"{own['name']} (set-up {own['setup_s']:.0f} s)"
-        ran[name] = {"ms": own["step_ms"], "new": own["auc_new"], "repeated": own["auc_repeated"]}
-    compare(f"Recorded on {entry['hardware'].split(' (')[0]}: {spread(ran)}", ran)
-if not any(entry["gpu"] for entry in recorded):
-    print(
-        "The file has no GPU entry: the course has no GPU measurement of its own to show,\n"
-        "and this lesson's GPU steps have yet to be tried on one.\n"
-        "To add an entry, run this in a checkout on a machine with an NVIDIA GPU:\n"
-        "    python -m benchmarks gpu"
+    ran = {own["name"]: own for own in entry["variants"] if "failed" not in own}
+    canvas, axes = plots.figure(f"Recorded on {entry['hardware']}", height=1.2 + 0.3 * len(ran))
+    named = {f"{name} (AUC {own['auc_new']:.3f})": own["step_ms"] for name, own in ran.items()}
+    plots.bars(
+        axes, named, f"milliseconds a sampled step, on {entry['graph']['pairs']:,} pairs", ".3g"
     )
+    plots.show(canvas, f"The recorded step time of each variant, on {entry['hardware']}.")
+if not any(entry["gpu"] for entry in recorded):
+    print("The course has no GPU figures of its own: it has yet to run these trials on one.")
+    print("To record one, run `python -m benchmarks gpu` in a checkout.")
 
 # %% tags=["claims"]
-full_size = [entry for entry in recorded if (entry["shape"], entry["rows"]) == ("tabformer", 0)]
-on_cpu = {own["name"].removeprefix("CPU, "): own for own in full_size[0]["variants"]}
-for name in ("fixed shapes", "bf16", "compiled"):  # these times are read from the file, not taken
-    assert on_cpu[name]["step_ms"] > 1.1 * on_cpu["default"]["step_ms"]
-    for group in ("auc_new", "auc_repeated"):
-        assert abs(on_cpu[name][group] - on_cpu["default"][group]) < 0.005
-assert on_cpu["edge per payment"]["auc_new"] < on_cpu["default"]["auc_new"] - 0.005
-assert on_cpu["edge per payment"]["auc_repeated"] > on_cpu["default"]["auc_repeated"]
-assert full_size[0]["graph"]["payments"] > 10 * full_size[0]["graph"]["pairs"]
+full_size = next(own for own in recorded if (own["shape"], own["rows"]) == ("tabformer", 0))
+on_cpu = {own["name"].removeprefix("CPU, "): own["step_ms"] for own in full_size["variants"]}
+assert all(on_cpu[name] > 1.1 * on_cpu["default"] for name in ("fixed shapes", "bf16", "compiled"))
+assert 1000 * on_cpu["default"] < 60_000
 
 # %% [markdown]
-# Each CPU variant differs from the default (merged pairs, de-duplicated, float32) by one change.
-# On the first machine recorded, fixed shapes, bf16 and compiling all keep the AUC, and all make
-# the step slower. (The compiler cannot fuse the sum over neighbours, and it bypasses the package's
-# own gradient for that sum, which is written for CPUs.) An edge per payment makes an epoch over ten
-# times as long, and in the same number of steps learns more about repeated pairs and less about new
-# ones.
+# The default is the package's sampled step, and bf16 is the usual 16-bit format. On that CPU, fixed
+# shapes, bf16 and compiling each make the step slower. One edge per payment leaves a step about as
+# fast, but multiplies the edges to get through.
 #
-# Read the set-up times too: a change that saves a millisecond a step and takes a minute to compile
-# needs 60,000 steps to break even.
+# ### Stretch: embed a graph in pieces (15 minutes)
+# Once trained, embed every node with **layer-wise inference**: compute layer 1 for all nodes from
+# all their neighbours, and then layer 2. That is exact, and reads each edge once a layer. If the
+# edges do not fit on the GPU, they go over in pieces.
 #
-# For GPUs there are also NVIDIA's published figures for its own R-GCN workflow: training 2.8 times
-# faster with UVA, and 5.6 times faster on an A100 GPU than on a CPU. Those describe other code on
-# other machines, so they do not predict this package's speed-up.
-#
-# ## Inference needs no sampling
-#
-# Training is done once, but **inference**, computing embeddings with frozen weights, is repeated
-# at every cut. We could reuse the training machinery, taking the nodes a batch at a time and
-# sampling two hops around each batch. To try that, first give the warm-started model some more
-# steps.
-
-# %%
-for _ in track(range(70), "R-GCN"):
-    trainer.step()
-model = trainer.model
-
-
-@torch.no_grad()
-def embed_by_sampling(sampler, batch_size=1024):
-    """Every node's embedding, and the number of table rows read to get them."""
-    embeddings, rows_read = {}, 0
-    for kind, count in merged.num_nodes.items():
-        parts = []
-        for seeds in torch.arange(count, device=device).split(batch_size):
-            inputs, blocks = sampler.sample({kind: seeds})
-            own = {name: model.table(name)[nodes] for name, nodes in inputs.items()}
-            parts.append(model(blocks, own)[kind])
-            rows_read += sum(map(len, inputs.values()))
-        embeddings[kind] = F.normalize(torch.cat(parts))
-    return embeddings, rows_read
-
-
-# %% [markdown]
-# That recomputes a popular merchant's first layer in nearly every batch, and the answer depends
-# on the draw. **Layer-wise inference** turns the loops round: compute layer 1 for every node, from
-# all of its neighbours, and keep the results; then do layer 2. Each edge is read once per layer.
-# Training cannot afford that at every step, but inference needs it once. It is what `model.embed`
-# has been doing all along.
-
-# %%
-exact = model.embed(merged)
-methods = {}
-for fanout in (2, 5, 25):
-    sampler = Sampler(merged, [fanout, fanout], device, deduplicate=True, seed=seed)
-    sampled, count = embed_by_sampling(sampler)
-    methods[f"fanout [{fanout}, {fanout}]"] = {
-        "ms": milliseconds(lambda sampler=sampler: embed_by_sampling(sampler), 3),
-        "rows": count,
-        "cosine": F.cosine_similarity(sampled["card"], exact["card"][:-1]).mean().item(),
-        **validation.embedding_auc(sampled),
-    }
-methods["layer-wise"] = {
-    "ms": milliseconds(lambda: model.embed(merged), 3),
-    "rows": sum(merged.num_nodes.values()),
-    "cosine": 1.0,
-    **validation.embedding_auc(exact),
-}
-
-# %%
-fig, panels = plots.figure(
-    "Sampling reads more rows, only to approximate the layer-wise result", 4, 2.5, sharey=True
-)
-columns = {
-    "ms": ("milliseconds", ".0f"),
-    "rows": ("table rows read", ",d"),
-    "cosine": ("cosine with the exact\ncard embedding", ".3f"),
-    "new": ("AUC, new pairs", ".3f"),
-}
-for axes, (key, (label, spec)) in zip(panels, columns.items(), strict=True):
-    values = {name: method[key] for name, method in methods.items()}
-    plots.bars(axes, values, label, spec, [plots.MUTED] * 3 + [plots.CARD])
-    axes.set(xticks=[], xlim=(0, 1.55 * max(values.values())))
-plots.show(fig, "Larger fanouts approach the layer-wise result, but read ever more table rows.")
-
-# %% tags=["claims"]
-two, five, many, whole = methods.values()
-assert whole["rows"] < two["rows"] < five["rows"] < many["rows"]
-assert two["cosine"] < five["cosine"] < many["cosine"] < 0.9999
-assert two["new"] < whole["new"] - 0.004
-assert abs(five["new"] - whole["new"]) < 0.005
-assert many["new"] < whole["new"] + 0.002
-
-# %% [markdown]
-# The smallest fanout costs a little AUC. The training fanout, [5, 5], costs hardly any, but it does
-# more work and gives a card a different embedding each time it is asked, which is noise to any
-# model that reads them. Sampling suits a few nodes at a time, where a pass over the graph would be
-# waste.
-#
-# ### Stretch: a layer in pieces (15 minutes)
-# When the edges do not fit on the GPU, layer-wise inference sends them over in pieces. Target `t`'s
-# neighbours are `index[offsets[t]:offsets[t + 1]]`. Take the targets `size` at a time (the last
-# piece may have fewer), and return a list with one tensor per piece: for each of its targets, the
-# plain mean of the neighbours' `vectors`. `F.embedding_bag(part, vectors, starts)` takes such
-# means, where `starts` says where each target's neighbours begin in `part`. Hand it only that
-# piece's part of `index`.
+# Target `t`'s neighbours are `index[offsets[t]:offsets[t + 1]]`. Take the targets `size` at a time
+# (the last piece may have fewer), and return a list with a tensor for each piece: the mean of each
+# target's neighbours' `vectors`. Hand `F.embedding_bag` only that piece's part of `index`.
 
 
 # %% tags=["exercise"]
@@ -674,52 +501,40 @@ def means_in_pieces(vectors, index, offsets, size):
 
 means_in_pieces = check(means_in_pieces)
 
-# %%
-customers = Neighbours.of(merged.edges[PAIR], merged.num_nodes["merchant"])
-layer_input = model.table("card").cpu(), customers.index, customers.offsets
-pieces, (at_once,) = (means_in_pieces(*layer_input, n) for n in (1000, customers.num_targets))
-print(f"{len(pieces)} pieces; largest difference {(torch.cat(pieces) - at_once).abs().max():.0e}")
-
-# %% tags=["claims"]
-assert len(pieces) > 1 and torch.allclose(torch.cat(pieces), at_once)
-
-# %% [markdown]
-# Pieces change the memory needed and not the answer. Finally, the team's question, from the
-# recorded step times. The package trains for at most 1,000 steps unless told otherwise.
-
-# %%
-for entry in recorded:
-    best = min(entry["variants"], key=lambda own: own.get("step_ms", math.inf))
-    shown = best if entry["gpu"] else entry["variants"][0]
-    print(f"{entry['hardware']}: 1,000 steps take {shown['step_ms']:.3g} s ({shown['name']})")
-
-# %% tags=["claims"]
-assert on_cpu["default"]["step_ms"] < 120
-
 # %% [markdown]
 # ## The answer
 #
-# The team does not need a GPU for this model at this size: with merged pairs, de-duplicated batches
-# and a warm start, two CPU cores train it in a minute or two. A GPU earns its place with wider
-# networks, many more nodes, or many fits. To keep one busy, put the graph on it (or pin it, if it
-# does not fit), fix the shapes, and then cut the launches. Do not carry those settings back to a
-# CPU, where doing less work is what counts. On either, check the AUC after each change, and embed
-# layer by layer.
-#
-# [Lesson 06](06_embeddings_xgboost.ipynb) asks whether the embeddings help to find fraud, and
-# [lesson 15](15_scale.ipynb) goes beyond one processor.
+# Make the code fast first. Profile it, stop storing messages, and then cut the work with sampling
+# and a warm start, checking quality each time. At the full size, the recorded step makes the
+# package's 1,000 steps less than a minute's work for two CPU cores. A GPU is for wider networks,
+# larger graphs or many fits. [Lesson 06](06_embeddings_xgboost.ipynb) asks whether the embeddings
+# help to find fraud.
 #
 # ## When not to use this
 #
-# - **Training is not the slow part.** Profile the whole job: reading the table and building
-#   features may take longer.
-# - **The run is short.** Compiling can cost more than it saves.
-# - **The network is deep or the fanout large.** Fixed shapes multiply with every hop: try
-#   `fixed_rows(8192, 15, 3)`, at 256 bytes a row.
-# - **Each payment's amount or time is an input.** Merged pairs keep only a count.
-# - **You are debugging.** Prints and breakpoints do not run inside a replayed CUDA graph.
+# - **Training is not the slow part.** Profile the whole job: building features may take longer.
+# - **A message depends on its edge,** through an amount or a time. `embedding_bag` can only scale a
+#   neighbour's row by one number.
+# - **The run is short.** Compiling can cost more than it saves, and so can your own time.
 
 # %% [markdown] tags=["quiz"]
+# Q: A profile shows that multiplying matrices takes a fifth of a step. You make that twice as fast.
+#   How much shorter is the step?
+# - By half
+#   Why: Only that fifth is halved.
+# - By a fifth
+#   Why: That would need the products to take no time at all.
+# + By a tenth
+#   Why: You save half of a fifth, which is why you profile first.
+#
+# Q: A change makes each step twice as fast. What must you know before you keep it?
+# + Whether validation reaches the same AUC sooner
+#   Why: A change can cost a long set-up, or learn less in each step.
+# - Whether the training loss is as low after the same number of steps
+#   Why: A change such as sampling alters what that loss measures.
+# - Whether the step also launches fewer kernels
+#   Why: That might explain the speed, but says nothing of what the model learns.
+#
 # Q: On a GPU, you read the clock, call `step()`, and read the clock again at once. What have you
 #   most likely measured?
 # - The step's kernels, without the time to launch them
@@ -728,97 +543,40 @@ assert on_cpu["default"]["step_ms"] < 120
 #   Why: The work is in the measurement only if you synchronise before the second reading.
 # - The whole step, since Python runs one line at a time
 #   Why: A line returns as soon as its kernel is on the queue.
-#
-# Q: A colleague copies the settings that were fastest on a GPU, fixed shapes among them, to a
-#   laptop with no GPU. Steps become many times slower. Why?
-# - The laptop must now wait for each tensor's length before going on
-#   Why: Fixed shapes remove that wait, and a CPU never paid for it.
-# - The laptop cannot hold the whole graph, and copies it for each batch
-#   Why: The shape of a batch does not change where the graph is kept.
-# + It computes every duplicate node, and had no waits to save
-#   Why: Fixed shapes trade extra rows for fewer waits, and a CPU pays only for rows.
-#
-# Q: A change makes each step twice as fast. What must you know before you keep it?
-# + Whether validation reaches the same AUC in less time, set-up included
-#   Why: The aim is a good model sooner. A change can cost a long set-up, or learn less in each
-#   step.
-# - Whether the training loss is as low as before after the same steps
-#   Why: A change such as merging pairs alters the task that the training loss measures.
-# - Whether the step also launches fewer kernels than it did before
-#   Why: That might explain the speed, but says nothing of what the model learns.
-#
-# Q: Every week you need an embedding for every node, from a frozen two-layer network. Which way is
-#   best?
-# - Sample with the training fanout, because inference must match training
-#   Why: Sampling only estimates the mean over all neighbours, so nothing is lost by taking it
-#   exactly.
-# - Sample with a large fanout, because that is exact and reads fewer rows
-#   Why: A large fanout is not exact at a hub, and reads the same rows again and again.
-# + Compute layer 1 for all the nodes, and then layer 2
-#   Why: That reads each edge once per layer, and gives the same answer every time.
-# - Replay the training step as a CUDA graph, because that saves launches
-#   Why: A training step samples, and changes the weights.
 
 # %% [markdown]
 # ## Further reading
 #
-# - NVIDIA, [Optimizing Fraud Detection in Financial Services with Graph Neural Networks and NVIDIA
-#   GPUs][post]: the source of the published figures.
+# - PyG's documentation, *Memory-Efficient Aggregations*: its own way to avoid storing messages,
+#   which is to hand a layer a sparse matrix.
 # - PyTorch, [CUDA semantics](https://pytorch.org/docs/stable/notes/cuda.html): the queue, pinned
-#   memory, TF32 and CUDA graphs.
-# - Min et al., [Large Graph Convolutional Network Training with GPU-Oriented Data Communication
-#   Architecture](https://arxiv.org/abs/2103.03330), 2021: reading host memory from a GPU.
+#   memory and CUDA graphs.
 # - Horace He, [Making Deep Learning Go Brrrr From First
 #   Principles](https://horace.io/brrr_intro.html): is the limit arithmetic, memory or overhead?
-# - DGL, [Exact Offline Inference on Large
-#   Graphs](https://docs.dgl.ai/guide/minibatch-inference.html): layer-wise inference in pieces.
-#
-# [post]: https://developer.nvidia.com/blog/optimizing-fraud-detection-in-financial-services-with-graph-neural-networks-and-nvidia-gpus/
 
 # %% [markdown] tags=["teaching"]
 # ### Plan
-# - Two processors, one queue (13 minutes): Python only puts work on a GPU's queue. The GPU idles
-#   when the host waits for a result or launches too slowly, and a timing means nothing without
-#   synchronising.
-# - Profile first (6 minutes): Measure before changing anything. A step is hundreds of small
-#   operations, and all its waits are in the sampler.
-# - The experiment (3 minutes): A faster step is worthless if it learns less, so every trial reports
-#   validation AUC beside its time.
-# - Change 1: merge repeated pairs (10 minutes): One edge per pair shrinks the graph and the epoch,
-#   though not the step. It helps on any hardware.
-# - Change 2: where the graph lives (5 minutes): Put the edges on the GPU if they fit, and in pinned
-#   host memory if they do not. Count the bytes first.
-# - Change 3: fixed shapes (11 minutes): Keeping duplicate nodes removes every wait and multiplies
-#   the rows. That trade is meant for a GPU, and is a bad one on a CPU.
-# - Change 4: fewer bits (4 minutes): Mixed precision multiplies in bf16 and keeps the weights in
-#   float32. The AUC survives; the speed depends on the chip.
-# - Changes 5 and 6: fewer launches (5 minutes): Compiling fuses kernels, and a CUDA graph replays a
-#   whole step with one launch. Both cost set-up time and want fixed shapes.
-# - Change 7: fewer steps (4 minutes): Training time is the time of a step multiplied by the number
-#   of steps. A warm start cuts the number, on any hardware.
-# - What did each change buy? (2 minutes): On a CPU, the changes that help are those that do less
-#   work.
-# - At full size (4 minutes): A speed-up belongs to one program on one machine. Read each recorded
-#   or published figure with its hardware and its set-up time.
-# - Inference needs no sampling (7 minutes): To embed every node, compute one layer at a time over
-#   the whole graph. It is exact, repeatable and less work than sampling.
-# - The answer (6 minutes): This model at this size needs no GPU. To keep one busy, put the graph on
-#   it, fix the shapes and cut the launches.
+# - Start with plain PyG (8 minutes): Measure before changing anything. A GNN's step spends more
+#   time moving rows than multiplying matrices.
+# - The same arithmetic, faster (19 minutes): Average the neighbours without storing a message for
+#   each edge. The loss stays the same, and the step takes far less time.
+# - Less work for the same quality (10 minutes): When a change alters the arithmetic, compare the
+#   time to equal validation quality. A warm start saves the most.
+# - On a GPU (13 minutes): A GPU idles when its host waits or launches too slowly. The cures for
+#   that make a CPU slower.
+# - The answer (5 minutes): Profile, stop storing messages, then cut the work. This model at the
+#   full size needs no GPU.
 # ### Misconceptions
-# - *"What speeds up a GPU speeds up a CPU."* Fixed shapes make the CPU's step many times slower, as
-#   the chart of trials shows. The count of rows read says why.
-# - *"Merging pairs makes each step faster."* The first two trials take about the same time a step,
-#   because a batch is the same size. What shrinks is the graph and the epoch.
-# - *"This lesson has shown me a GPU's speed-up."* Only if it ran on one, or the recorded results
-#   name one. The first figure is a sketch, and NVIDIA's figures are for other code.
+# - *"A neural network's time goes on multiplying matrices."* The profile shows more of it going on
+#   copying rows to edges and back.
+# - *"To train sooner, make the step faster."* The warm start leaves the step as it is, and its
+#   curve is the first to reach the dotted line.
+# - *"This lesson has shown me a GPU's speed-up."* Only if it ran on one, or a recorded figure names
+#   one. The drawing of the queue is a sketch.
 # ### Discussion
 # - The team asks for a GPU server to retrain this model once a month. What would you measure before
 #   agreeing? *Listen for:* the whole job and not one step, the share spent on reading and features,
 #   and how often it runs.
-# - You want three hops with a fanout of 15. What happens to fixed shapes, and what would you do?
-#   *Listen for:* rows multiply at every hop, the memory that `fixed_rows` implies, smaller batches,
-#   or de-duplicating after all.
 # ### What to cut
-# - In a room without GPUs, run changes 2, 4, 5 and 6 without discussing them: 14 minutes.
-# - Give the solution to *merge the pairs*, which revisits lesson 03: 6 minutes.
-# - Run *Inference needs no sampling* without discussing it, and state its point: 6 minutes.
+# - In a room without GPUs, run "On a GPU" without discussing it (11 minutes).
+# - The exercise "time to equal quality": type it together (3 minutes).
