@@ -43,7 +43,7 @@ def relabelled(export, where):
     [
         pytest.param(pl.lit(True), id="all"),
         pytest.param(pl.col("Year") < 2018, id="no later rows"),
-        pytest.param(pl.col("Year") >= 2018, id="no fitting rows"),
+        pytest.param(pl.col("Year") >= 2018, id="no training rows"),
         pytest.param(pl.col("Errors?").is_null(), id="no errors"),
         pytest.param(pl.col("Zip").is_null(), id="no zips"),
         pytest.param(pl.int_range(pl.len()) == 0, id="one row"),
@@ -78,7 +78,7 @@ def test_rates_match_their_definition(export, prepare):
         assert rates[row] == pytest.approx(expected, rel=1e-5)
 
 
-def test_no_label_of_a_card_reaches_its_own_fitting_rows(export, prepare):
+def test_no_label_of_a_card_reaches_its_own_training_rows(export, prepare):
     user, card = export.filter(pl.col("Year") < 2018).select("User", "Card").row(0)
     own = (export["User"] == user) & (export["Card"] == card) & (export["Year"] < 2018)
     before, after = (prepare(rows).select(*RATES) for rows in (export, relabelled(export, own)))

@@ -1,5 +1,6 @@
 """Checks for lesson 01."""
 
+import numpy as np
 import pandas as pd
 import polars as pl
 
@@ -12,14 +13,8 @@ MORE = {
     "fold": [0, 0, 1, 1, 2, 2, 0, 1],
 }
 FRAUDS, PAYMENTS = pl.col("label").sum(), pl.len()
-
-
-def _columns(rows: dict, *names: str) -> tuple[pd.Series, ...]:
-    return tuple(pd.Series(rows[name], name=name) for name in names)
-
-
-def _total(label: pd.Series, by: pd.Series | list[pd.Series], how: str = "sum") -> pd.Series:
-    return label.groupby(by).transform(how)
+ITS_FRAUDS, ITS_PAYMENTS = FRAUDS.over("category"), PAYMENTS.over("category")
+RATE_CASES = [(pl.DataFrame(FEW), 0.1, 2), (pl.DataFrame(MORE), 0.25, 5)]
 
 
 def _elsewhere(total: pl.Expr) -> pl.Expr:
@@ -30,6 +25,11 @@ def _rate(frauds: pl.Expr, payments: pl.Expr) -> Function:
     return lambda frame, overall, weight: frame.select(
         (frauds + weight * overall) / (payments + weight)
     ).to_series()
+
+
+def _lead(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Each fraud's score less each legitimate payment's."""
+    return np.subtract.outer(scores[labels == 1], scores[labels == 0])
 
 
 EXERCISES = {
@@ -51,56 +51,73 @@ EXERCISES = {
             ),
         },
     ),
-    "smoothed_rates": Exercise(
-        cases=[(*_columns(FEW, "category", "label"), 2), (*_columns(MORE, "category", "label"), 5)],
+    "in_fold_rates": Exercise(
+        cases=[(frame.drop("fold"), *rest) for frame, *rest in RATE_CASES],
         mistakes={
             "Those are the raw rates. Add `weight` imaginary payments at the overall rate.": (
-                lambda category, label, weight: _total(label, category, "mean")
+                lambda frame, overall, weight: _rate(ITS_FRAUDS, ITS_PAYMENTS)(frame, overall, 0)
             ),
-            "Your imaginary payments are all legitimate. Add their frauds too: "
-            "`weight` times the overall rate.": (
-                lambda category, label, weight: (
-                    _total(label, category) / (_total(label, category, "count") + weight)
-                )
+            "Your imaginary payments are all legitimate. Add their frauds: `weight * overall`.": (
+                lambda frame, overall, weight: _rate(ITS_FRAUDS, ITS_PAYMENTS)(frame, 0, weight)
             ),
-            "You have one rate per category. `transform` gives one per row.": (
-                lambda category, label, weight: (
-                    (label.groupby(category).sum() + weight * label.mean())
-                    / (label.groupby(category).count() + weight)
-                )
+            "You divide by all the payments. `pl.len()` needs its `over` too.": (
+                _rate(ITS_FRAUDS, PAYMENTS)
             ),
-        },
-    ),
-    "frauds_in_other_folds": Exercise(
-        cases=[_columns(rows, "category", "label", "fold") for rows in (FEW, MORE)],
-        mistakes={
-            "That is the whole category, with the row's own fold still in it.": (
-                lambda category, label, fold: _total(label, category)
+            'That is one rate for the whole frame. Take each total `.over("category")`.': (
+                _rate(FRAUDS, PAYMENTS)
             ),
-            "You have left out only the row itself. Leave out its whole fold.": (
-                lambda category, label, fold: _total(label, category) - label
+            "You have one rate for each category. `over` gives one for each row.": (
+                lambda frame, overall, weight: frame.group_by("category", maintain_order=True).agg(
+                    rate=(FRAUDS + weight * overall) / (PAYMENTS + weight)
+                )["rate"]
             ),
-            "That is the row's own fold. Subtract it from the category's total.": (
-                lambda category, label, fold: _total(label, [category, fold])
+            "`groupby` is pandas. In Polars, a group's total on every row is `.sum().over(...)`.": (
+                lambda frame, overall, weight: frame.groupby("category")
             ),
-            "You have subtracted the fold's frauds in every category. Group by both columns.": (
-                lambda category, label, fold: _total(label, category) - _total(label, fold)
+            "The values are right, but `select` gives a frame. End with `.to_series()`.": (
+                lambda *arguments: _rate(ITS_FRAUDS, ITS_PAYMENTS)(*arguments).to_frame()
             ),
         },
     ),
     "out_of_fold_rates": Exercise(
-        cases=[(pl.DataFrame(FEW), 0.1, 2), (pl.DataFrame(MORE), 0.25, 5)],
+        cases=RATE_CASES,
         mistakes={
             "That is the in-fold rate. Subtract the totals over category and fold together.": (
-                _rate(FRAUDS.over("category"), PAYMENTS.over("category"))
+                _rate(ITS_FRAUDS, ITS_PAYMENTS)
             ),
             "The fold's frauds are left out, but its payments are still counted.": (
-                _rate(_elsewhere(FRAUDS), PAYMENTS.over("category"))
+                _rate(_elsewhere(FRAUDS), ITS_PAYMENTS)
+            ),
+            "That is the row's own fold. Subtract its totals from the category's.": (
+                _rate(FRAUDS.over("category", "fold"), PAYMENTS.over("category", "fold"))
+            ),
+            "You have left out only the row itself. Leave out its whole fold.": (
+                _rate(ITS_FRAUDS - pl.col("label"), ITS_PAYMENTS - 1)
+            ),
+            "You subtract the fold's rows of every category. Give `over` both columns.": (
+                _rate(ITS_FRAUDS - FRAUDS.over("fold"), ITS_PAYMENTS - PAYMENTS.over("fold"))
             ),
             "The values are right, but `select` gives a frame. End with `.to_series()`.": (
                 lambda *arguments: _rate(_elsewhere(FRAUDS), _elsewhere(PAYMENTS))(
                     *arguments
                 ).to_frame()
+            ),
+        },
+    ),
+    "auc_from_pairs": Exercise(
+        cases=[
+            (np.array([1, 0, 1, 0]), np.array([0.9, 0.6, 0.4, 0.1])),
+            (np.array([1, 0, 0, 1, 0]), np.array([0.5, 0.5, 0.2, 0.8, 0.6])),
+        ],
+        mistakes={
+            "You count a tie as a loss. It is worth a half.": (
+                lambda labels, scores: (_lead(labels, scores) > 0).mean()
+            ),
+            "You count a tie as a win. It is worth a half.": (
+                lambda labels, scores: (_lead(labels, scores) >= 0).mean()
+            ),
+            "That is a count of pairs. Divide by the number of pairs.": (
+                lambda labels, scores: np.heaviside(_lead(labels, scores), 0.5).sum()
             ),
         },
     ),

@@ -2,7 +2,7 @@
 
 Lesson 01 teaches it, and it is the reference for `recipe_polars`. It expects the file exactly as
 IBM spells it: `datasets.read_table` is the reader that checks and explains. Its fraud rates use
-every label of the fitting years, whatever the label delay, so the pipeline does not use them.
+every label of the training years, whatever the label delay, so the pipeline does not use them.
 """
 
 from pathlib import Path
@@ -15,7 +15,7 @@ from fraudlab.hardware import table_backend
 Frame = Any  # a DataFrame, of pandas or of cuDF
 Column = Any  # and a Series
 
-VALIDATION_YEAR = 2018  # earlier years are for fitting, and later ones for testing
+VALIDATION_YEAR = 2018  # earlier years are for training, and later ones for testing
 CARDS_PER_USER = 100
 FOLDS = 5
 SMOOTHING = 50  # a category needs about this many labels to outweigh the overall fraud rate
@@ -51,16 +51,16 @@ def preprocess(path: Path | str, device: str = "auto") -> Frame:
     """
     raw = read_payments(path, device)
     card, merchant = card_ids(raw["User"], raw["Card"]), merchant_codes(raw["Merchant Name"])
-    label, fitting = (raw["Is Fraud?"] == "Yes").astype("int8"), raw["Year"] < VALIDATION_YEAR
+    label, training = (raw["Is Fraud?"] == "Yes").astype("int8"), raw["Year"] < VALIDATION_YEAR
     fold = (raw["User"] + raw["Card"]) % FOLDS  # a card's burst of fraud stays in one fold
     return card.to_frame("card").assign(
         merchant=merchant,
         year=raw["Year"],
         label=label,
-        unseen=unseen(card, fitting) | unseen(merchant, fitting),
+        unseen=unseen(card, training) | unseen(merchant, training),
         amount=dollars(raw["Amount"]),
         **one_hot(raw["Use Chip"], raw["Errors?"]),
-        **{name: target_encode(raw[of], label, fold, fitting) for name, of in RATES.items()},
+        **{name: target_encode(raw[of], label, fold, training) for name, of in RATES.items()},
     )
 
 
@@ -105,20 +105,20 @@ def one_hot(channel: Column, errors: Column) -> dict[str, Column]:
     return flags
 
 
-def unseen(ids: Column, fitting: Column) -> Column:
-    """Whether each id is absent from the fitting rows."""
-    return ~ids.isin(ids[fitting].unique())
+def unseen(ids: Column, training: Column) -> Column:
+    """Whether each id is absent from the training rows."""
+    return ~ids.isin(ids[training].unique())
 
 
-def target_encode(category: Column, label: Column, fold: Column, fitting: Column) -> Column:
-    """The smoothed fraud rate of each row's category, among fitting rows of the other folds.
+def target_encode(category: Column, label: Column, fold: Column, training: Column) -> Column:
+    """The smoothed fraud rate of each row's category, among training rows of the other folds.
 
-    Folds count from 0. Rows outside `fitting` learn from every fold, and their own labels are
+    Folds count from 0. Rows outside `training` learn from every fold, and their own labels are
     not used. A missing value is a category too.
     """
-    rows = (label * fitting).to_frame("frauds").assign(labels=fitting)
+    rows = (label * training).to_frame("frauds").assign(labels=training)
     rows["category"] = category.factorize()[0]
-    rows["fold"] = (fold + 1) * fitting  # later rows make up a fold 0, which has no labels
+    rows["fold"] = (fold + 1) * training  # later rows make up a fold 0, which has no labels
     rows["cell"] = rows["category"] * (int(rows["fold"].max()) + 1) + rows["fold"]
     totals = {"frauds": "sum", "labels": "sum", "category": "first", "fold": "first"}
     cells = rows.groupby("cell").agg(totals).astype("int64")

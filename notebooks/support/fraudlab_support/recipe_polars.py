@@ -29,7 +29,7 @@ from fraudlab_support.recipe_pandas import (
 Engine = Literal["streaming", "gpu"]
 BLOCK_BYTES = 2**24
 BLOCKS_AT_ONCE = 2  # so that the cores stay busy between one query and the next
-LATER = FOLDS  # the years after the fitting years make up one more fold
+LATER = FOLDS  # the years after the training years make up one more fold
 COLUMN_TYPES = {
     "User": pl.Int32,
     "Card": pl.Int16,
@@ -151,7 +151,7 @@ def error_flags(errors: pl.Series) -> dict[str, pl.Expr]:
 
 
 def fraud_rates(rows: pl.LazyFrame) -> pl.LazyFrame:
-    """Per cell, the smoothed fraud rate of its category in the other fitting folds.
+    """Per cell, the smoothed fraud rate of its category in the other training folds.
 
     `rows` has `label` and `cell`, one number for the row's category and fold.
     """
