@@ -1,9 +1,19 @@
 """Checks for lesson 07, entity resolution."""
 
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
 import numpy as np
 import polars as pl
+from splink import Linker, SettingsCreator, block_on
+from splink.comparison_library import ExactMatch
 
-from fraudlab.course.checking import Exercise
+from fraudlab.course.checking import Exercise, Function
+from fraudlab.entities.linkage import offline_database, quiet_splink
+
+DETAILS = ("given_name", "surname", "date_of_birth", "phone")
+BIRTHDAY, NAME = ("date_of_birth",), ("given_name", "surname")
 
 
 def _digits(phone: pl.Series) -> pl.Series:
@@ -18,6 +28,39 @@ def _spread(a: np.ndarray, b: np.ndarray, count: int, rounds: int, both_ways: bo
         if both_ways:
             np.minimum.at(number, b, before[a])
     return number
+
+
+@quiet_splink()
+def _on_made_up_records(fit: Function, people: int) -> dict[str, dict[str, float | None]]:
+    """What agreeing on each detail is worth. With so few records, every pair is sampled."""
+    rng = np.random.default_rng(0)
+    values = rng.integers(people, size=(people, len(DETAILS))).repeat(3, axis=0)
+    values = np.where(rng.random(values.shape) < 0.15, rng.permuted(values, axis=0), values)
+    records = pl.DataFrame(values, DETAILS, orient="row").with_row_index("unique_id")
+    settings = SettingsCreator(
+        "dedupe_only",
+        [ExactMatch(name) for name in DETAILS],
+        probability_two_random_records_match=0.02,
+        max_iterations=2,  # for speed
+    )
+    linker = fit(offline_database().register(records.to_arrow()), settings)
+    comparisons = linker.misc.save_model_to_json()["comparisons"]
+    levels = (comparison["comparison_levels"][1] for comparison in comparisons)
+    return {
+        name: {letter: level.get(f"{letter}_probability") for letter in "mu"}
+        for name, level in zip(DETAILS, levels, strict=True)
+    }
+
+
+def _fit(table: Any, settings: SettingsCreator, steps: Sequence[str | tuple[str, ...]]) -> Linker:
+    """A step is "u", or the columns of a pass of expectation maximisation."""
+    linker = Linker(table, settings, log_level=None)
+    for step in steps:
+        if step == "u":
+            linker.training.estimate_u_using_random_sampling(500_000, num_chunks=1)
+        else:
+            linker.training.estimate_parameters_using_expectation_maximisation(block_on(*step))
+    return linker
 
 
 EXERCISES = {
@@ -58,7 +101,7 @@ EXERCISES = {
             (np.array([0.9, 0.05]), np.array([0.01, 0.8]), 0.001),
         ],
         mistakes={
-            "The prior is missing: most pairs are strangers before you look at them.": (
+            "The prior is missing: most pairs are two people before you look at them.": (
                 lambda m, u, prior: np.log2(m / u).sum()
             ),
             "The prior is a probability. Turn it into odds before taking the logarithm.": (
@@ -68,6 +111,28 @@ EXERCISES = {
                 lambda m, u, prior: np.log(prior / (1 - prior)) + np.log(m / u).sum()
             ),
         },
+    ),
+    "fit_splink": Exercise(
+        cases=[(20,), (30,)],
+        mistakes={
+            "Your function gives None. End with `return linker`.": lambda table, settings: None,
+            "There is no estimate of u. Start with `estimate_u_using_random_sampling`.": partial(
+                _fit, steps=[BIRTHDAY, NAME]
+            ),
+            "`date_of_birth` has no m, as all your pairs agree on it. Run again, on the name.": (
+                partial(_fit, steps=["u", BIRTHDAY])
+            ),
+            "The names have no m, as all your pairs agree on them. Run on the birthday too.": (
+                partial(_fit, steps=["u", NAME])
+            ),
+            "One rule holds all three details, so none of them gets an m. Make two calls.": (
+                partial(_fit, steps=["u", BIRTHDAY + NAME])
+            ),
+            "Estimate u first: expectation maximisation uses it.": partial(
+                _fit, steps=[BIRTHDAY, NAME, "u"]
+            ),
+        },
+        use=_on_made_up_records,
     ),
     "spread_smallest_number": Exercise(
         cases=[

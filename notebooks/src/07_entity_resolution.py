@@ -4,21 +4,19 @@
 # > *"Our pay-later loans keep going bad, and each one is a small order by a new customer. I suspect
 # > that they are the same few people. Can you tell me who is who?"*
 #
-# Until now every card and merchant came with an id that we could trust. People do not. **Entity
-# resolution** decides which **records** (here, forms filled in at a checkout) describe the same
-# person, and groups them into **entities**. It decides what the nodes of your graph are, so no
-# later model can undo its mistakes. We use Splink, an open-source library for the job.
+# Cards came with an id that we could trust. People do not. **Entity resolution** decides which
+# **records** describe the same person, and groups them into **entities**. It decides what your
+# graph's nodes are, so no later model can undo its mistakes.
 #
 # After this lesson you will be able to:
 #
-# - normalise, block, compare, score and cluster records, using no labels;
-# - measure the result by pairs and by people, and say what one bad link costs;
-# - find fraud that shows in no single record;
-# - turn each entity into a small graph.
+# - normalise, block, score and cluster records with Splink, using no labels;
+# - measure the result, and say what one bad link costs;
+# - find fraud that shows in no single record.
 #
-# **Before you start:** [lesson 02](02_baseline.ipynb) for precision, recall and average precision,
-# and [lesson 03](03_tabular_to_graph.ipynb) for nodes and edges.
-# **Time:** 65 minutes, with half a minute of computing.
+# **Before you start:** [lesson 02](02_baseline.ipynb) for precision and recall, and
+# [lesson 03](03_tabular_to_graph.ipynb) for graphs.
+# **Time:** 60 minutes, with half a minute of computing.
 
 # %% tags=["parameters"]
 data = "simulated"
@@ -33,21 +31,21 @@ from dataclasses import asdict
 import networkx as nx
 import numpy as np
 import polars as pl
+from splink import Linker, SettingsCreator, block_on
+from splink.comparison_library import ExactMatch
 
 from fraudlab import plots
 from fraudlab.course import check
 from fraudlab.datasets import load_bank, public
 from fraudlab.datasets.bank.records import customer_records
-from fraudlab_support.febrl import read_febrl
+from fraudlab.entities.identity import BLOCKING_RULES, block_numbers, normalise
+from fraudlab.entities.linkage import fit_linker, offline_database, prior_of_a_match, score_pairs
 from fraudlab.evaluation import compare
 from fraudlab.evaluation.clusters import cluster_quality
-from fraudlab.entities.identity import BLOCKING_RULES, block_numbers, normalise
-from fraudlab_support.matching import exact_groups
-from fraudlab.hardware import describe_hardware
-from fraudlab.entities.linkage import score_pairs
-from fraudlab_support.matching import level_weights
 from fraudlab.pipeline.resolution import Resolution, entity_graphs, resolve
 from fraudlab_support.entity_plots import draw_entity
+from fraudlab_support.febrl import read_febrl
+from fraudlab_support.matching import exact_groups, level_weights
 
 customers = customer_records(load_bank(data, rows, seed), record_count)
 records = customers.records
@@ -55,19 +53,15 @@ person, household, evasive = (
     customers.truth[name].to_numpy() for name in ("person", "household", "evasive")
 )
 pl.Config(tbl_width_chars=110, tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True)
-print(describe_hardware(device))
 print(f"{len(records):,} records of {len(set(person)):,} people; {evasive.mean():.0%} are evasive")
 
 # %% [markdown]
 # ## The records
 #
-# In a pay-later order, the bank pays the shop and the customer owes the bank. Each order leaves one
-# record of the customer's **details**: names, date of birth, national id, email, phone and address.
-# The customers are the bank's cardholders and many people with no card. Honest ones mistype, use
-# nicknames, marry, move house and live with relatives. **Evasive** ones, or evaders, do not mean to
-# pay, and change a few details at each order so as to pass for somebody new. The simulator tells us
-# the true `person`, the ground truth, which we use to choose examples and to mark results. The
-# method never sees it. Here is one customer of each kind.
+# Each pay-later order leaves a record of the customer's **details**, such as names and phone.
+# Honest customers mistype, marry, move house and live with relatives. **Evasive** ones, or evaders,
+# do not mean to pay, and change a few details at each order to pass for somebody new. The simulator
+# tells us the true `person`, which the method never sees. Here is one customer of each kind.
 
 # %%
 orders = np.bincount(person)[person]
@@ -80,13 +74,13 @@ records[shown].select(pl.Series("evasive", evasive[shown]), *SHOWN)
 # ## Normalise
 #
 # The web form, the app and the till each punctuate in their own way. To **normalise** is to give
-# each value one spelling, so that the differences that remain mean something.
+# each value one spelling.
 #
 # ### Exercise: one spelling for a phone number (4 minutes)
 # `phone` is a Polars series of text; return another. Keep only the digits, and of those the last
-# ten, which drops a country code. A value with no digits must become null: two empty strings would
-# count as a match. As in pandas, the text methods are under `.str`: look at `replace_all`, which
-# takes a regular expression, and `tail`. The series' own `replace` swaps whole values.
+# ten, which drops a country code. A value with no digits must become null, or two empty strings
+# would match. Look at `.str.replace_all`, which takes a regular expression, `.str.tail`, and
+# `.replace`, which swaps whole values.
 
 
 # %% tags=["exercise"]
@@ -100,9 +94,9 @@ def tidy_phone_numbers(phone):
 tidy_phone_numbers = check(tidy_phone_numbers)
 
 # %% [markdown]
-# `normalise` does the like for every detail. It writes a date as the year and then the day and
-# month in order of size, so it never has to guess what 03/04/1985 means. Now we can look at the
-# commonest values of the details that should belong to one person.
+# `normalise` does the like for every detail. It puts a date's day and month in order of size, so it
+# never has to guess what 03/04/1985 means. Now look at the commonest value of each detail that
+# should belong to one person.
 
 # %%
 normalised = normalise(records)
@@ -113,12 +107,10 @@ for name in ("national_id", "date_of_birth", "email", "phone"):
     print(f"{name:<15}{value:<16}{commonest[name]:>5} records; the next has {runner_up}")
 
 # %% [markdown]
-# These are **placeholders**: what a hurried clerk types to get past a required field. Matching on
-# the national id, the obvious way to find a returning customer, would make hundreds of strangers
-# into one. Some give themselves away by how they read, such as "N/A" or a row of nines. But a list
-# of those is never complete, so we also detect them by what they do: one value turns up under far
-# more names, birthdays or records than is usual for that detail. Such a value is blanked (made
-# null), unless nearly all its records are one person's.
+# These are **placeholders**, typed to get past a required field. Matching on them would make
+# hundreds of people into one. No list of them is complete, so we also blank any value that has far
+# more holders than is usual, unless nearly all are one person. That catches the address of a hall
+# of residence too, which identifies nobody either.
 
 # %% tags=["from-package"]
 from fraudlab.entities.identity import without_placeholders
@@ -135,18 +127,15 @@ for name, held in commonest.items():
 assert details["street"].null_count() > normalised["street"].null_count()
 
 # %% [markdown]
-# It also blanked one real address, a hall of residence, which identifies nobody either.
-#
 # ## Block
 #
-# Comparing every record with every other takes time that grows with the square of their number.
-# **Blocking** compares only the records within a **block**: those that agree exactly on the details
-# named by a **blocking rule**, such as surname and postcode. (These blocks have nothing to do with
-# a sampler's.)
+# Comparing all pairs takes time that grows with the square of the records. **Blocking** compares
+# only those within a **block**: records that agree exactly on a **blocking rule**, such as surname
+# and postcode.
 #
 # ### Exercise: count the pairs (4 minutes)
-# `block` is a NumPy array with each record's block number, counted from 0. Return the number of
-# pairs of different records that share a block, each pair counted once.
+# `block` is a NumPy array of each record's block number, from 0. Return how many pairs of records
+# share a block, counting each pair once.
 
 
 # %% tags=["exercise"]
@@ -161,11 +150,9 @@ def pairs_within_blocks(block):
 pairs_within_blocks = check(pairs_within_blocks)
 
 # %% [markdown]
-# A pair that no rule proposes is never scored, and one typing error defeats any single rule. So we
-# use many, and take every pair that any of them proposes. `block_numbers` gives up on a block of
-# more than 50 records, which keeps the work in proportion to the table. (If one person fills a
-# block, each record is compared with a few neighbours instead.) To judge the rules, we list the
-# **true pairs**, two records of one person, and see how many each rule proposes.
+# One typing error defeats any single rule, so we take every pair that any of many rules proposes,
+# skipping blocks of over 50 records. How many **true pairs**, two records of one person, do they
+# find?
 
 # %%
 numbered = pl.DataFrame({"a": np.arange(len(records)), "person": person})
@@ -195,19 +182,18 @@ assert together > 0.95 and max(each.mean() for each in found.values()) < 0.85
 # ## Compare and score
 #
 # A **comparison** sorts a pair into a **level** for each detail: same, similar or different, say.
-# The standard model, Fellegi and Sunter's, then asks two questions of each level:
+# Fellegi and Sunter's model asks how often that level occurs for one person, $m$, and for two
+# different people, $u$. Its **match weight** is $\log_2(m/u)$ bits, and each bit doubles the odds
+# of a match. Starting from the **prior** $p$, the probability that two random records match:
 #
-# - $m$: how often does it occur when the two records are the same person?
-# - $u$: how often when they are different people?
+# $$\text{total weight} = \log_2 \frac{p}{1 - p} + \sum_\text{details} \log_2 \frac{m}{u}$$
 #
-# The level's **match weight** is $\log_2(m/u)$, in bits. Each bit doubles the odds of a match, and
-# a probability $p$ has odds $p/(1-p)$. Start from the **prior**, the probability that two random
-# records match, and take $\log_2$ of its odds. If the details err independently, each one's weight
-# is simply added to that. A missing value adds nothing.
+# The odds of a probability are $p / (1 - p)$. The sum assumes that the details are independent. A
+# missing value adds nothing.
 #
 # ### Exercise: weigh the evidence (5 minutes)
-# The NumPy arrays `m` and `u` hold one entry per detail, for the level that a pair reached. `prior`
-# is a probability. Return the pair's total weight in bits, the prior included.
+# The NumPy arrays `m` and `u` hold one entry per detail, for the level that a pair reached. Return
+# the pair's total weight.
 
 
 # %% tags=["exercise"]
@@ -227,19 +213,67 @@ for agreed, name in enumerate(["given name", "and surname", "and date of birth"]
     print(f"{name:<18}{bits:+6.1f} bits: probability {1 / (1 + 2**-bits):.4f}")
 
 # %% [markdown]
-# Where do $m$ and $u$ come from, with no labels? Random pairs are nearly all different people, so
-# they give $u$. For $m$, Splink takes pairs that agree on one detail, a mixture of matches and
-# coincidences, and runs **expectation maximisation**: guess each pair's chance of being a match,
-# count the levels weighted by those chances, and repeat. It can learn nothing about the detail that
-# chose the pairs, since they all agree on it. So it runs twice: on pairs with the same date of
-# birth, and on pairs with the same name.
+# ## Fit the model with Splink
 #
-# Below, `settings` holds the comparisons, the blocking rules and the prior, and the two `estimate`
-# calls find $u$ and $m$. Splink turns all this into SQL for DuckDB, a database that runs inside
-# Python.
+# Where do $m$ and $u$ come from, with no labels? Random pairs are nearly all different people, so
+# they give $u$. Pairs that agree on a detail are a mixture of matches and coincidences. From them,
+# **expectation maximisation** finds $m$: guess each pair's chance of being a match, count the
+# levels weighted by those chances, and repeat. It learns nothing about the detail that chose the
+# pairs, so it must run twice.
+#
+# **Splink** is an open-source library that does this inside a database, here DuckDB. Its settings
+# hold the comparisons, the blocking rules and the prior. We start with two levels per detail: same
+# or different.
 
-# %% tags=["from-package"]
-from fraudlab.entities.linkage import fit_linker
+# %%
+compared = ["given_name", "surname", "date_of_birth", "national_id", "email", "phone", "postcode"]
+settings = SettingsCreator(
+    link_type="dedupe_only",  # match one table against itself
+    comparisons=[ExactMatch(name) for name in compared],
+    blocking_rules_to_generate_predictions=[block_on(*rule) for rule in rules],
+    probability_two_random_records_match=prior_of_a_match(details),
+    retain_intermediate_calculation_columns=True,
+)
+table = offline_database().register(details.with_row_index("unique_id").to_arrow())
+
+# %% [markdown]
+# ### Exercise: fit a Splink model (8 minutes)
+# Make a `Linker(table, settings, log_level=None)`, train it and return it. Its `training` attribute
+# has the methods:
+#
+# 1. Call `estimate_u_using_random_sampling(max_pairs=500_000, seed=1, num_chunks=1)`.
+# 2. Call `estimate_parameters_using_expectation_maximisation(rule)` on the pairs with the same
+#    `date_of_birth`, and again on those with the same `given_name` and `surname`. A rule is written
+#    `block_on("column", ...)`.
+
+
+# %% tags=["exercise"]
+def fit_splink(table, settings):
+    # HINT: Each call is `linker.training.estimate_...(...)`, and changes the linker in place. The
+    # HINT: second rule is `block_on("given_name", "surname")`.
+    # BEGIN SOLUTION
+    linker = Linker(table, settings, log_level=None)
+    linker.training.estimate_u_using_random_sampling(max_pairs=500_000, seed=1, num_chunks=1)
+    for rule in (block_on("date_of_birth"), block_on("given_name", "surname")):
+        linker.training.estimate_parameters_using_expectation_maximisation(rule)
+    return linker
+    # END SOLUTION
+
+
+fit_splink = check(fit_splink)
+
+# %%
+your_linker = fit_splink(table, settings)
+your_links = score_pairs(your_linker, at_least=0)  # calls linker.inference.predict
+level_weights(your_linker).filter(detail="national_id").with_columns(pl.col(float).round(4))
+
+# %% tags=["claims"]
+assert level_weights(your_linker).filter(detail="national_id")["weight"][1] < -2
+
+# %% [markdown]
+# To your model, an id with one digit changed is simply different, which counts against a match. The
+# package's `fit_linker` makes the same three calls with finer comparisons. It has levels for near
+# misses, gives a rare name more weight, and treats an address as one fact.
 
 # %%
 linker = fit_linker(details, seed)
@@ -263,16 +297,12 @@ assert learnt["email: different"] > max(-3, learnt["date_of_birth: different"] +
 assert learnt["national_id: two edits"] > 6
 
 # %% [markdown]
-# Nobody told the model that people have several email addresses and one birthday, or that a
-# national id with a digit or two changed is strong evidence *for* a match. Levels that few pairs
-# reach, such as half an address, are estimated so roughly that they can come out below a complete
-# difference. Our comparisons have two refinements. A shared name is weighted by how rare that name
-# is. The parts of an address make one comparison, since a street, town and postcode that agree are
-# one fact and not three.
+# Nobody told the model that people have several emails, or that a nearly equal id is strong
+# evidence *for* a match. Levels that few pairs reach, such as half an address, are estimated only
+# roughly.
 #
-# Double counting remains between details, however. Relatives share a surname, an address and often
-# a phone, and the model adds these up as if they were three coincidences. Here is a typical pair of
-# each of three kinds, among those that it calls a match.
+# But relatives share a surname, an address and often a phone, which the model adds up as three
+# coincidences. Here are three typical pairs that it calls a match, each with its total weight.
 
 # %%
 a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
@@ -303,16 +333,14 @@ assert kinds["two housemates"][likely & ~same].mean() > 0.95
 assert sum(typical["two housemates"][name] for name in EVIDENCE[:3]) < 0
 
 # %% [markdown]
-# The totals include the prior. Between two records from one household, the shared details say
-# nothing, and only the personal ones (the top three) can tell one member from two. So we add a
-# **household rule**: a pair is a **link** if its weight is above a threshold, *and* the personal
-# details alone do not speak against it. Our threshold is 0 bits, "more likely than not".
+# Within a household, only the personal details (the top three) can tell one member from two. So we
+# add a **household rule**: a pair is a **link** if its total weight is above a threshold, *and* its
+# personal details do not speak against it. Our threshold is 0 bits, "more likely than not".
 #
 # ## Cluster
 #
-# If A is B and B is C, then A is C. Take the records as nodes and the links as edges. The entities
-# are that graph's **connected components**: the groups of records that can reach each other along
-# links.
+# If A is B and B is C, then A is C. So the entities are **connected components**: groups of records
+# that can reach each other along links.
 
 # %% tags=["from-package"]
 from fraudlab.pipeline.resolution import cluster, personal_weight
@@ -324,11 +352,9 @@ entity = cluster(links, len(records))
 
 # %% [markdown]
 # ### Stretch: components by passing messages (10 minutes)
-# Link `i` joins records `a[i]` and `b[i]`. Start each of `count` records with its own number, from
-# 0. Let both ends of every link take the smaller of their numbers, and repeat until nothing
-# changes. Return the numbers as a NumPy array: records that end with the same number are one
-# component. This is [lesson 04](04_rgcn.ipynb)'s message passing, with the minimum in place of the
-# mean.
+# Link `i` joins records `a[i]` and `b[i]`. Number the `count` records from 0. Let both ends of
+# every link take the smaller of their numbers, and repeat until nothing changes. Return the numbers
+# as a NumPy array. This is message passing, with the minimum in place of the mean.
 
 
 # %% tags=["exercise"]
@@ -349,11 +375,10 @@ spread_smallest_number = check(spread_smallest_number)
 # %% [markdown]
 # ## How good is it?
 #
-# **Pairwise precision** is the share of pairs inside our entities that are true pairs. **Pairwise
-# recall** is the share of true pairs that we put together, and F1 is the harmonic mean of the two.
-# Large entities dominate these, so we also count people: resolved **exactly**, **merged** with
-# somebody else, or **split** in pieces. For rivals we group by exact agreement: on the national id,
-# or, more strongly, by chaining together any records that share an id, an email or a phone.
+# **Pairwise precision** is the share of pairs inside our entities that are true, and **pairwise
+# recall** the share of true pairs put together. Large entities dominate both, so we also count
+# people: resolved **exactly**, **merged** with somebody else, or **split**. The baselines group by
+# exact agreement.
 
 # %%
 # Link each record to the first that has its id, the first with its email, and so on.
@@ -363,7 +388,8 @@ groupings = {
     "same id, placeholders left in": exact_groups(normalised, ["national_id"]).to_numpy(),
     "same id": shared[0].to_numpy(),
     "same id, email or phone": cluster(to_first, len(records)),
-    "Splink": cluster(pairs.filter(likely), len(records)),
+    "Splink, your model": cluster(your_links, len(records)),
+    "Splink, finer comparisons": cluster(pairs.filter(likely), len(records)),
     "Splink and the household rule": entity,
 }
 quality = {name: cluster_quality(groups, person) for name, groups in groupings.items()}
@@ -374,7 +400,8 @@ pl.DataFrame({"method": name, **asdict(q)} for name, q in quality.items()).with_
 # %% tags=["claims"]
 by_hand = spread_smallest_number(links["a"].to_numpy(), links["b"].to_numpy(), len(records))
 assert cluster_quality(by_hand, entity).f1 == 1
-careless, by_id, chained, plain, ours = quality.values()
+careless, by_id, chained, yours, plain, ours = quality.values()
+assert plain.split < yours.split / 2 and yours.merged > 0.1
 assert careless.precision < 0.2 and by_id.precision > 0.99 and by_id.recall < 0.6
 assert plain.merged > 0.1 and ours.merged < plain.merged / 4
 assert ours.exact > 0.95 and ours.recall > together
@@ -383,24 +410,18 @@ wrong = likely & personal & ~same
 assert (household[a] == household[b])[wrong].mean() > 0.9
 
 # %% [markdown]
-# One placeholder ruins the exact match, and without it the id is precise but finds only about half
-# of the pairs. Splink alone merges more than one person in ten with a housemate. The household rule
-# undoes most of that. What remains is nearly all housemates with a personal detail in common:
-# twins, or a son named after his father. Recall is higher than the share of true pairs that
-# blocking proposed, because two records that were never compared can be joined through a third.
+# One placeholder ruins the exact match, and without it the id finds only about half of the pairs.
+# Finer comparisons split fewer people than your model, but both merge over one in ten with a
+# housemate. The household rule undoes most of that, though not for twins, or a son named after his
+# father. Recall exceeds what blocking proposed, because two records can be joined through a third.
 #
-# Would a higher threshold do the household rule's job? First we resolve the records at a range of
-# thresholds, with the rule and without.
+# Would a higher threshold do the household rule's job? And what does one false link cost?
 
 # %%
 thresholds, curves = np.arange(-8, 29, 4), {}
 for name, allowed in {"with the household rule": personal, "without": True}.items():
     kept = (pairs.filter((pairs["weight"] > t).to_numpy() & allowed) for t in thresholds)
     curves[name] = [cluster_quality(cluster(each, len(records)), person).exact for each in kept]
-
-# %% [markdown]
-# The curves are on the left. On the right is the risk of clustering, which believes every link: we
-# add one false link between our two example customers, and count the false pairs that it makes.
 
 # %%
 title = "The household rule forgives a low threshold; one bad link merges two people"
@@ -434,20 +455,17 @@ assert np.ptp(ruled[near]) < 0.03 and (ruled - unruled)[near].min() > 0.05
 assert 0 < ruled.max() - unruled.max() < 0.03 and added >= 16
 
 # %% [markdown]
-# A much higher threshold does nearly as well as the rule, but finding it took the ground truth. On
-# your own records you would have to review a sample of links by eye.
+# A much higher threshold does nearly as well, but finding it took the true answers. On your own
+# records, review a sample of links by eye.
 #
-# The number of false pairs that a bad link makes is the product of the two entities' sizes, and
-# large entities attract more false links, so errors snowball. In a bank the damage is personal too:
-# here an honest customer has just inherited an evader's debts. Always look at your largest
-# entities, and keep the links so that a merge can be explained and undone.
+# A bad link makes as many false pairs as the product of the two entities' sizes. Here an honest
+# customer has just inherited an evader's debts. Inspect your largest entities, and keep the links
+# so that a merge can be undone.
 #
 # ## Fraud that only the merged customer shows
 #
-# Suppose that we audit the loans on the last day of 2019, with every record to date. One order says
-# nothing. But once records are grouped we can count a customer's **changes of detail**: the second
-# surname, the third national id. We give each record its group's count, and ask how well that ranks
-# the evasive records, under each way of grouping.
+# Once records are grouped, we can count a customer's **changes of detail**: the second surname, the
+# third national id. How well does that count rank the evasive records?
 
 
 # %%
@@ -471,22 +489,18 @@ assert abs(alone - evasive.mean()) < 0.02 and on_id < 0.2
 assert resolved > on_any + 0.05 and resolved > 0.75 and oracle - resolved < 0.08
 
 # %% [markdown]
-# An order's value does no better than chance, which is the share of records that are evasive.
-# Grouping by id hardly helps, because the id is what evaders change most. Resolution gets most of
-# the way to knowing the true person. Our simulated evaders change a few details at a time, though.
-# One who invents everything afresh leaves nothing to match, and must be caught through a device or
-# a transfer ([lesson 09](09_attention.ipynb)).
+# An order's value does no better than chance. Grouping by id hardly helps, because evaders change
+# the id most. Resolution comes close to knowing the true person. But an evader who invents
+# everything afresh must be caught through a device or a transfer ([lesson 09](09_attention.ipynb)).
 #
 # This was an audit. To score an order as it arrives, resolve only the records up to that moment: a
-# later record can join two entities, and using that join would be looking ahead.
+# later record can join two entities.
 #
 # ## A public check: FEBRL
 #
-# We wrote both the errors and the method, so try data that we did not make. FEBRL (Freely
-# Extensible Biomedical Record Linkage) publishes a test set of 5,000 generated records with heavy
-# corruption. Its national id is a social-security number. `resolve` runs all of the steps above
-# with the same settings. The file's `rec_id` gives the answer away, so `read_febrl` keeps it apart
-# for marking.
+# We wrote both the errors and the method, so try data that we did not make. FEBRL is a public set
+# of 5,000 generated, heavily corrupted records, whose national id is a social-security number.
+# `resolve` runs all the steps above.
 
 # %%
 on_febrl = {}
@@ -505,18 +519,16 @@ if on_febrl:
     assert on_febrl["without"].precision > on_febrl["without"].recall
 
 # %% [markdown]
-# A nearly unique number makes the task easy, and many real tables have none, so read the second
-# line. Its loss is in recall. FEBRL has no families, so there the household rule can only cost
-# links. The threshold and weights owe nothing to FEBRL's labels, but we did widen the list of
-# blocking rules after a first run on it, so this is not a wholly blind test.
+# A nearly unique number makes the task easy, and many tables have none, so read the second line.
+# Its loss is in recall. The test is not wholly blind: we widened the blocking rules after a first
+# run on it.
 #
 # ## One small graph per entity
 #
-# An entity is more than a bag of records: its links say *how* they resemble each other.
-# `entity_graphs` keeps just enough links to hold each entity together, the strongest first, and
-# breaks ties towards the oldest record. Each edge notes two **match rules**: `R1`, the same names
-# and address, and `R2`, the same email. We draw some entities of seven records or more, and measure
-# how many of their edges end at the **busiest** record, the one that receives most.
+# `entity_graphs` keeps just enough links to hold each entity together, the strongest first. Each
+# edge notes two **match rules**: `R1`, the same names and address, and `R2`, the same email. We
+# draw some entities of seven records or more, and measure how many of their edges end at the
+# **busiest** record, the one that receives most.
 
 # %%
 graphs = entity_graphs(records, Resolution(entity, links), fraud=evasive)
@@ -544,98 +556,89 @@ assert len(graphs.edges) == len(records) - len(graphs)
 assert hubs[0] > hubs[1] + 0.15
 
 # %% [markdown]
-# Records are numbered from the oldest, and each arrow points at an older one. An honest customer's
-# records are noisy copies of one original. An evader's are each a small change from the last.
-# [Lesson 08](08_entity_graphs.ipynb) asks whether a network can read that shape.
+# Records are numbered from the oldest. An honest customer's records are noisy copies of one
+# original, while an evader's each differ a little from the last.
+# [Lesson 08](08_entity_graphs.ipynb) asks whether a GNN can read that shape.
 #
 # ## The answer
 #
-# Yes. With no labels, nearly all customers can be put together exactly, and the evaders then stand
-# out as the entities that keep changing their details. Fitting the model is the easy part. The care
-# goes into blanking placeholders, and into not taking a household for a person.
+# Yes. With no labels, nearly all customers can be resolved exactly, and evaders then stand out by
+# their changing details. The care goes into placeholders and households.
 #
 # ## When not to use this
 #
-# - **You have a verified id.** Join on it, once you have looked at its commonest values.
-# - **There are few duplicates, or few details.** The weights are learnt from duplicates, and a name
-#   and a town cannot tell two James Smiths apart.
-# - **A merge would act on someone unchecked.** Errors fall on twins, large households and people
-#   with common names. Let a link raise an alert, and let a person close the account.
-# - **You want the ring.** Accomplices who share an address are different people. Keep them as
-#   separate nodes with an edge between them ([lesson 11](11_case_expansion.ipynb)).
+# - **You have a verified id.** Join on it, after looking at its commonest values.
+# - **There are few duplicates or details.** A name and a town cannot tell two James Smiths apart.
+# - **A merge would act unchecked.** Errors fall on twins and large households, so let a person
+#   close the account.
+# - **You want the ring.** Accomplices are different people: keep them as separate nodes
+#   ([lesson 11](11_case_expansion.ipynb)).
 
 # %% [markdown] tags=["quiz"]
-# Q: Two records agree on a detail. For that level, $m$ is 0.8 and $u$ is 0.4. What does the
-#   agreement do to the odds of a match?
-# + It doubles them
-#   Why: The odds are multiplied by $m/u$, which is 2, or one bit.
-# - It sets them to four to one
-#   Why: That is $m$ written as odds. Evidence multiplies the odds that you had before.
-# - It multiplies them by 0.8
-#   Why: A high $m$ alone proves little: divide by $u$, how often different people agree.
+# Q: A pair reaches a level whose $m$ is 0.8 and $u$ is 0.4. What happens to the odds of a match?
+# + They double
+#   Why: They are multiplied by $m/u$, which is one bit.
+# - They become four to one
+#   Why: That is $m$ as odds. Evidence multiplies the odds that you had.
+# - They are multiplied by 0.8
+#   Why: Divide by $u$, how often different people agree.
 #
-# Q: Entities of four and six records, each one person, are joined by one false link. How many false
-#   pairs does that make?
+# Q: One false link joins two people, of four and six records. How many false pairs does it make?
 # - 1
-#   Why: Only one link is false, but clustering pairs every record of one entity with every record
-#   of the other.
-# - 10
-#   Why: That is the number of records, not of pairs.
+#   Why: Clustering joins everything on both sides.
 # + 24
-#   Why: Each of the four records is now paired with each of the six.
+#   Why: Each of the four is paired with each of the six.
 # - 45
-#   Why: That is all the pairs in the new entity, and 21 of them are true.
+#   Why: That is all the pairs, and 21 are true.
 #
-# Q: Two sisters share a surname, an address and a phone. Their given names, birthdays and ids
-#   differ, yet the model calls them a match. What went wrong?
-# - The blocking rules proposed a pair that they should have left out
-#   Why: Blocking only proposes pairs, and is meant to propose too many.
-# + Three details that go together were added as independent evidence
-#   Why: Adding weights assumes separate coincidences, but one household explains all three.
-# - The prior was too low for people who live at the same address
-#   Why: A higher prior would only make the false match surer.
+# Q: Two sisters share only a surname, an address and a phone, yet the model matches them. Why?
+# - Blocking should have left the pair out
+#   Why: Blocking is meant to propose too many.
+# + It took three related details as independent
+#   Why: One household explains all three.
+# - The prior was too low
+#   Why: A higher prior would make the false match surer.
 #
-# Q: To test a model that scores each order on arrival, a colleague resolves the whole year's
-#   records, then counts each entity's earlier orders. Is that sound?
+# Q: To score orders on arrival, you resolve the whole year's records, then count each entity's
+#   earlier orders. Is that sound?
 # - Yes, because only earlier orders are counted
-#   Why: The orders are earlier, but the record that tied them to one person may not be.
+#   Why: The record that tied them together may be later.
 # - Yes, because resolution uses no fraud labels
-#   Why: A look-ahead needs no label. Here it is in who is joined to whom.
-# + No, because a later record can join two entities
+#   Why: A look-ahead needs no label.
+# + No, a later record can join two entities
 #   Why: Resolve only the records up to each order.
 
 # %% [markdown]
 # ## Further reading
 #
 # - Fellegi and Sunter, *A Theory for Record Linkage*, 1969: the model.
-# - [Splink's documentation](https://moj-analytical-services.github.io/splink/): comparisons,
-#   training, and charts for reviewing links.
-# - [The manual's page on entities](../docs/investigations.md#entity-resolution): resolving your own
-#   records, and the
-#   limits.
+# - [Splink's documentation](https://moj-analytical-services.github.io/splink/): comparisons and
+#   charts for reviewing links.
+# - [The manual](../docs/investigations.md#entity-resolution): resolving your own records.
 
 # %% [markdown] tags=["teaching"]
 # ### Plan
-# - The records (5 minutes): One person leaves many records that disagree. Honest customers make
+# - The records (3 minutes): One person leaves many records that disagree. Honest customers make
 #   slips and move house; evaders change their details on purpose.
-# - Normalise (10 minutes): Give each value one spelling, then blank the placeholders. A default
+# - Normalise (7 minutes): Give each value one spelling, then blank the placeholders. A default
 #   value shared by hundreds of records would make them all one person.
-# - Block (9 minutes): Compare only records that agree exactly on something. Any one rule misses
+# - Block (7 minutes): Compare only records that agree exactly on something. Any one rule misses
 #   many true pairs, so use many rules together.
-# - Compare and score (15 minutes): An agreement is worth more the rarer it is between different
-#   people. The weights can be learnt without labels, but adding them overcounts what a household
-#   shares.
-# - Cluster (3 minutes): Entities are the connected components of the links: if A is B and B is C,
+# - Compare and score (8 minutes): An agreement is worth more the rarer it is between different
+#   people. Add up each detail's weight, starting from the prior.
+# - Fit the model with Splink (14 minutes): The weights can be learnt without labels, but adding
+#   them overcounts what a household shares.
+# - Cluster (2 minutes): Entities are the connected components of the links: if A is B and B is C,
 #   then A is C.
-# - How good is it? (7 minutes): Measure by people as well as by pairs. One false link merges two
+# - How good is it? (6 minutes): Measure by people as well as by pairs. One false link merges two
 #   whole entities, so inspect the largest.
-# - Fraud that only the merged customer shows (5 minutes): An evader's single order looks ordinary.
+# - Fraud that only the merged customer shows (4 minutes): An evader's single order looks ordinary.
 #   Once the records are grouped, the changes of detail give the evader away.
 # - A public check: FEBRL (2 minutes): A method should also be tried on errors that its authors did
 #   not write.
-# - One small graph per entity (3 minutes): An entity's strongest links give it a shape. Honest
+# - One small graph per entity (2 minutes): An entity's strongest links give it a shape. Honest
 #   records tend to gather round one original, and an evader's drift away in chains.
-# - The answer (6 minutes): Nearly all customers can be resolved without labels. The care goes into
+# - The answer (5 minutes): Nearly all customers can be resolved without labels. The care goes into
 #   placeholders and households.
 # ### Misconceptions
 # - *"A national id is unique, so just join on it."* In the table of methods, one placeholder ruins
@@ -654,6 +657,5 @@ assert hubs[0] > hubs[1] + 0.15
 #   read by eye.
 # ### What to cut
 # - Give the solutions to *one spelling for a phone number* and *count the pairs*: 8 minutes.
-# - Skip the account of expectation maximisation, and run the cells that fit the model without
-#   discussing them: 4 minutes.
+# - Type *fit a Splink model* together: 4 minutes.
 # - Skip *A public check: FEBRL*: 2 minutes.
