@@ -2,21 +2,18 @@
 # # 08 · Classifying entity graphs
 #
 # > *"Now that each customer is a little graph, I can often spot a fraudster by its shape. I found
-# > an article in which a network does the same, with 70-85% accuracy. Is that good? Should we use
-# > it?"*
+# > an article in which a GNN does the same, with 70-85% accuracy. Is that good? Should we use it?"*
 #
-# So far our networks have described one node or edge of a large graph. In **graph classification**
-# there are many small graphs, and each gets one label. We rebuild the article's classifier, which
-# is Stefan Berkner's, and then debug it, which is the more useful skill.
+# In **graph classification** there are many small graphs, and each gets one label. We rebuild the
+# article's classifier, which is Stefan Berkner's, and then debug it.
 #
 # After this lesson you will be able to:
 #
-# - work out the best accuracy that any model could reach on simulated data, before training one;
-# - build a graph classifier in DGL whose messages depend on the edges' features;
-# - test suspected faults in a network, separately and together;
-# - judge the classifier on resolved customers, against simpler rivals.
+# - work out the best accuracy that any model could reach on simulated data;
+# - batch small graphs, and build a GNN that classifies them;
+# - test suspected faults in a network, and compare it fairly with XGBoost.
 #
-# **Before you start:** [lesson 04](04_rgcn.ipynb) for message passing, and
+# **Before you start:** [lesson 03b](03b_first_gnn.ipynb) for PyG and training, and
 # [lesson 07](07_entity_resolution.ipynb) for entities and their graphs.
 # **Time:** 65 minutes, with about a minute of computing.
 
@@ -25,69 +22,47 @@ data = "simulated"
 rows = 300_000
 seed = 0
 device = "auto"
-original_epochs = 50
 
 # %%
-import tempfile
-from dataclasses import asdict, replace
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 import torch
+from torch import nn
+from torch.nn import functional as F
+
+import fraudlab.pyg  # noqa: F401 (before PyG, which it mends for the newest Pythons)
+from torch_geometric.data import Batch, Data
+from torch_geometric.loader import DataLoader
+from torch_geometric.nn import NNConv, SAGEConv, global_mean_pool
+from torch_geometric.transforms import AddSelfLoops
 
 from fraudlab import plots
 from fraudlab.course import check
-from fraudlab_support.optional_dgl import dgl_or_skip
-from fraudlab.datasets import load_bank
-from fraudlab.datasets.bank.records import customer_records
 from fraudlab.datasets.entity_layouts import points_below_best, simulate_entities
-from fraudlab.datasets.entity_lines import read_entities, write_entities
-from fraudlab.evaluation import compare
-from fraudlab.entities.identity import normalise, without_placeholders
 from fraudlab.hardware import describe_hardware
-from fraudlab.models.entity_network import (
-    ORIGINAL,
-    REPAIRED,
-    score_entities,
-    train_as_published,
-    train_classifier,
-)
-from fraudlab.models.xgboost import fit_xgboost, predict
-from fraudlab.pipeline.resolution import entity_graphs, resolve
-from fraudlab_support.entity_plots import draw_entity
 from fraudlab.progress import track
+from fraudlab_support.drawing import box
+from fraudlab_support.entity_plots import draw_entity
 
-dgl = dgl_or_skip()
-print(describe_hardware(device), "DGL always runs on the CPU.")
+print(describe_hardware(device), "This lesson's networks are small, and stay on the CPU.")
 
 # %% [markdown]
 # ## Stars and tangles
 #
 # We start with data made to the article's description, because there we can know the right answer.
 # Half the entities are honest: every later record matches the first, which makes a **star**. Half
-# are evasive: each record matches a random earlier one, which makes a **tangle**. A record has a
-# `totalValue` and a number of `items`, and an edge has two match rules, `R1` and `R2`. Here all
-# four are pure noise, so only the shape says anything. The label is `fraud`, 1 for an evasive
-# entity, and 5% of the labels are then flipped at random. The article gives no sizes; our entities
-# have 1 to 15 records.
+# are evasive: each record matches a random earlier one, which makes a **tangle**. An edge runs from
+# record `a` to the earlier record `b`.
 #
-# The format is **JSON Lines**, with one entity on each line. An edge runs from record `a` to an
-# earlier record `b`. We write the entities to such a file and read them back, as you would read
-# your own. The line printed is a tangle of three records.
+# A record has two features, `totalValue` and `items`, and an edge has two match rules, `R1` and
+# `R2`. Here all four are noise, so only the shape says anything. Finally, 5% of the labels are
+# flipped at random. We train on 800 entities, as the article does, and test on 2,200.
 
 # %%
-with tempfile.TemporaryDirectory() as folder:
-    path = Path(folder) / "entities.jsonl"
-    write_entities(simulate_entities(3_000, seed), path)
-    entities = read_entities(path)
-    lines = path.read_text().splitlines()
-training, test, fresh = map(entities.take, np.split(np.arange(3_000), [800, 1_000]))
+entities = simulate_entities(3_000, seed)
+test = entities.take(np.arange(800, 3_000))
 
 tangled = np.isin(np.arange(3_000), entities.edges.filter(pl.col("b") > 0)["entity"])
-print(lines[np.argmax(tangled & (entities.fraud == 1) & (entities.sizes == 3))])
-
-# %%
 canvas, grid = plots.figure("Stars above, tangles below: the smallest look alike", 4, rows=2)
 for label, panels in enumerate(grid):
     typical = (entities.fraud == label) & ((tangled == label) | (entities.sizes == 2))
@@ -96,20 +71,17 @@ for label, panels in enumerate(grid):
 plots.show(canvas, "Honest stars above evasive tangles, of 2, 3, 6 and 11 records.")
 
 # %% [markdown]
-# As in the article, we train on 80% of 1,000 entities and test on the rest. Two hundred are too few
-# to tell close models apart, so we have also made 2,000 `fresh` ones.
-#
 # ## What is the best possible?
 #
-# An accuracy means little until you know the **ceiling**, the best that any model could do on the
-# same data. Try a rule first. A node's **in-degree** is the number of edges that end at it, and in
-# a star one record receives them all.
+# An accuracy means little until you know the **ceiling**, the best that any model could do. Try a
+# rule first. A node's **in-degree** is the number of edges that end at it, and in a star one record
+# receives them all.
 #
 # ### Exercise: a degree rule (6 minutes)
 # Edge `i` belongs to entity `entity[i]` and ends at that entity's record `b[i]`. Both are NumPy
-# arrays, and each entity numbers its own records from 0. Return an array with, for each of `count`
-# entities, its number of **stray** edges: those that do not end at its busiest record, the one with
-# the highest in-degree. An entity with no edges has none.
+# arrays, and each entity numbers its own records from 0. Return an integer array with, for each of
+# `count` entities, its number of **stray** edges: those that do not end at its record with the
+# highest in-degree. An entity with no edges has none.
 
 
 # %% tags=["exercise"]
@@ -125,12 +97,10 @@ def stray_edges(entity, b, count):
 stray_edges = check(stray_edges)
 
 # %% [markdown]
-# The rule calls an entity fraud if it has a stray edge. Can anything beat that? An entity with a
-# stray edge is certainly evasive. A star may be an evader who happened to pick record 0 every time,
-# which for $n$ records has probability $1/(n-1)!$, whereas an honest entity is always a star. So a
-# star is never more likely evasive than honest, and with one or two records it is a coin toss.
-# Since the features are noise, the rule is the best classifier there is. Its errors are the lucky
-# evaders and the flipped labels.
+# The rule calls an entity fraud if it has a stray edge, and nothing can beat it. An entity with a
+# stray edge is certainly evasive. A star of $n$ records may be an evader who picked record 0 every
+# time, which has probability $1/(n-1)!$, but an honest entity is always a star. The rule's only
+# errors are those lucky evaders and the flipped labels.
 #
 # ### Stretch: the ceiling (10 minutes)
 # Sizes from 1 to `most_records` are equally likely, half the entities are evasive, and a share
@@ -150,10 +120,8 @@ def accuracy_ceiling(most_records, flipped):
 accuracy_ceiling = check(accuracy_ceiling)
 
 # %% [markdown]
-# We shall judge a model by its **gap**: the percentage points of accuracy that it loses to the best
-# possible calls on the fresh entities. The rule's measured accuracy can miss the ceiling either
-# way, by the luck of which labels were flipped. `points_below_best` takes that luck out, by marking
-# each call against the exact probability that the label is fraud.
+# We judge a model by its **gap**: the percentage points of accuracy that it loses to the best
+# possible calls. `points_below_best` measures that without the luck of which labels were flipped.
 
 
 # %%
@@ -161,222 +129,289 @@ def strays_of(some):
     return stray_edges(some.edges["entity"].to_numpy(), some.edges["b"].to_numpy(), len(some))
 
 
-by_rule = strays_of(fresh) > 0
-print(f"Best possible: {accuracy_ceiling(15, 0.05):.1%}")
-print(
-    f"The rule: {np.mean(by_rule == fresh.fraud):.1%}, gap {points_below_best(fresh, by_rule):.1f}"
-)
+def report(name, called_fraud):
+    accuracy, gap = np.mean(called_fraud == test.fraud), points_below_best(test, called_fraud)
+    print(f"{name}: test accuracy {accuracy:.1%}, gap {gap:.1f} points")
+
+
+print(f"The ceiling, for 1 to 15 records: {accuracy_ceiling(15, 0.05):.1%}")
+report("The rule", strays_of(test) > 0)
 
 # %% tags=["claims"]
 from fraudlab.datasets.entity_layouts import best_accuracy
 
 assert np.isclose(accuracy_ceiling(15, 0.05), best_accuracy())
-assert points_below_best(fresh, by_rule) < 1e-9
-assert abs(np.mean(by_rule == fresh.fraud) - best_accuracy()) < 0.025
+assert points_below_best(test, strays_of(test) > 0) < 1e-9
+assert abs(np.mean((strays_of(test) > 0) == test.fraud) - best_accuracy()) < 0.025
+
+# %% [markdown]
+# ## Many graphs in one batch
+#
+# Each entity becomes a PyG `Data`, with its match rules as the edge features, `edge_attr`.
+
+
+# %%
+def as_graphs(some, features):
+    """`features` has a row per record, in the order of the entities."""
+    nodes = torch.tensor(features.to_numpy()).float().split(some.sizes.tolist())
+    edge_counts = np.bincount(some.edges["entity"], minlength=len(some)).tolist()
+    edges = torch.tensor(some.edges["a", "b", "R1", "R2"].to_numpy()).split(edge_counts)
+    return [
+        Data(x, edge_index=e[:, :2].T, edge_attr=e[:, 2:].float(), y=float(y))
+        for x, e, y in zip(nodes, edges, some.fraud, strict=True)
+    ]
+
+
+graphs = as_graphs(entities, entities.records["totalValue", "items"])
+graphs[0]  # each list is a tensor's shape
+
+# %% [markdown]
+# One tiny graph at a time would be slow. A **batch** lays many side by side as one graph, with no
+# edges between its parts, so that no message can cross from one to another. The nodes are numbered
+# afresh, and a vector called `batch` records which graph each came from.
+
+# %%
+canvas, axes = plots.figure("A batch is one graph: later parts get later node numbers", height=2.1)
+for y, name, numbers in [(0.8, "two graphs", "01201"), (0.42, "one batch", "01234")]:
+    axes.text(0, y, name, va="center")
+    first, second = (box(axes, (x, y), numbers[at]) for x, at in [(0.38, 0), (0.78, 3)])
+    for x, at, target in [(0.22, 1, first), (0.54, 2, first), (0.94, 4, second)]:
+        sender = box(axes, (x, y), numbers[at])
+        ends = {"patchA": sender.get_bbox_patch(), "patchB": target.get_bbox_patch()}
+        axes.annotate("", target.get_position(), (x, y), arrowprops={"arrowstyle": "->", **ends})
+axes.text(0, 0.08, "its batch vector", va="center")
+for x, part in zip((0.22, 0.38, 0.54, 0.78, 0.94), "00011", strict=True):
+    axes.text(x, 0.08, part, ha="center", va="center", color=plots.CARD, weight="bold")
+plots.show(canvas, "Graphs of three and two nodes. In the batch, the second's nodes are 3 and 4.")
+
+# %% [markdown]
+# ### Exercise: make a batch (7 minutes)
+# `edge_indices` is a list with each graph's `edge_index`, and `sizes` lists their numbers of nodes.
+# Return two tensors of integers: the batch's `edge_index`, and its `batch` vector. For the drawing,
+# they are `[[1, 2, 4], [0, 0, 3]]` and `[0, 0, 0, 1, 1]`. A loop will do.
+# `torch.cat(tensors, dim=1)` joins tensors side by side.
+
+
+# %% tags=["exercise"]
+def join_graphs(edge_indices, sizes):
+    # HINT: Add to each `edge_index` the number of nodes in all the graphs before it.
+    # BEGIN SOLUTION
+    shifted, batch = [], []
+    for number, (edge_index, size) in enumerate(zip(edge_indices, sizes, strict=True)):
+        shifted.append(edge_index + len(batch))
+        batch += [number] * size
+    return torch.cat(shifted, dim=1), torch.tensor(batch)
+    # END SOLUTION
+
+
+join_graphs = check(join_graphs)
+
+# %% [markdown]
+# PyG's `DataLoader` does the same, and joins the features and labels too. Like the article, we then
+# give each node a self-loop, so that it hears its own features.
+
+
+# %%
+def in_batches(graphs):
+    add_loops = AddSelfLoops("edge_attr", fill_value=1.0)
+    return [add_loops(batch) for batch in DataLoader(graphs, batch_size=100)]
+
+
+training_batches, test_batches = in_batches(graphs[:800]), in_batches(graphs[800:])
+ours = join_graphs([g.edge_index for g in graphs[:100]], [g.num_nodes for g in graphs[:100]])
+theirs = Batch.from_data_list(graphs[:100])
+agree = ours[0].equal(theirs.edge_index) and ours[1].equal(theirs.batch)
+print(f"{theirs.num_graphs} graphs, {theirs.num_nodes} nodes. PyG agrees with you: {agree}")
+
+# %% tags=["claims"]
+assert agree
 
 # %% [markdown]
 # ## The published network
 #
-# It has three steps. The first layer, **NNConv**, lets edge features shape the messages: a small
-# **edge network** turns each edge's rules into a matrix, which multiplies the sender's features.
-# The second, **SAGEConv** with pooling, is like lesson 04's layer, but takes the maximum of the
-# neighbours' messages in place of their mean. It gives each node two numbers, one for each class. A
-# **readout** then averages over an entity's nodes, so that graphs of any size give two logits:
-# scores that a softmax turns into the two classes' probabilities.
-
-# %%
-steps = {
-    "records": "2 features\nper node",
-    "NNConv": "64 per node:\nthe mean of\nits messages",
-    "SAGEConv": "2 per node:\nitself and the max\nof its neighbours",
-    "readout": "2 per entity:\nthe mean of\nits nodes",
-}
-canvas, axes = plots.figure(
-    "Two layers describe each record, and a readout averages them", height=2.2
-)
-box = {"boxstyle": "round,pad=0.5", "facecolor": "white", "edgecolor": plots.CARD}
-for x, (name, gives) in enumerate(steps.items()):
-    axes.text(x, 0, name, bbox=box, ha="center", va="center", weight="bold")
-    axes.text(x, -0.4, gives, ha="center", va="top", size=9)
-    if x:
-        axes.annotate("", (x - 0.27, 0), (x - 0.73, 0), arrowprops={"arrowstyle": "->"})
-note = "edge network: R1 and R2 give a 2 x 64 matrix per edge"
-axes.annotate(note, (1, 0.25), (1, 0.8), ha="center", size=9, arrowprops={"arrowstyle": "->"})
-axes.set(xlim=(-0.5, 3.5), ylim=(-1.2, 1.1))
-axes.set_axis_off()
-plots.show(canvas, "Records flow through NNConv, SAGEConv and a readout. Edges feed into NNConv.")
-
-# %% [markdown]
-# ### Exercise: a matrix for every edge (5 minutes)
-# `x` is [nodes, inputs] and `matrices` is [edges, inputs, width]. Edge `i` is sent by node
-# `source[i]`. Return the messages, [edges, width]: each sender's features times the edge's matrix.
+# Its first layer, **NNConv**, lets an edge's features shape its message. A small **edge network**
+# $A$ turns the match rules $e_{uv}$ into a matrix, which multiplies the sender's features $x_u$:
+#
+# $$h_v = \operatorname*{mean}_{u \to v} \; x_u \, A(e_{uv})$$
+#
+# The second is lesson 03b's `SAGEConv`, with the maximum of the messages in place of their mean. It
+# gives each node one number. A **readout** then averages those over each graph, so that a graph of
+# any size gets one logit.
+#
+# ### Exercise: build the classifier (9 minutes)
+# Make two layers: `NNConv(inputs, width, edge_network, aggr, root_weight=False)` and
+# `SAGEConv(width, 1, "max", project=True)`. `aggr` names the way to combine messages. The last
+# options leave out the node's own term, which the self-loop supplies, and put a linear layer before
+# the maximum.
+#
+# In `forward`, call the first with `x`, `edge_index` and `edge_attr`, apply `relu`, and call the
+# second. `global_mean_pool(h, batch)` is the readout. Return a flat tensor of one logit per graph.
 
 
 # %% tags=["exercise"]
-def edge_conditioned_messages(x, source, matrices):
-    # HINT: Index `x` by `source`, then use `torch.einsum("ei,eiw->ew", ...)`.
-    # BEGIN SOLUTION
-    return torch.einsum("ei,eiw->ew", x[source], matrices)
-    # END SOLUTION
+class EntityGNN(nn.Module):
+    def __init__(self, inputs, width, edge_network, aggr):
+        # HINT: Start with `super().__init__()`. The second layer takes no `edge_attr`. The readout
+        # HINT: gives a column, which `squeeze(1)` flattens.
+        # BEGIN SOLUTION
+        super().__init__()
+        self.first = NNConv(inputs, width, edge_network, aggr, root_weight=False)
+        self.second = SAGEConv(width, 1, "max", project=True)
+        # END SOLUTION
+
+    def forward(self, x, edge_index, edge_attr, batch):
+        # BEGIN SOLUTION
+        h = self.first(x, edge_index, edge_attr).relu()
+        h = self.second(h, edge_index)
+        return global_mean_pool(h, batch).squeeze(1)
+        # END SOLUTION
 
 
-edge_conditioned_messages = check(edge_conditioned_messages)
-
-# %% [markdown]
-# ### Exercise: the mean of each group (4 minutes)
-# Row `i` of `vectors` belongs to group `group[i]`. Return the mean of each of `count` groups, none
-# of which is empty. This is lesson 04's `mean_message` with the messages already made. With
-# messages grouped by receiver it finishes NNConv, and with nodes grouped by entity it is the
-# readout.
-
-
-# %% tags=["exercise"]
-def mean_of_each_group(vectors, group, count):
-    # HINT: `index_add_` the rows into zeros, and divide by `torch.bincount`.
-    # BEGIN SOLUTION
-    total = torch.zeros(count, vectors.shape[1]).index_add_(0, group, vectors)
-    return total / torch.bincount(group, minlength=count)[:, None]
-    # END SOLUTION
-
-
-mean_of_each_group = check(mean_of_each_group)
+EntityGNN = check(EntityGNN)
 
 # %% [markdown]
-# Many small graphs go through a network as one **batch**: a single graph with no edges between its
-# parts. Every node gets a **loop**, an edge to itself, so that it hears its own features. `as_dgl`
-# builds the batch. `Repairs` holds four switches that we shall try later. The published design,
-# `ORIGINAL`, has them all off, so for now skip the two `if` blocks.
+# The training loop is lesson 03b's, but takes a step after each batch. A **scheduler** lowers the
+# learning rate towards zero, so that the last batch does not jolt the result.
 
-# %% tags=["from-package"]
-from fraudlab.models.entity_network import Repairs, as_dgl
-
-# %% [markdown]
-# The network is the three steps of the drawing. Again, read it with every switch off.
-
-# %% tags=["from-package"]
-from fraudlab.models.entity_network import EntityNetwork
-
-# %% [markdown]
-# Your two functions, one after the other, should give what DGL's NNConv gives.
 
 # %%
-# Needs DGL
+def logits_of(network, graph):
+    return network(graph.x, graph.edge_index, graph.edge_attr, graph.batch)
+
+
+def train(network, batches, epochs=20):
+    optimiser = torch.optim.Adam(network.parameters(), lr=0.02)
+    scheduler = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, epochs)
+    for _ in range(epochs):
+        for at in torch.randperm(len(batches)):
+            graph = batches[at]
+            loss = F.binary_cross_entropy_with_logits(logits_of(network, graph), graph.y)
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+        scheduler.step()
+
+
+@torch.no_grad()
+def score(network, batches):
+    return torch.cat([logits_of(network, graph) for graph in batches]).numpy()
+
+
+# %%
+WIDTH = 32
 torch.manual_seed(seed)
-untrained, graph = EntityNetwork(ORIGINAL), as_dgl(test, ORIGINAL)
-(source, target), x, rules = graph.edges(), graph.ndata["x"], graph.edata["x"]
-messages = edge_conditioned_messages(x, source, untrained.first.edge_func(rules).view(-1, 2, 64))
-by_hand = mean_of_each_group(messages, target, len(x))
-difference = (by_hand - untrained.first(graph, x, rules)).abs().max()
-print(f"{graph.batch_size} entities, {len(x):,} nodes. Ours differs from DGL by {difference:.4f}")
+linear = nn.Linear(2, 2 * WIDTH)  # two rules in, and the entries of a 2 x WIDTH matrix out
+original = EntityGNN(2, WIDTH, lambda rules: linear(rules), "mean")
+train(original, training_batches)
+report("The published design", score(original, test_batches) > 0)
 
 # %% tags=["claims"]
-assert difference < 1e-3
+assert points_below_best(test, score(original, test_batches) > 0) > 3
 
 # %% [markdown]
-# The published recipe is Adam at a learning rate of 0.01, on five entities a step, for 50 epochs.
-# That is slow, so we run it once. `python -m benchmarks entities` runs five seeds, and
-# [the manual](../docs/performance.md) has the result.
-
-
-# %%
-# Needs DGL
-def gap_of(network):
-    return points_below_best(fresh, score_entities(network, fresh) > 0.5)
-
-
-network = train_as_published(training, original_epochs, seed)
-accuracy, published_gap = (
-    np.mean((score_entities(network, test) > 0.5) == test.fraud),
-    gap_of(network),
-)
-print("Published: test accuracy of 70-85%, and about 55% in some runs")
-print(f"This run:  test accuracy of {accuracy:.1%}, and a gap of {published_gap:.1f} points")
-
-# %% tags=["claims"]
-assert published_gap > 3
-
-# %% [markdown]
-# Our data is not the article's, so expect a family resemblance and no more. As in the article, runs
-# differ a good deal: try another `seed`. A short one, such as `original_epochs = 8`, can be as bad
-# as the article's worst. A good run would look respectable in a report, and still loses to a
-# one-line rule. Why?
+# That accuracy could pass in a report, yet it loses to a one-line rule. Our haste is not the
+# reason. The article uses DGL, twice our width, and 50 epochs in batches of five, and
+# [that version falls short too](../docs/performance.md#entity-graph-classification-entities).
 #
 # ## Four suspects
 #
-# Each has a repair, whose switch is named in brackets.
-#
-# **1. The edge network is never trained** (`trained_edges`). It is handed to NNConv inside a
-# `lambda`. PyTorch finds parameters by looking for modules among a module's attributes, and a
-# function hides them. The optimiser never hears of them, and nothing complains.
+# **1. The edge network is never trained.** It was handed over inside a `lambda`. PyTorch finds
+# weights by looking for modules among a module's attributes, and a function hides them. The
+# optimiser never hears of them, and nothing complains. The repair is to pass `linear` itself.
 
 # %%
-# Needs DGL
-counts = {}
-for name, repairs in {"lambda": ORIGINAL, "module": replace(ORIGINAL, trained_edges=True)}.items():
-    counts[name] = {key: p.numel() for key, p in EntityNetwork(repairs).first.named_parameters()}
-    print(f"As a {name}: {counts[name]}")
-
-# %% [markdown]
-# **2. Edges run one way** (`both_ways`). Messages flow only towards older records. The mark of a
-# tangle is a record that both receives an edge and sends one, and no record can tell that it has
-# sent one.
-#
-# The usual cure is to add each edge's reverse, but look again at the two entities of three records
-# in the first figure. Without their arrows they are the same shape. So the repair also tells each
-# edge whether it is a loop, a given edge or a reverse. Without that, even a perfect model could ask
-# only whether *some* record touches every edge. Here is the gap that it would have.
-
-# %%
-both_ends = fresh.edges.unpivot(["a", "b"], index="entity")  # two rows per edge, one for each end
-strays = stray_edges(both_ends["entity"].to_numpy(), both_ends["value"].to_numpy(), len(fresh))
-undirected_gap = points_below_best(fresh, strays > fresh.sizes - 1)  # each edge has a second end
-print(f"Gap of the best rule that ignores direction: {undirected_gap:.1f} points")
-
-# %% [markdown]
-# **3. Noise swamps the shape** (`quiet_features`). Every message is multiplied by a random
-# `totalValue` of up to 100, so whatever it says about the edge arrives at a random volume. The
-# repair shrinks the features and puts a constant 1 beside them, which carries the shape
-# undisturbed. We do not drop them: on real data they may matter.
-#
-# **4. A mean hides degree** (`sums`). The mean of ten equal messages is the same as that of one.
-# The repair makes NNConv sum its messages. Here is the centre of a star, when every message is 1.
-
-# %%
-for leaves in (1, 3, 10):
-    heard, centre = torch.ones(leaves, 1), torch.zeros(leaves, dtype=torch.long)
-    mean = mean_of_each_group(heard, centre, 1).item()
-    print(f"In-degree {leaves:>2}: mean {mean:.0f}, sum {heard.sum():.0f}")
+listed = {
+    name: [key for key, _ in network.first.named_parameters()]
+    for name, network in {"lambda": original, "module": EntityGNN(2, WIDTH, linear, "mean")}.items()
+}
+listed
 
 # %% tags=["claims"]
-assert list(counts["lambda"]) == ["bias"] and "edge_func.weight" in counts["module"]
-assert 1.2 < undirected_gap < 3.2
+assert listed["lambda"] == ["bias"] and "nn.weight" in listed["module"]
 
 # %% [markdown]
-# ## The trial
+# **2. Edges run one way.** The mark of a tangle is a record that both receives an edge and sends
+# one, and no record can tell that it has sent one. So add each edge's reverse. But look at the two
+# entities of three records in the first figure: without arrows they are the same shape. Each edge
+# must also say which way it runs.
 #
-# All four are real defects, but that does not show that they cost anything. An **ablation** changes
-# one thing and measures again. We go both ways: add each repair alone to the original, and take
-# each alone out of the repaired design.
+# **3. Noise swamps the shape.** Every message is multiplied by a random `totalValue` of up to 100.
+# The repair shrinks the features, and puts beside them a constant 1, which carries the edge's
+# message undisturbed.
 #
-# Ten designs with three seeds each need a quicker recipe. Five tiny graphs are so little work that
-# a step is nearly all overhead. `train_classifier` takes a hundred at a time, builds its batches
-# once, and lets the learning rate fall to zero over 25 epochs. The recipe is a change too, so the
-# original gets a row with it as well, and that is the fair one to compare with.
+# **4. A mean cannot count.** The mean of ten equal messages is the same as that of one. The repair
+# is to sum them.
+
 
 # %%
-# Needs DGL
-designs = {"original, quick recipe": ORIGINAL}
-designs |= {f"only {name}": replace(ORIGINAL, **{name: True}) for name in asdict(REPAIRED)}
-designs |= {f"all but {name}": Repairs(**{name: False}) for name in asdict(REPAIRED)}
-designs["all four repairs"] = REPAIRED
-gaps, seeds = {"original, as published": [published_gap]}, range(3 * seed, 3 * seed + 3)
+def both_ways(graph):
+    edges, rules = graph.edge_index, graph.edge_attr
+    link = edges[0] != edges[1]
+    kind = torch.cat([link.long(), torch.full([link.sum()], 2)])  # 0 self-loop, 1 given, 2 reverse
+    graph = graph.clone()
+    graph.edge_index = torch.cat([edges, edges[:, link].flip(0)], dim=1)
+    graph.edge_attr = torch.cat([torch.cat([rules, rules[link]]), F.one_hot(kind, 3)], dim=1)
+    return graph
+
+
+def scaled(graph):
+    graph = graph.clone()
+    # asinh is like a logarithm, but copes with zero.
+    graph.x = torch.column_stack([torch.ones(len(graph.x)), graph.x.asinh() / 10])
+    return graph
+
+
+# %%
+REPAIRS = ["trained edge network", "two-way edges", "scaled features", "sums"]
+
+
+def fit_and_score(repairs, learn_from, test_on, seeds):
+    """The test logits of one network for each seed."""
+    for name, repair in {"two-way edges": both_ways, "scaled features": scaled}.items():
+        if name in repairs:
+            learn_from, test_on = list(map(repair, learn_from)), list(map(repair, test_on))
+    inputs, rules = learn_from[0].num_node_features, learn_from[0].num_edge_features
+    for each in seeds:
+        torch.manual_seed(each)
+        linear = nn.Linear(rules, inputs * WIDTH)
+        # A plain function hides the weights, as the lambda did.
+        edge_network = linear if "trained edge network" in repairs else linear.forward
+        network = EntityGNN(inputs, WIDTH, edge_network, "sum" if "sums" in repairs else "mean")
+        train(network, learn_from)
+        yield score(network, test_on)
+
+
+# %% tags=["claims"]
+# With the same weights, this network is the package's, which is in DGL and gives two logits.
+from fraudlab.models.entity_network import REPAIRED, EntityNetwork, as_dgl
+
+in_dgl = EntityNetwork(REPAIRED, WIDTH)
+in_pyg, pool = EntityGNN(3, WIDTH, in_dgl.first.edge_func, "sum"), in_dgl.second
+weights = {"lin.weight": pool.fc_pool.weight, "lin.bias": pool.fc_pool.bias}
+weights |= {"lin_l.weight": pool.fc_neigh.weight[:1], "lin_l.bias": pool.fc_self.bias[:1]}
+in_pyg.second.load_state_dict(weights | {"lin_r.weight": pool.fc_self.weight[:1]})
+expected = in_dgl(as_dgl(entities.take(np.arange(100)), REPAIRED))[:, 0]
+assert torch.allclose(logits_of(in_pyg, scaled(both_ways(training_batches[0]))), expected, 0, 1e-4)
+
+# %% [markdown]
+# ## The ablation
+#
+# A real defect need not cost anything. An **ablation** changes one thing and measures again. We go
+# both ways: add each repair alone to the original, and take each alone out of the repaired design.
+
+# %%
+designs = {"original": []}
+designs |= {f"only {name}": [name] for name in REPAIRS}
+designs |= {f"all but {name}": set(REPAIRS) - {name} for name in REPAIRS}
+designs["all four repairs"] = REPAIRS
+gaps, seeds = {}, (2 * seed, 2 * seed + 1)
 for name, repairs in track(designs.items(), "Designs"):
-    gaps[name] = [gap_of(train_classifier(training, repairs, seed=each)) for each in seeds]
+    runs = fit_and_score(repairs, training_batches, test_batches, seeds)
+    gaps[name] = [points_below_best(test, logits > 0) for logits in runs]
 
 # %%
-# Needs DGL
-title = "No repair is enough alone: it takes two-way edges and quiet features"
-canvas, axes = plots.figure(title, height=4)
+title = "No repair is enough alone: two-way edges and scaled features matter most"
+canvas, axes = plots.figure(title, height=3.8)
 mean_gap = {name: np.mean(runs) for name, runs in gaps.items()}
 for place, runs in enumerate(gaps.values()):
     axes.plot(runs, [place] * len(runs), "o", color=plots.CARD, alpha=0.6)
@@ -384,125 +419,155 @@ axes.set_yticks(range(len(gaps)), [f"{name}: {gap:4.1f}" for name, gap in mean_g
 axes.axvline(0, color=plots.LEGITIMATE)
 axes.set(ylim=(len(gaps) - 0.5, -0.5), xlabel="gap in points (a dot per seed; the rule is at 0)")
 axes.grid(axis="y")
-plots.show(canvas, "Gaps of eleven designs: near zero only with two-way edges and quiet features.")
+plots.show(canvas, "Gaps of ten designs: near zero only with two-way edges and scaled features.")
 
 # %% tags=["claims"]
-assert mean_gap["all four repairs"] < 1 and max(gaps["all four repairs"]) < 1.5
+essential = [mean_gap[f"all but {name}"] for name in ("two-way edges", "scaled features")]
+assert mean_gap["all four repairs"] < 2 and min(essential) > 2.5
 assert all(gap > 2 for name, gap in mean_gap.items() if name.startswith(("only", "original")))
-assert min(mean_gap["all but both_ways"], mean_gap["all but quiet_features"]) > 2
-assert mean_gap["all but sums"] < 1 and mean_gap["all but trained_edges"] < 2
+assert mean_gap["all but sums"] < 1 and mean_gap["all but trained edge network"] < 2
+assert mean_gap["only trained edge network"] > 3
 
 # %% [markdown]
-# Each label ends with its mean gap. The repaired network is within a point of the best possible.
-# Notice how we could have been misled. Trying the repairs one at a time, we would have found that
-# none cures it. Taking them out one at a time shows that two are essential: the network must be
-# told the direction of its edges, *and* be able to hear it over the noise.
+# Each label ends with its mean gap. The repaired network is within two points of the best.
+# Trying the repairs one at a time, we would have found that none cures it. Taking them out one at a
+# time shows which two matter most: the network must be told the direction of its edges, *and* be
+# able to hear that over the noise.
 #
-# The other two suspects are nearly innocent here. The `lambda` is a true bug, but a random edge
-# network still gives different kinds of edge different matrices, and the next layer makes do. And
-# once edges carry their direction, a mean is enough: the task is to find a record that both sends
-# and receives, which needs no counting. Where the label depends on *how many*, expect a sum to
-# matter.
+# The `lambda` is a true bug, but costs less: even a random edge network gives different kinds of
+# edge different matrices. And a mean will do, since finding a record that both sends and receives
+# needs no counting.
 #
 # ## The bank's own entities
 #
-# Stars and tangles were built so that shape is everything. Now we resolve the bank's pay-later
-# records as in lesson 07, as they stand on the last day of 2019. Shape can say something only about
-# entities with three records or more. We train on customers who first ordered before 2019, whose
-# loans have had a year to go bad, and test on those who came in 2019. For the rivals we also make
-# `profile`, a table with one row per entity.
+# Stars and tangles were built so that shape is everything. Now take lesson 07's customers, as they
+# stand on the last day of 2019, with three records or more. We train on those who first ordered
+# before 2019, whose loans have had time to go bad, and test on the rest.
+#
+# Each record gets its order's value and items, the days since the order before, and a flag for each
+# detail, such as the national id, that has changed to a value not used before.
 
 # %%
+from fraudlab.datasets import load_bank
+from fraudlab.datasets.bank.records import customer_records
+from fraudlab.entities.identity import normalise, without_placeholders
+from fraudlab.pipeline.resolution import entity_graphs, resolve
+
 customers = customer_records(load_bank(data, rows, seed))
 records, resolution = customers.records, resolve(customers.records, seed=seed)
 resolved = entity_graphs(records, resolution, fraud=customers.truth["evasive"])
-
 details = without_placeholders(normalise(records))
-profile = (
+
+detail = pl.col(details.columns)
+changed = detail.is_not_null() & detail.is_first_distinct() & (detail.cum_count() > 1)
+by_record = (
     details.hstack(records["time", "totalValue", "items"])
-    .group_by(entity=pl.Series(resolution.entity))
-    .agg(
-        pl.col(details.columns).drop_nulls().n_unique(),
-        pl.col("totalValue", "items").mean(),
-        orders=pl.len(),
-        days=(pl.col("time").max() - pl.col("time").min()).dt.total_days(),
-        began=pl.col("time").min().dt.year(),
+    .with_columns(entity=resolution.entity)
+    .sort("entity", maintain_order=True)
+    .with_columns(
+        changed.over("entity").cast(float),
+        days=pl.col("time").diff().over("entity").dt.total_days().fill_null(0),
     )
-    .sort("entity")
 )
-large, is_new = resolved.sizes >= 3, profile["began"].to_numpy() == 2019
-old, new = np.flatnonzero(large & ~is_new), np.flatnonzero(large & is_new)
-for name, part in {"training": old, "test": new, "too small": np.flatnonzero(~large)}.items():
-    print(f"{name:<10}{len(part):>6,} entities, {resolved.fraud[part].sum():>4.0f} fraudulent")
+began = by_record.unique("entity", keep="first", maintain_order=True)["time"].dt.year().to_numpy()
+large = np.random.default_rng(seed).permutation(np.flatnonzero(resolved.sizes >= 3))
+old, new = large[began[large] < 2019], large[began[large] == 2019]
+for name, part in {"training": old, "test": new, "too small": resolved.sizes < 3}.items():
+    print(f"{name:<10}{len(began[part]):>6,} entities, {resolved.fraud[part].sum():>4.0f} evasive")
 
 # %% [markdown]
-# Fraud is now the minority, so we go back to average precision. The original and the repaired
-# network meet three rivals. The degree rule ranks by stray edges. One set of trees gets the
-# networks' own inputs, summed up in a few columns. The other is graph-free: it sees no edges, only
-# the customer's pace and how many different values each detail has taken. A network's result here
-# swings with its seed, so each one's score is the mean of three fits.
+# A comparison is fair only if both models get the same inputs. XGBoost needs one row per entity, so
+# it gets each feature's sum, mean and maximum, and a summary of the edges. The GNN's score is the
+# mean of two fits. We run both without the flags, and then with them.
 
 # %%
-# Needs DGL
-matched = resolved.edges.group_by("entity").agg(pl.col("R1", "R2").mean())
-summary = profile.join(matched, "entity", "left", maintain_order="left")
-tables = {
-    "trees on the graph's summary": summary.select(
-        "orders", "totalValue", "items", "R1", "R2", strays=strays_of(resolved)
-    ),
-    "graph-free trees": profile.drop("entity", "began"),
-}
-scores = {"degree rule": strays_of(resolved)[new]}
-for name, repairs in {"original network": ORIGINAL, "repaired network": REPAIRED}.items():
-    fits = [train_classifier(resolved.take(old), repairs, seed=each) for each in seeds]
-    scores[name] = np.mean([score_entities(fit, resolved.take(new)) for fit in fits], axis=0)
-for name, table in tables.items():
-    trees = fit_xgboost((table[old], resolved.fraud[old], None), seed=seed, device=device)
-    scores[name] = predict(trees, table[new])
+from fraudlab.evaluation import compare
+from fraudlab.models.xgboost import fit_xgboost, predict
 
-level = compare(resolved.fraud[new], scores, new)
-gain = compare(resolved.fraud[new], scores, new, against="repaired network")
-title = "The repaired network beats the rule, and loses to trees that see no edges"
-canvas, (left, right) = plots.figure(title, 2, 3, sharey=True)
-plots.intervals(left, level, "average precision")
-plots.intervals(right, gain, "gain over the repaired network", gains=True)
-plots.show(canvas, "Average precision of five models, with intervals. Graph-free trees lead.")
+matched = resolved.edges.group_by("entity").agg(pl.col("R1", "R2").mean())
+
+
+def xgboost_scores(columns, edges=True):
+    each = pl.col(columns)
+    totals = each.sum(), each.mean().name.suffix("_mean"), each.max().name.suffix("_max")
+    table = by_record.group_by("entity", maintain_order=True).agg(pl.len(), *totals)
+    if edges:
+        table = table.join(matched, "entity", "left", maintain_order="left")
+        table = table.with_columns(strays=strays_of(resolved))
+    table = table.drop("entity")
+    model = fit_xgboost((table[old], resolved.fraud[old], None), seed=seed, device=device)
+    return predict(model, table[new])
+
+
+def gnn_scores(columns):
+    graphs = as_graphs(resolved, by_record[columns])
+    batches = (in_batches([graphs[at] for at in part]) for part in (old, new))
+    return np.mean(list(fit_and_score(REPAIRS, *batches, seeds)), axis=0)
+
+
+# %%
+orders = ["totalValue", "items", "days"]
+flagged = orders + details.columns
+new_ids = np.bincount(by_record["entity"], by_record["national_id"])
+trials = {
+    "Without the flags": {
+        "count of stray edges": strays_of(resolved)[new],
+        "XGBoost": xgboost_scores(orders),
+        "GNN": gnn_scores(orders),
+    },
+    "With the flags": {
+        "count of new national ids": new_ids[new],
+        "XGBoost, no edges": xgboost_scores(flagged, edges=False),
+        "XGBoost": xgboost_scores(flagged),
+        "GNN": gnn_scores(flagged),
+    },
+}
+canvas, panels = plots.figure("The inputs matter more than the choice of model", 2, 2.9)
+levels, leads = [], []
+for axes, (name, scores) in zip(panels, trials.items(), strict=True):
+    levels.append(compare(resolved.fraud[new], scores, new))
+    leads.append(compare(resolved.fraud[new], scores, new, against="XGBoost")["GNN"])
+    plots.intervals(axes, levels[-1], "test average precision")
+    axes.set(title=name, xlim=(0.3, 1.1), xticks=[0.4, 0.6, 0.8, 1])
+    print(f"{name}, GNN less XGBoost: {leads[-1]:+.3f}")
+plots.show(canvas, "Average precision with intervals. With the flags, all three models are near 1.")
 
 # %% tags=["claims"]
-assert gain["degree rule"].high < 0 and gain["graph-free trees"].low > 0.03
-assert abs(gain["trees on the graph's summary"].value) < 0.1
-assert level["degree rule"].value < 0.7
-assert resolved.fraud[~large].sum() < 0.2 * resolved.fraud.sum()
+rule, *unflagged = (each.value for each in levels[0].values())
+counted, no_edges, *with_flags = (each.value for each in levels[1].values())
+assert rule < 0.7 and min(unflagged) > rule + 0.15 and leads[0].low < 0
+assert min(with_flags) > 0.97 and min(with_flags) - max(unflagged) > abs(leads[0].value)
+assert abs(leads[1].value) < 0.02 and abs(no_edges - with_flags[0]) < 0.01 and counted > 0.8
 
 # %% [markdown]
-# Real resolution gives no perfect stars: honest people move house and mistype, so the rule that was
-# unbeatable a moment ago is now weak. The repaired network, which also reads the match rules, does
-# much better: within a tenth of trees on a summary of the same inputs. The graph-free trees beat
-# them all. The tangle was only ever a shadow of the changing details, and those can be counted
-# directly. Do not expect such a score in life: our evaders alter their national id at nearly every
-# order, which honest people seldom do. And all five models owe their inputs to the resolution that
-# put the records together.
+# Honest people move house and mistype, so they make no perfect stars, and the rule that was
+# unbeatable a moment ago is weak. Both models do much better, though the GNN no better than
+# XGBoost. With the flags both are almost perfect. Had we given the flags to only one of them, we
+# would have credited the model with a gain that belongs to the inputs.
+#
+# The right panel also shows why the GNN has nothing to win. XGBoost does as well with no edges, and
+# one count gets most of the way. The tangle is only a side effect of the changing details. Do not
+# expect such scores in life: our evaders alter their national id at nearly every order.
 #
 # ## The answer
 #
-# 70-85% cannot be judged without the ceiling. On our version of the data the published design falls
-# short of a one-line rule by several points or more, because its edges run one way and noise drowns
-# its messages. Repaired, it comes within a point of the rule, which nothing can beat. On the bank's
-# customers it works, but use the trees: they are better, and can say which details changed.
+# 70-85% cannot be judged without the ceiling. On our version of the data the published design loses
+# to a one-line rule, mainly because its edges run one way and noise drowns its messages. Repaired,
+# it nearly matches the rule. On the bank's customers it ties with XGBoost on the same inputs, so
+# use XGBoost, which is simpler.
 #
 # ## When not to use this
 #
-# - **You can name the pattern.** Count it and give it to trees. A network earns its place when
-#   there are many kinds of edge and you cannot say which arrangement matters.
+# - **You can name the pattern.** Count it and give it to XGBoost. A GNN earns its place when you
+#   cannot say which arrangement of edges matters.
 # - **Most entities are tiny.** One or two records have no shape, and that is every new customer.
-# - **The resolver is about to change.** The shapes are made by its rules and threshold, so a new
-#   resolver needs a new classifier.
+# - **The resolver is about to change.** Its rules and threshold make the shapes.
 # - **The evidence lies between entities.** Shared devices and transfers need one large graph
 #   ([lesson 09](09_attention.ipynb)).
 
 # %% [markdown] tags=["quiz"]
 # Q: In a balanced data set, a tenth of the labels are flipped at random and a simple rule gets
-#   every other label right. A network scores 89% on a large test set. What follows?
+#   every other label right. A network scores 89%. What follows?
 # - A deeper network could win back much of the other 11%
 #   Why: Ten of those eleven points are random flips, which no network can predict.
 # + It is near the ceiling, and no better than the rule
@@ -510,80 +575,64 @@ assert resolved.fraud[~large].sum() < 0.2 * resolved.fraud.sum()
 # - It has learnt to predict some of the flipped labels
 #   Why: The flips are random, so there is nothing in them to learn.
 #
-# Q: Every message in a graph is the same vector. Which way of combining them lets a node tell two
-#   neighbours from twenty?
-# - The mean
-#   Why: It divides by the degree, which is exactly what removes it.
-# - The maximum
-#   Why: The maximum of equal messages is the same however many there are.
-# + The sum
-#   Why: The sum grows with each message, so it counts them.
+# Q: You batch three graphs, but forget to renumber the nodes in their edges. What happens?
+# - PyG raises an error, as node 0 appears three times
+#   Why: Every number is a valid row of `x`, so nothing complains.
+# - Nothing, as the `batch` vector keeps the graphs apart
+#   Why: Only the readout uses `batch`. The layers follow `edge_index`.
+# + The later graphs' edges join the wrong nodes
+#   Why: They all point at the first rows of `x`, and the network trains on nonsense.
 #
 # Q: A network has faults A and B. Repairing A alone helps little, and so does repairing B alone.
 #   What should you try next?
 # + Repair both, then take each repair out in turn
-#   Why: Either fault may block the signal, so that a repair shows its worth only once the other is
-#   in place.
+#   Why: Either fault may block the signal, so a repair shows its worth only beside the other.
 # - Drop both repairs, since neither fault matters
 #   Why: Trying them one at a time cannot tell two harmless faults from two fatal ones.
 # - Keep the one that helped more, and train longer
 #   Why: Training longer cannot bring back a signal that the other fault blocks.
-#
-# Q: A layer is created in `__init__`, but is kept only inside a `lambda`. What happens in training?
-# - PyTorch raises an error at the first backward pass
-#   Why: The backward pass works, since the layer is part of the computation.
-# - The layer is skipped, and its input passes through
-#   Why: The `lambda` still calls it.
-# - It trains as usual, since gradients flow through it
-#   Why: Gradients do reach it, but the optimiser updates only what `parameters()` lists.
-# + It keeps its random weights, and nothing complains
-#   Why: It is missing from `parameters()`. Listing `named_parameters()` shows the fault.
 
 # %% [markdown]
 # ## Further reading
 #
 # - Stefan Berkner, [Fraud Detection with Entity Resolution and Graph Neural
 #   Networks](https://tilores.io/content/Fraud-Detection-with-Entity-Resolution-and-Graph-Neural-Networks):
-#   the data, the design and the published accuracy. He offers it as a starting point, as we have
-#   used it.
-# - [The manual's page on entities](../docs/investigations.md#entity-resolution): the JSON Lines
-#   format, and classifying
-#   your own file.
+#   the data, the design and the published accuracy. He offers it as a starting point.
+# - [The manual](../docs/investigations.md#classifying-entities): classifying your own entities from
+#   a JSON Lines file, with the DGL version of this network.
 
 # %% [markdown] tags=["teaching"]
 # ### Plan
-# - Stars and tangles (6 minutes): In graph classification each small graph gets one label. In this
+# - Stars and tangles (4 minutes): In graph classification each small graph gets one label. In this
 #   simulated set only the shape matters: honest entities are stars, and evasive ones are tangles.
-# - What is the best possible? (12 minutes): Find the ceiling before judging a score. Flipped labels
+# - What is the best possible? (10 minutes): Find the ceiling before judging a score. Flipped labels
 #   and tiny entities hold it well below perfect, and a one-line rule reaches it.
-# - The published network (18 minutes): Edge features shape the messages, a second layer combines
-#   them, and a readout averages each graph's nodes. Even a run that looks respectable loses to the
-#   rule.
-# - Four suspects (9 minutes): The edge network is never trained, edges run one way, noisy features
-#   swamp the shape, and a mean hides degree. None of these raises an error.
-# - The trial (7 minutes): Add each repair alone, and take each out alone. No single repair is
-#   enough: the network needs both two-way edges and quiet features.
-# - The bank's own entities (7 minutes): On resolved customers the repaired network beats the rule.
-#   Trees that count the changing details, and see no edges, beat the network.
-# - The answer (6 minutes): An accuracy cannot be judged without its ceiling and a simple rival. If
-#   you can name the pattern, count it and give it to trees.
+# - Many graphs in one batch (11 minutes): A batch is one graph with no edges between its parts, and
+#   a vector that says which part each node is in.
+# - The published network (15 minutes): Edge features shape the messages, a second layer combines
+#   them, and a readout averages each graph's nodes. The result loses to the rule.
+# - Four suspects (7 minutes): The edge network is never trained, edges run one way, noisy features
+#   swamp the shape, and a mean cannot count. None of these raises an error.
+# - The ablation (6 minutes): Add each repair alone, and take each out alone. No single repair is
+#   enough, and two-way edges and scaled features matter most.
+# - The bank's own entities (7 minutes): Give the GNN and XGBoost the same inputs. With the changes
+#   of detail both are almost perfect, and the edges add nothing.
+# - The answer (5 minutes): An accuracy cannot be judged without its ceiling and a simple baseline.
+#   If you can name the pattern, count it and give it to XGBoost.
 # ### Misconceptions
 # - *"A real bug must be what costs the accuracy."* The untrained edge network is a real bug, yet in
-#   the chart of gaps, repairing it alone leaves most of the gap.
+#   the chart of gaps, repairing it alone leaves several points.
 # - *"Adding reverse edges can only add information."* Unless each edge says which way it runs, a
-#   chain of three records looks like a star. The gap of the best rule that ignores direction is the
-#   price.
-# - *"The graph-free trees won, so entity resolution was wasted."* Their columns are counts over a
-#   resolved entity. They do without its edges, but not without the grouping.
+#   chain of three records looks like a star.
+# - *"XGBoost needs no edges, so entity resolution was wasted."* Its columns are counts over a
+#   resolved entity. It does without the edges, but not without the grouping.
 # ### Discussion
 # - On real data the ceiling cannot be derived. What would you use in its place? *Listen for:*
-#   simple rules and trees as a floor, an estimate of how many labels are wrong, and the share of
+#   simple rules and XGBoost as a floor, an estimate of how many labels are wrong, and the share of
 #   entities too small to judge.
-# - An evader learns that the bank counts changes of detail. What do they do next, and which of the
-#   five models survives? *Listen for:* fresh details at every order leave only single records, all
-#   five depend on resolution, and devices or transfers are needed.
+# - An evader learns that the bank counts changes of detail. What do they do next, and which model
+#   survives? *Listen for:* fresh details at every order leave only single records, every model here
+#   depends on resolution, and devices or transfers are needed.
 # ### What to cut
-# - Give the solution to *the mean of each group*, which revisits lesson 04: 4 minutes.
-# - Explain the network from its drawing, and run `as_dgl` and `EntityNetwork` without discussing
-#   them: 5 minutes.
+# - Give the solution to *a degree rule*: 6 minutes.
 # - Run *The bank's own entities* without discussing its code, and show only its figure: 4 minutes.
