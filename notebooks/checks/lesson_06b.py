@@ -3,18 +3,20 @@
 import numpy as np
 import torch
 import torch.nn.functional as F
+from sklearn.linear_model import LogisticRegression
 
 from fraudlab.course.checking import Exercise
 
-GAPPY = np.array([[1.0, 10.0], [3.0, np.nan], [5.0, 30.0], [11.0, 60.0]])
+POINTS = np.array([[-3.0], [-2.0], [2.0], [3.0], [-2.5], [1.0], [1.5], [2.5]])
 
 
 def _participation(variances: np.ndarray) -> float:
     return float(variances.sum() ** 2 / (variances**2).sum())
 
 
-def _scaled(values: np.ndarray, by: np.ndarray, ddof: int = 0) -> np.ndarray:
-    return (values - np.nanmean(by, 0)) / (np.nanstd(by, 0, ddof=ddof) + 1e-6)
+def _probe(vectors: np.ndarray, fact: np.ndarray, training: np.ndarray, test: np.ndarray) -> float:
+    probe = LogisticRegression().fit(vectors[training], fact[training])
+    return probe.score(vectors[test], fact[test])
 
 
 EXERCISES = {
@@ -66,22 +68,20 @@ EXERCISES = {
             ),
         },
     ),
-    "scale_by_fitting_rows": Exercise(
-        cases=[(GAPPY, np.array([0, 2])), (GAPPY, np.array([0, 1, 2]))],
+    "linear_probe": Exercise(
+        cases=[
+            (POINTS, np.array([0, 0, 1, 1, 0, 0, 0, 1]), np.arange(8) < 4),
+            (POINTS, np.array([0, 0, 1, 1, 1, 0, 1, 1]), np.arange(8) < 4),
+        ],
         mistakes={
-            "Later rows have shaped your mean and deviation. Use `values[fitting]` for both.": (
-                lambda values, fitting: np.nan_to_num(_scaled(values, values))
+            "That is the accuracy on the labelled nodes. Score the others: `~labelled`.": (
+                lambda vectors, fact, labelled: _probe(vectors, fact, labelled, labelled)
             ),
-            "A NaN is left, and would spread to every weight. Turn it into 0.": (
-                lambda values, fitting: _scaled(values, values[fitting])
+            "Your accuracy includes the nodes that the probe learnt from. Leave them out.": (
+                lambda vectors, fact, labelled: _probe(vectors, fact, labelled, labelled | True)
             ),
-            "Your deviation divides by n - 1, as pandas does. Divide by n, as NumPy does.": (
-                lambda values, fitting: np.nan_to_num(_scaled(values, values[fitting], ddof=1))
-            ),
-            "Fill the gaps last. Filled first, they count as real zeros.": (
-                lambda values, fitting: _scaled(
-                    np.nan_to_num(values), np.nan_to_num(values)[fitting]
-                )
+            "The probe has seen the answers. Train it on the labelled nodes alone.": (
+                lambda vectors, fact, labelled: _probe(vectors, fact, labelled | True, ~labelled)
             ),
         },
     ),

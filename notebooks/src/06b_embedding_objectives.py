@@ -1,40 +1,41 @@
 # %% [markdown]
 # # 06b · What embeddings learn
 #
-# > *"The embeddings did nothing for us. Did we train them for the wrong thing? And our sister bank
-# > has far fewer labels than we do. Might they help there?"*
+# > *"Self-supervised embeddings added little against our card fraud. Did we train them for the
+# > wrong thing? And what is in them, if it is not fraud?"*
 #
-# A network's **objective** is the loss that it is trained to lower. So far ours has been link
-# prediction. We try two more: another that needs no labels, and then predicting fraud itself.
+# A network's **objective** is the loss that it is trained to lower. A self-supervised objective
+# makes its own targets from the graph, and needs no labels. Lesson 04's was link prediction. Here
+# we try a second, and look inside the embeddings that each one gives.
 #
 # After this lesson you will be able to:
 #
-# - train a network with BGRL, an objective that needs no rival merchants;
+# - train a network with BGRL, an objective that needs no negative samples;
 # - detect embeddings that have collapsed, which the loss does not show;
 # - cluster embeddings to find out what they hold;
-# - fine-tune a network on scarce labels, and judge it against controls given the same labels.
+# - test them with a linear probe, beside controls that were never trained.
 #
-# **Before you start:** [lesson 06](06_embeddings_xgboost.ipynb), whose split and frozen-network
-# scheme we keep.
-# **Time:** 55 minutes, with under a minute of computing.
+# **Before you start:** [lesson 04](04_rgcn.ipynb) for the R-GCN and link prediction, and
+# [lesson 06](06_embeddings_xgboost.ipynb) for embeddings as XGBoost's inputs.
+# **Time:** 45 minutes, with under a minute of computing.
 
 # %% tags=["parameters"]
 data = "simulated"
 rows = 300_000
 seed = 0
 device = "auto"
-labelled_share = 0.1
 
 # %%
 import copy
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import torch
 import torch.nn.functional as F
 from sklearn.cluster import KMeans
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_mutual_info_score
+from sklearn.preprocessing import scale
 from torch import nn
 
 from fraudlab import plots
@@ -47,7 +48,6 @@ from fraudlab.hardware import describe_hardware, pick_device
 from fraudlab.models.embeddings import Embedder
 from fraudlab.models.links import start_training, train_rgcn
 from fraudlab.models.rgcn import RGCN
-from fraudlab.models.xgboost import fit_xgboost, predict
 from fraudlab.pipeline.split import split_by_time
 from fraudlab.pipeline.featurizer import side_by_side
 from fraudlab.progress import track
@@ -57,14 +57,14 @@ pl.Config(tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True)
 print(describe_hardware(device))
 
 # %% [markdown]
-# We start where lesson 06 did: the same split, and a network trained by link prediction on the
-# initial window.
+# We train an R-GCN by link prediction on the initial window, which is the payments before the first
+# snapshot. XGBoost, at the end, learns from later ones and is tested on 2019.
 
 # %%
 device = pick_device(device)
 table = bank.table.before("2020-01-01")
 schedule = plan_schedule(table)
-sample = max(60_000, len(table) // 20)
+sample = max(30_000, len(table) // 20)
 split = split_by_time(table, schedule.first_snapshot, "2018-09-01", "2019-01-01", sample, seed)
 history = DynamicGraph.of(table)
 initial = history.before(schedule.first_snapshot)
@@ -73,7 +73,7 @@ networks = {"link prediction": train_rgcn(initial, seed=seed, device=device)}
 # %% [markdown]
 # ## BGRL: learning without negatives
 #
-# Link prediction pushes a real merchant above a random rival, or negative, so what it learns
+# Link prediction pushes a real merchant above a random one, the negative sample, so what it learns
 # depends on how the negatives are drawn. **BGRL** (bootstrapped graph latents, no relation to the
 # bootstrap behind our intervals) draws none. It makes two **views** of the graph, each with
 # different parts missing, and asks that a node's vector in one view predict its vector in the
@@ -130,9 +130,10 @@ def encode_a_view(network, graph, drop=0.5):
 
 # %% [markdown]
 # ### Exercise: the BGRL loss (4 minutes)
-# Row `i` of the tensors `predicted` and `target` describes the same node. Return the mean over
-# nodes of `2 - 2 * cosine`: 0 if every pair points the same way, and 4 if opposite ways. The rows
-# do not have length 1.
+# Row `i` of the tensors `predicted` and `target` describes the same node. The rows do not have
+# length 1. Return the loss, which is 0 if every pair points the same way, and 4 if opposite ways:
+#
+# $$L = \operatorname*{mean}_i \big(2 - 2 \cos(\text{predicted}_i, \text{target}_i)\big)$$
 
 
 # %% tags=["exercise"]
@@ -147,8 +148,10 @@ bgrl_loss = check(bgrl_loss)
 
 # %% [markdown]
 # ### Exercise: follow slowly (3 minutes)
-# Return a target weight's new value. It keeps the share `momentum` of itself, and takes the rest
-# from the online weight. Repeated at every step, this is an **exponential moving average**.
+# Return a target weight's new value, with `momentum` for $m$. Repeated at every step, this is an
+# **exponential moving average**:
+#
+# $$\text{target} \leftarrow m \cdot \text{target} + (1 - m) \cdot \text{online}$$
 
 
 # %% tags=["exercise"]
@@ -221,8 +224,8 @@ assert plain_log[-1, 1] < 0.05
 assert standardised_log[-1, 1] > 0.18
 
 # %% [markdown]
-# The plain run has collapsed, so we stop it early and keep the other. The loss of a method without
-# labels says little about whether its vectors are any use. We have to look at them.
+# The plain run has collapsed, so we stop it early and keep the other. A self-supervised loss says
+# little about whether its vectors are any use. We have to look at them.
 #
 # ## What did they find?
 #
@@ -232,8 +235,8 @@ assert standardised_log[-1, 1] > 0.18
 # three facts about each card: its usual town, its usual kind of shop, and whether it is defrauded
 # later. The measure is **adjusted mutual information**: 1 if two groupings are the same, and 0 if
 # they agree no better than chance. There are two controls that take no training step: a network
-# with random weights, and one with only lesson 04's warm start, which averages random rows along
-# the edges.
+# with random weights, and one with only the package's **warm start**, which averages random rows
+# along the edges before training begins.
 
 # %%
 numbered = table.rows.with_columns(node=history.nodes["card"])
@@ -288,18 +291,65 @@ assert agreement["warm start only"]["usual town"] > agreement["link prediction"]
 
 # %% [markdown]
 # People shop near home, so the strongest pattern in the edges is geography, and both objectives
-# found it. Random weights miss it, but, as in lesson 04, the warm start alone does about as well:
-# averaging along the edges is enough to find towns. The clusters say almost nothing about which
-# cards will be defrauded, and the table already has a column for the town. An objective without
-# labels learns what is common in a graph, and fraud is rare.
+# found it. Random weights miss it, but the warm start alone does about as well: averaging along the
+# edges is enough to find towns. The clusters say almost nothing about which cards will be
+# defrauded, and the table already has a column for the town. A self-supervised objective learns
+# what is common in a graph, and fraud is rare.
 #
-# It is also a warning. Where people live can stand in for income or ethnicity, so removing the
-# address columns from a model does not remove the address if the embeddings stay.
+# ## A linear probe
+#
+# Clusters show only the strongest pattern. Papers on self-supervised learning use a more direct
+# test, the **linear probe**: freeze the embeddings, and train a linear classifier on them. It is
+# too simple to work much out for itself, so a good score means that the fact was already there.
+#
+# ### Exercise: probe the embeddings (6 minutes)
+# The NumPy array `vectors` has a row per node, `fact` has each node's class, and `labelled` is a
+# boolean mask. Train scikit-learn's `LogisticRegression()`, with its defaults, on the labelled
+# nodes. Return its accuracy on the others.
+
+
+# %% tags=["exercise"]
+def linear_probe(vectors, fact, labelled):
+    # HINT: `fit` on the rows `labelled`. `score` gives the accuracy, here on the rows `~labelled`.
+    # BEGIN SOLUTION
+    probe = LogisticRegression().fit(vectors[labelled], fact[labelled])
+    return probe.score(vectors[~labelled], fact[~labelled])
+    # END SOLUTION
+
+
+linear_probe = check(linear_probe)
+
+# %% [markdown]
+# We label a fifth of the cards with their town, and ask for the rest. Each column is standardised
+# first, so that no network gains from its vectors' scale.
+
+# %%
+town = facts["usual town"].to_numpy()
+labelled = np.random.default_rng(seed).random(len(town)) < 0.2
+scaled = {name: scale(each.astype(float)) for name, each in card_vectors.items()}
+accuracy = {name: linear_probe(each, town, labelled) for name, each in scaled.items()}
+accuracy["always the largest town"] = np.mean(town[~labelled] == towns[0])
+canvas, axes = plots.figure("A few labels are enough to read a card's town", height=2.5)
+plots.bars(axes, accuracy, "accuracy on the unlabelled cards", ".2f")
+plots.show(canvas, "Bars. Both trained networks and the warm start are far above random weights.")
+print(f"{labelled.sum()} labelled cards, for {len(set(town))} towns")
+
+# %% tags=["claims"]
+for name in [*networks, "warm start only"]:
+    assert accuracy[name] > max(0.6, accuracy["random weights"] + 0.25)
+assert accuracy["warm start only"] > max(accuracy.values()) - 0.03
+
+# %% [markdown]
+# This is the promise of self-supervised learning: a few labels go a long way, if the graph holds
+# the fact that you ask for. Here, though, the warm start does as well with no training.
+#
+# The probe is also a warning. Where people live can stand in for income or ethnicity, so removing
+# the address columns from a model does not remove the address if the embeddings stay.
 #
 # ### Stretch: count the directions in use (10 minutes)
 # Collapse can be partial: the vectors differ, but along only a few directions. `vectors` is a NumPy
 # array with a row per node. Let $\lambda_i$ be the eigenvalues of the covariance matrix of its
-# columns: the variances of lesson 06's principal components. Return
+# columns: the variances of its principal components. Return
 # $(\sum_i \lambda_i)^2 / \sum_i \lambda_i^2$, which is $k$ if $k$ directions vary equally and the
 # others not at all.
 
@@ -323,27 +373,22 @@ for name in networks:
 assert all(5 < directions_in_use(card_vectors[name]) < 48 for name in networks)
 
 # %% [markdown]
-# Neither has collapsed to a line, and neither fills its 64 dimensions. The trees are given only the
+# Neither has collapsed to a line, and neither fills its 64 dimensions. XGBoost is given only the
 # eight directions that vary most.
 #
-# ## Does the objective matter to the trees?
+# ## Does the objective matter to XGBoost?
 #
-# Each network is frozen and run at the cuts, as in lesson 06. BGRL never compares a card with a
-# merchant, so its "link score" is a cosine with no trained meaning. The trees are free to ignore
-# it.
+# Each network is frozen and run on each snapshot, as in lesson 06. BGRL never compares a card with
+# a merchant, so its "link score" is a cosine with no trained meaning. XGBoost is free to ignore it.
 
 
 # %%
-def without_graph(table):
-    past = history_features(table, schedule.windows, split.at)
-    return side_by_side(row_features(table, split.at), past)
-
-
-tabular = without_graph(table)
-scored, embedded = {"history": split.test_scores(tabular, seed, device)}, {}
+past = history_features(table, schedule.windows, split.at)
+tabular = side_by_side(row_features(table, split.at), past)
+scored = {"history": split.test_scores(tabular, seed, device)}
 for name, network in networks.items():
-    embedded[name] = Embedder.freeze(network, initial).features(history, schedule, split.at)
-    scored[f"+ {name}"] = split.test_scores(side_by_side(tabular, embedded[name]), seed, device)
+    embedded = Embedder.freeze(network, initial).features(history, schedule, split.at)
+    scored[f"+ {name}"] = split.test_scores(side_by_side(tabular, embedded), seed, device)
 
 is_fraud, cards = split.labels[split.test], split.test_rows["card"]
 level, gain = compare(is_fraud, scored, cards), compare(is_fraud, scored, cards, against="history")
@@ -352,207 +397,29 @@ for name in scored:
     print(f"{name:<19}{level[name]!s:<25}{gain[name]:+.3f}")
 
 # %% tags=["claims"]
-assert all(abs(each.value) < 0.05 for each in gain.values())
+assert all(each.value < 0.05 for each in gain.values())
+assert abs(level["+ BGRL"].value - level["+ link prediction"].value) < 0.04
 
 # %% [markdown]
-# Neither moves average precision by more than a few hundredths. An interval may clear zero, even on
-# the losing side, but it leaves out the luck of fitting: try another `seed`. Both networks learnt
-# the same map, and the history features already know whether a card has paid in this town before.
-#
-# ## Fine-tuning on scarce labels
-#
-# The usual case for training without labels is that labels are scarce. **Pre-train** on the whole
-# graph, which needs none, and then **fine-tune**: go on training the same weights on the few labels
-# that there are. Now the objective is fraud itself.
-#
-# Suppose that the sister bank investigates only a tenth of its cards. We hide labels by card, since
-# a sample of rows would still touch most bursts. We also hide them *before* computing features.
-# A merchant's past fraud rate is made of labels, and would smuggle the hidden ones back in.
-
-# %%
-drawn = np.random.default_rng(seed).random(len(history.names["card"])) < labelled_share
-investigated = pl.Series(drawn[history.nodes["card"]])
-scarce = table.with_rows(table.rows.with_columns(label=pl.when(investigated).then("label")))
-scarce_features = without_graph(scarce)
-
-fitting = np.flatnonzero(investigated.gather(split.at[split.training]).to_numpy())
-labels, testing = split.labels, np.arange(len(split.at))[split.test]
-print(f"{labels[fitting].sum():,} frauds to learn from, out of {labels[split.training].sum():,}")
-
-# %% [markdown]
-# The trees go first, with those labels and no others. So few frauds leave none to spare for early
-# stopping, so every model here trains for a fixed number of steps. We chose those numbers, and
-# checked the trees' settings, on the fully labelled validation rows, a luxury that the sister bank
-# would not have.
-
-
-# %%
-def scarce_trees(features):
-    trees = fit_xgboost((features[fitting], labels[fitting], None), None, 100, seed, device)
-    return predict(trees, features[split.test])
-
-
-few = {"trees": scarce_trees(scarce_features)}
-few["trees + frozen embeddings"] = scarce_trees(
-    side_by_side(scarce_features, embedded["link prediction"])
-)
-
-# %% [markdown]
-# The network gets the same features. Unlike trees, it needs them on one scale and with no gaps.
-#
-# ### Exercise: scale without peeking (5 minutes)
-# `values` is a NumPy array, and `fitting` lists some of its rows. Standardise every row by each
-# column's mean and standard deviation over the `fitting` rows alone, ignoring NaN. Use NumPy's
-# default deviation, which divides by $n$, and add `1e-6` in case it is 0. Then turn each NaN into
-# 0.
-
-
-# %% tags=["exercise"]
-def scale_by_fitting_rows(values, fitting):
-    # HINT: `np.nanmean` and `np.nanstd` along axis 0, then `np.nan_to_num`.
-    # BEGIN SOLUTION
-    known = values[fitting]
-    return np.nan_to_num((values - np.nanmean(known, 0)) / (np.nanstd(known, 0) + 1e-6))
-    # END SOLUTION
-
-
-scale_by_fitting_rows = check(scale_by_fitting_rows)
-
-# %% [markdown]
-# Lesson 06's trap applies to fine-tuning too: a payment must read a graph from before it. So each
-# step takes one cut, runs the R-GCN on that cut's graph and learns from the payments that follow.
-# We cut quarterly here, so that a step has some fraud in it. Nodes that have not arrived yet have
-# no edges and a blank row, which makes them strangers.
-
-# %%
-values = np.arcsinh(scarce_features.to_numpy())  # like a logarithm, but takes 0 and negatives
-values = values[:, ~np.isnan(values[fitting]).all(0)]
-inputs = torch.tensor(scale_by_fitting_rows(values, fitting).clip(-5, 5), device=device)
-nodes = {kind: torch.tensor(n[split.at.to_numpy()]).long() for kind, n in history.nodes.items()}
-everyone = {kind: len(names) for kind, names in history.names.items()}
-quarterly = replace(schedule, snapshot_every=max(schedule.snapshot_every, 91 * 86_400))
-
-
-def by_quarter(at):
-    """(The graph at a cut, those of the rows `at` that follow it), for each cut."""
-    return [
-        (Block.whole(Graph(everyone, history.before(cut).edges), device), at[run])
-        for cut, run in quarterly.by_snapshot(table.clock.gather(split.at[at]).to_numpy())
-    ]
-
-
-fitting_batches, test_batches = by_quarter(fitting), by_quarter(testing)
-
-# %% [markdown]
-# A small **head**, two ordinary layers, turns a payment's features, its two vectors and their
-# product, coordinate by coordinate, into a **logit**: the logarithm of the odds of fraud. The
-# R-GCN's layers learn more slowly than the head, so that a few dozen frauds do not erase the
-# pre-training, and its table stays fixed.
-
-
-# %%
-def fraud_logits(network, head, block, at):
-    parts = [inputs[at]]
-    if network is not None:
-        own_rows = {  # with blank rows for the nodes that came after the initial window
-            kind: F.pad(network.table(kind), (0, 0, 0, count - len(network.table(kind))))
-            for kind, count in everyone.items()
-        }
-        vectors = network([block, block], own_rows)
-        card, merchant = (F.normalize(vectors[kind][nodes[kind][at]]) for kind in nodes)
-        parts += [card, merchant, card * merchant]
-    return head(torch.cat(parts, 1)).squeeze(1)
-
-
-# %%
-def fine_tune(network, steps=24):
-    torch.manual_seed(seed)
-    network = copy.deepcopy(network)
-    width = inputs.shape[1] + (0 if network is None else 3 * network.width)
-    head = nn.Sequential(nn.Linear(width, 64), nn.ReLU(), nn.Dropout(0.3), nn.Linear(64, 1))
-    nn.init.constant_(head[-1].bias, -4)  # start out knowing that fraud is rare
-    optimizer = torch.optim.Adam(head.to(device).parameters(), 0.005)
-    if network is not None:
-        optimizer.add_param_group({"params": network.layers.parameters(), "lr": 0.001})
-    for step in track(range(max(steps, len(fitting_batches))), "Fine-tuning"):
-        block, at = fitting_batches[step % len(fitting_batches)]
-        truth = torch.tensor(labels[at], dtype=torch.float32, device=device)
-        loss = F.binary_cross_entropy_with_logits(fraud_logits(network, head, block, at), truth)
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
-    with torch.no_grad():
-        logits = [fraud_logits(network, head.eval(), *batch) for batch in test_batches]
-    return torch.cat(logits).cpu().numpy()
-
-
-# %% [markdown]
-# Two controls say where any gain comes from. The head alone tests whether the graph matters, and an
-# R-GCN with random starting weights tests whether the pre-training does. All are tested on every
-# card.
-
-# %%
-few["head alone, no graph"] = fine_tune(None)
-few["R-GCN from scratch"] = fine_tune(untrained)
-for name, network in networks.items():
-    few[f"fine-tuned from {name}"] = fine_tune(network)
-
-few_level = compare(is_fraud, few, cards)
-few_gain = compare(is_fraud, few, cards, against="head alone, no graph")
-title = "With few labels, pre-trained networks do about as well as one from scratch"
-canvas, (left, right) = plots.figure(title, 2, 3.8, sharey=True)
-plots.intervals(right, few_gain, "gain over the head alone", gains=True)
-right.locator_params(axis="x", nbins=4)
-plots.intervals(left, few_level | {"trees, all labels": level["history"]}, "average precision")
-plots.show(
-    canvas,
-    "Average precision with intervals for six models given a tenth of the labels. All are below "
-    "trees with all the labels, and the pre-trained networks are close to the one from scratch.",
-)
-
-# %% tags=["claims"]
-assert max(each.value for each in few_level.values()) < level["history"].value - 0.05
-assert few_level["trees + frozen embeddings"].value < few_level["trees"].value + 0.06
-for name in networks:
-    tuned = few_level[f"fine-tuned from {name}"].value
-    assert abs(tuned - few_level["R-GCN from scratch"].value) < 0.06
-trees, frozen, head_alone, *with_graph = (each.value for each in few_level.values())
-if seed == 0:
-    assert max(head_alone, *with_graph) < trees + 0.03 and max(with_graph) < head_alone + 0.02
-if seed == 1:
-    assert frozen + 0.05 < trees < head_alone < min(with_graph)
-
-# %% [markdown]
-# Two things hold from seed to seed. No model makes up for the missing labels. And the pre-trained
-# networks land within a few hundredths of the one that starts from random weights, so pre-training
-# earns no credit.
-#
-# The rest depends on which few bursts were labelled, a piece of luck that these intervals leave
-# out. With the default seed, no network is clearly ahead of the trees, and the graph does not help
-# the head. With `seed = 1`, every network beats the trees, the graph does help, and frozen
-# embeddings make the trees much worse, being more columns to overfit.
-#
-# This is why the controls are there. Had we run that seed alone, and shown only a fine-tuned
-# network beside the trees, pre-training would have got the credit for a gain that a network from
-# scratch has too. To learn whether such a gain is owed to who paid whom would take lesson 06's
-# shuffled edges, and more seeds.
+# The two objectives end close together, and neither adds much. Both networks learnt the same map,
+# and the history features already know whether a card has paid in this town before. An interval can
+# even lie below zero: columns that say nothing new still give XGBoost more to overfit.
 #
 # ## The answer
 #
-# The objective was not the problem. Link prediction and BGRL both learn where people shop, which is
-# the main thing that this graph has to teach, and which the table already says. With scarce labels,
-# pre-training adds nothing clear to a network that has history features. The sister bank should try
-# a small network beside its trees, and above all investigate more cards.
+# Another self-supervised objective did not help. Link prediction and BGRL both learn where people
+# shop, which is the main thing that this graph has to teach, and which the table already says. For
+# embeddings that are trained on the fraud labels, and for fraud that shapes the graph, see lesson
+# 06.
 #
-# Three checks carry over to any embedding: watch the spread as well as the loss, cluster the
-# vectors against facts that you know, and give the simple rival exactly the same labels.
+# Three checks carry over to any embedding: watch the spread as well as the loss, cluster and probe
+# the vectors for facts that you know, and set an untrained network beside the trained one.
 #
 # ## When not to use this
 #
 # - **BGRL, when you need a score for a pair.** Link prediction trains one, and BGRL does not. BGRL
 #   was designed for nodes with rich features, and ours have none, so this was a hard test for it.
-# - **Fine-tuning, under a frozen-network scheme.** It changes the coordinates, so any trees that
-#   read the old embeddings must be fitted again.
+# - **A probe, as proof that a fact is absent.** It finds only what a linear model can read.
 # - **Clusters as alerts.** k-means returns k clusters whether or not there are any, and a small
 #   odd one is more likely a small town than a fraud ring.
 # - **Whole-graph steps on a large graph.** Each one reads every edge. Use the sampler of
@@ -576,26 +443,15 @@ if seed == 1:
 # + No, because the shops that a card uses reveal its town
 #   Why: Clustering the embeddings against the dropped column is a quick test.
 #
-# Q: You imitate a bank with few labels by hiding nine tenths of them from the loss. The features,
-#   among them each merchant's past fraud rate, were computed before you hid them. What is wrong?
-# + The features still carry the labels that you hid
-#   Why: A fraud rate is made of labels, so the model knows what such a bank would not, and scores
-#   too well.
-# - Nothing, if each rate respects the label delay
-#   Why: The delay says when a label arrives, not whether it ever does.
-# - The features now disagree with the labels, and add noise
-#   Why: They add knowledge, not noise, and that flatters the model.
-#
-# Q: With few labels, a pre-trained and fine-tuned network beats trees. Which further model tells
-#   you whether the pre-training deserves the credit?
-# - The same trees, given all of the labels
-#   Why: That measures what labels are worth, not pre-training.
-# - The same network, pre-trained for twice as many steps
-#   Why: Both would be pre-trained, so neither shows what happens without it.
-# - The same trees, given the frozen embeddings too
-#   Why: XGBoost differs from the network in many ways besides pre-training.
-# + The same network, started from random weights
-#   Why: A control takes out the one thing that is claimed to matter, and keeps the rest.
+# Q: A linear probe reads a card's town well from a trained network's embeddings. Which further
+#   probe tells you whether the training deserves the credit?
+# + The same probe, on the network as it was before training
+#   Why: A control takes out the one thing that is claimed to matter. Averaging along edges can find
+#   towns by itself.
+# - The same probe, on a network that was trained for twice as many steps
+#   Why: Both would be trained, so neither shows what happens without it.
+# - The same probe, given the towns of twice as many cards
+#   Why: That measures what labels are worth, not the network's training.
 
 # %% [markdown]
 # ## Further reading
@@ -605,7 +461,7 @@ if seed == 1:
 #   the losses, which we leave out to halve the work.
 # - NVIDIA, [Optimizing Fraud Detection in Financial Services with Graph Neural Networks and NVIDIA
 #   GPUs](https://developer.nvidia.com/blog/optimizing-fraud-detection-in-financial-services-with-graph-neural-networks-and-nvidia-gpus/):
-#   the workflow of training without labels first, which lessons 04 to 06b follow.
+#   the workflow of self-supervised embeddings followed by XGBoost.
 
 # %% [markdown] tags=["teaching"]
 # ### Plan
@@ -614,31 +470,28 @@ if seed == 1:
 #   spread too.
 # - What did they find? (8 minutes): Cluster the embeddings and compare the clusters with facts that
 #   you know. Both objectives find towns, as plain averaging does, and neither finds fraud.
-# - Does the objective matter to the trees? (4 minutes): Neither objective's embeddings add much to
+# - A linear probe (10 minutes): Freeze the embeddings and train a linear classifier on a few
+#   labels. It reads a card's town, so dropping the address columns does not drop the address.
+# - Does the objective matter to XGBoost? (4 minutes): Neither objective's embeddings add much to
 #   history features, which already know where a card has paid.
-# - Fine-tuning on scarce labels (19 minutes): Give every rival the same few labels, and hide the
-#   rest before computing features. Here pre-training brings no clear gain over a network started
-#   from random weights.
-# - The answer (6 minutes): The objective was not the problem: this graph mostly teaches geography,
-#   which the table already holds. More labels help more than pre-training does.
+# - The answer (5 minutes): Both self-supervised objectives learn geography, which the table already
+#   holds. Look inside an embedding before you rely on it.
 # ### Misconceptions
 # - *"A lower loss means better embeddings."* In the figure of the two BGRL runs, the one with the
 #   lower loss has almost no spread: every card has nearly the same vector.
 # - *"The clusters match the towns, so training has learnt something useful."* In the table of
 #   agreement, the warm start finds the towns with no training step, and no network's clusters say
 #   much about later fraud.
-# - *"Pre-training always helps when labels are scarce."* It helps if what it learns bears on the
-#   label. In the last figure, the pre-trained networks have no clear lead over the one from
-#   scratch.
+# - *"An embedding that probes well will improve the fraud model."* It must hold something that
+#   bears on fraud, and that the other columns lack. The last table shows no such gain.
 # ### Discussion
-# - On what kind of graph would you expect an objective without labels to help find fraud? *Listen
+# - On what kind of graph would you expect a self-supervised objective to help find fraud? *Listen
 #   for:* fraud that shapes the graph itself, such as rings that share devices, nodes with rich
 #   features, and a test against a control.
 # - The embeddings reveal where people live. What would you check before using them in a decision
-#   about a customer? *Listen for:* false alerts compared across places and groups, and whether the
-#   gain is worth the risk.
+#   about a customer? *Listen for:* false positives compared across places and groups, and whether
+#   the gain is worth the risk.
 # ### What to cut
-# - Nothing else on the core path needs this lesson, so it can be set as reading: 55 minutes.
-# - Run *Fine-tuning on scarce labels* without its exercise or a walk through its code, and discuss
-#   only the figure: 13 minutes.
+# - Nothing on the core path needs this lesson, so it can be set as reading: 45 minutes.
+# - Give the solution of the probe exercise, and discuss only its figure: 6 minutes.
 # - Give the solutions to the two BGRL exercises: 7 minutes.
