@@ -5,19 +5,20 @@
 # > somebody else's data, beside the best that anyone has published."*
 #
 # Two public data sets, Tolokers and AMLSim, ask which *accounts* are bad, given the graph and the
-# labels of some others. That task is **node classification**. We answer it with trees on carefully
-# made graph aggregates.
+# labels of some others. That task is **node classification**. We answer it with XGBoost on
+# carefully made graph aggregates, and then give a GNN the same columns.
 #
 # After this lesson you will be able to:
 #
 # - turn neighbours' features and labels into columns, with a few matrix products;
 # - stop a node's own label from coming back to it in two hops;
 # - give each node coordinates that say which community it is in;
-# - climb a ladder on a public benchmark, and say what the result is worth.
+# - compare XGBoost and a GNN on a public benchmark, and say what the result is worth.
 #
-# **Before you start:** [lesson 03](03_tabular_to_graph.ipynb) for graph aggregates and the ladder.
-# The last two sections need `fraudlab data get tolokers` and `fraudlab data get amlsim`.
-# **Time:** 55 minutes, with half a minute of computing.
+# **Before you start:** [lesson 03](03_tabular_to_graph.ipynb) for graph aggregates and
+# [lesson 03b](03b_first_gnn.ipynb) for the GNN. The public graphs need `fraudlab data get tolokers`
+# and `fraudlab data get amlsim`.
+# **Time:** 60 minutes, with under a minute of computing.
 
 # %% tags=["parameters"]
 data = "simulated"
@@ -28,8 +29,16 @@ device = "auto"
 # %%
 import numpy as np
 import polars as pl
+import torch
 from scipy.spatial import KDTree
 from sklearn.metrics import roc_auc_score
+from sklearn.preprocessing import quantile_transform
+from torch import nn
+from torch.nn import functional as F
+
+import fraudlab.pyg  # noqa: F401 (before PyG, which it mends for the newest Pythons)
+from torch_geometric.data import Data
+from torch_geometric.nn import SAGEConv
 
 from fraudlab import plots
 from fraudlab.course import check
@@ -39,6 +48,7 @@ from fraudlab.evaluation import average_precision
 from fraudlab_support.static_graph import adjacency_of, averaging
 from fraudlab.hardware import describe_hardware
 from fraudlab_support.node_classification import amlsim_task, tolokers_task
+from fraudlab_support.tolokers import sparse_edges
 
 bank = load_bank(data, rows, seed)
 rng = np.random.default_rng(seed)
@@ -85,12 +95,12 @@ mean_against_hubs(tiny, values)
 # %% [markdown]
 # The package's `feature_aggregates` makes eight columns from each feature: the mean at one hop and
 # at two; this weighted mean; the neighbours' spread, maximum and minimum; and the node's own value
-# less each of the two one-hop means. Those differences matter because trees cannot subtract one
+# less each of the two one-hop means. Those differences matter because XGBoost cannot subtract one
 # column from another, and "worse than the people around it" is a natural thing to ask.
 #
 # ## Neighbours' labels, and the echo
 #
-# The labels of the fitting nodes are data too, and we may use them as inputs. Those of validation
+# The labels of the training nodes are data too, and we may use them as inputs. Those of validation
 # and test nodes are hidden, which we write as NaN.
 #
 # ### Exercise: the share of known fraud (5 minutes)
@@ -131,25 +141,25 @@ print(f"{linked.sum()} linked accounts, with {adjacency.sum() / linked.sum():.0f
 
 # %%
 coin = rng.integers(0, 2, accounts)
-fitting = rng.random(accounts) < 0.5
-known = np.where(fitting, coin, np.nan)
+training = rng.random(accounts) < 0.5
+known = np.where(training, coin, np.nan)
 mean = averaging(adjacency)  # each row divided by its sum
 with np.errstate(invalid="ignore"):  # an account with no label within reach gets NaN
     with_echo = (mean @ (mean @ (known == 1))) / (mean @ (mean @ ~np.isnan(known)))
-parts = {"fitting nodes": fitting & ~np.isnan(with_echo), "hidden nodes": ~fitting & linked}
+parts = {"training nodes": training & ~np.isnan(with_echo), "hidden nodes": ~training & linked}
 
 
 def auc_by_part(share):
     return {name: roc_auc_score(coin[at], np.nan_to_num(share[at])) for name, at in parts.items()}
 
 
-print(f"ROC AUC on the fitting nodes: {auc_by_part(with_echo)['fitting nodes']:.2f}")
+print(f"ROC AUC on the training nodes: {auc_by_part(with_echo)['training nodes']:.2f}")
 
 # %% [markdown]
-# The feature predicts coin flips. The cure is the one that [lesson 01](01_preprocessing.ipynb) used
-# for target encoding. Deal the nodes into folds, and compute each node's feature from the labels in
-# the other folds. No walk of any length can then bring its label home. All the folds can go through
-# the graph at once, as the columns of one matrix.
+# The feature predicts coin flips. The cure is to compute it **out of fold**, as for target
+# encoding. Deal the nodes into folds, and compute each node's feature from the labels in the other
+# folds. No walk of any length can then bring its label home. All the folds can go through the graph
+# at once, as the columns of one matrix.
 #
 # ### Exercise: hide each fold in turn (5 minutes)
 # Node `i` is in fold `fold[i]`, numbered from 0, and there are `folds` folds. Return a boolean
@@ -178,22 +188,22 @@ from fraudlab_support.static_graph import diffused_labels
 # %%
 out_of_fold = diffused_labels(mean, known, rng.permutation(accounts) % 10, hops=2)[:, 1]
 auc = {"all known labels": auc_by_part(with_echo), "out of fold": auc_by_part(out_of_fold)}
-title = "Unless it is out of fold, a two-hop feature gives away the fitting labels"
+title = "Unless it is out of fold, a two-hop feature gives away the training labels"
 canvas, panels = plots.figure(title, 2, height=2.4, sharex=True, sharey=True)
 for axes, name in zip(panels, auc, strict=True):
     plots.bars(axes, auc[name], "ROC AUC (a guess scores 0.5)", ".2f")
     axes.set_title(name)
-plots.show(canvas, "Four bars. Only the feature with the echo, on fitting nodes, beats a guess.")
+plots.show(canvas, "Four bars. Only the feature with the echo, on training nodes, beats a guess.")
 
 # %% tags=["claims"]
-assert auc["all known labels"]["fitting nodes"] > 0.75
+assert auc["all known labels"]["training nodes"] > 0.75
 assert abs(auc["all known labels"]["hidden nodes"] - 0.5) < 0.12
 assert all(abs(value - 0.5) < 0.12 for value in auc["out of fold"].values())
 
 # %% [markdown]
-# Trees given the left-hand feature would lean on it, and find it worthless on every node that
+# XGBoost, given the left-hand feature, would lean on it, and find it worthless on every node that
 # matters. Notice that hidden nodes get a fold too. They have no label to hide, but this way they
-# see as many labels as the fitting nodes did, and the feature means the same for both.
+# see as many labels as the training nodes did, and the feature means the same for both.
 #
 # ### Stretch: measure the echo (10 minutes)
 # The echo's share of node `i`'s two-hop mean is entry `i` of the diagonal of `mean @ mean`. On a
@@ -220,7 +230,7 @@ print(f"On average {echo[linked].mean():.0%} of an account's two-hop mean is its
 # community, and different between them. Longer still, and even those differences fade. The patterns
 # that last longest are the top **eigenvectors** of the adjacency matrix, scaled by degree: columns
 # that a step of diffusion shrinks but does not reshape. A node's entries in them are its **spectral
-# position**. They need no labels, and they let trees learn that one community is riskier than
+# position**. They need no labels, and they let a model learn that one community is riskier than
 # another.
 
 # %% tags=["from-package"]
@@ -259,74 +269,167 @@ assert same_town > 4 * by_chance
 # %% [markdown]
 # ## Tolokers
 #
-# Tolokers is real. Its nodes are workers on a crowdsourcing platform, linked if they worked on the
-# same task, and the label says who was banned. It comes with ten official splits: half the nodes to
-# fit, a quarter to validate and a quarter to test. Its published results are in ROC AUC, so we use
-# that.
+# Tolokers is lesson 03b's real graph of crowd workers, in which the label says who was banned. It
+# comes with ten official splits: half the nodes to train, a quarter to validate and a quarter to
+# test. `seed` picks one. Its published results are in ROC AUC, so we use that.
 #
-# Each rung of the ladder adds one of this lesson's groups of columns. We climb it on one split,
-# with a high learning rate to save time, and set it beside three published networks.
+# XGBoost gets four feature sets, each of which adds one of this lesson's groups of columns.
 
 
 # %%
-def climb(name, make_task, metric):
-    if not (path := public.find(name)):
-        print(f"To run this section: fraudlab data get {name}")
-        return {}, None
-    task = make_task(path)
-    ladder = task.climb(seed % len(task.splits), metric, seed, learning_rate=0.15)
-    best = ladder.sort("validation").row(-1, named=True)
+def try_feature_sets(task, metric):
+    results = task.climb(seed % len(task.splits), metric, seed, learning_rate=0.15).rows()
+    name, _, test = max(results, key=lambda row: row[1])  # a row is (name, validation, test)
     print(f"{len(task.labels):,} nodes, {task.labels.mean():.0%} of them labelled bad")
-    print(f"Validation chooses '{best['rung']}', which scores {best['test']:.3f} on the test nodes")
-    return dict(ladder.select("rung", "test").rows()), best["test"]
+    print(f"Validation chooses '{name}', which scores {test:.3f} on the test nodes")
+    return {name: test for name, _, test in results}, test
 
 
-tolokers, chosen = climb("tolokers", tolokers_task, roc_auc_score)
+tolokers = {}
+if path := public.find("tolokers"):
+    workers = tolokers_task(path)
+    tolokers, chosen = try_feature_sets(workers, roc_auc_score)
+else:
+    print("To run this section and the next: fraudlab data get tolokers")
+
+# %% [markdown]
+# ## A GNN on the same columns
+#
+# Lesson 03b's GNN had only each node's own features. A fair contest gives it all of XGBoost's
+# columns, but there is a trap. Your label column leaves out your own label, while your neighbours'
+# columns are made from it. See what one round of message passing does with our coin flips.
+
+# %%
+one_hop = diffused_labels(mean, known, rng.permutation(accounts) % 10, hops=1)[:, 0]
+passed_on = {
+    "out of fold": auc_by_part(one_hop),
+    "its neighbours' mean": auc_by_part(mean @ one_hop),
+}
+for name, each in passed_on.items():
+    print(f"{name:<22}ROC AUC {each['training nodes']:.2f} on the training nodes")
+
+# %% tags=["claims"]
+assert passed_on["out of fold"]["training nodes"] < 0.62
+assert passed_on["its neighbours' mean"]["training nodes"] > 0.75
+
+# %% [markdown]
+# The echo is back. So in our network only the first `own` columns, a node's own features, travel
+# along edges. All the columns go straight to the **head**, the ordinary layers that give the score.
+#
+# Each layer also gets three common aids to training. A **residual connection** adds its output to
+# its input, so a node keeps what it had. **Layer normalisation** standardises each node's vector,
+# and **dropout** zeroes random values during training:
+#
+# $$h \leftarrow h + \operatorname{dropout}\big(\operatorname{relu}(
+# \operatorname{SAGEConv}(\operatorname{norm}(h)))\big)$$
+
+
+# %%
+class ResidualSAGE(nn.Module):
+    def __init__(self, own, columns, layers, width=32):
+        super().__init__()
+        self.own, self.encode, self.dropout = own, nn.Linear(own, width), nn.Dropout(0.2)
+        self.convs = nn.ModuleList(SAGEConv(width, width) for _ in range(layers))
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(layers))
+        self.head = nn.Sequential(nn.Linear(width + columns, 64), nn.ReLU(), nn.Linear(64, 1))
+
+    def forward(self, x, edges):
+        h = self.encode(x[:, : self.own]).relu()
+        for conv, norm in zip(self.convs, self.norms, strict=True):
+            h = h + self.dropout(conv(norm(h), edges).relu())
+        return self.head(torch.cat([h, x], 1)).squeeze(1)
+
+
+# %% tags=["claims"]
+toy_x = torch.rand(4, 3, requires_grad=True)
+ResidualSAGE(2, 3, 2).eval()(toy_x, torch.tensor(tiny).nonzero().T)[0].backward()
+assert toy_x.grad[1:, :2].any() and not toy_x.grad[1:, 2].any()
+
+# %% [markdown]
+# XGBoost reads only the order of a column's values, but a network is thrown by long tails. So
+# `quantile_transform` reshapes each column into a bell curve. We keep the scores of the epoch that
+# validates best. With no layers, the same class is the control: an MLP on the aggregates.
+
+
+# %%
+def network_auc(task, layers, epochs=50):
+    number = seed % len(task.splits)
+    split, (*_, columns) = task.splits[number], task.rungs(number, seed).values()
+    columns = quantile_transform(columns, output_distribution="normal", subsample=None)
+    x, y = torch.tensor(np.nan_to_num(columns).clip(-3, 3)), torch.tensor(task.labels).float()
+    edges = sparse_edges(Data(x, torch.tensor(np.stack(task.undirected.nonzero())).long()))
+    train, *held_out = (
+        split.at[part].to_list() for part in (split.training, split.validation, split.test)
+    )
+    torch.manual_seed(seed)
+    model, results = ResidualSAGE(task.own.shape[1], x.shape[1], layers), []
+    optimiser = torch.optim.AdamW(model.parameters(), lr=0.01, weight_decay=0.1)
+    for epoch in range(1, epochs + 1):
+        optimiser.zero_grad()
+        F.binary_cross_entropy_with_logits(model.train()(x, edges)[train], y[train]).backward()
+        optimiser.step()
+        if epoch % 5 == 0:
+            logits = model.eval()(x, edges).detach()
+            results.append([roc_auc_score(y[nodes], logits[nodes]) for nodes in held_out])
+    return max(results)[1]  # the test score beside the best validation score
+
 
 # %%
 PUBLISHED = {"GraphSAGE": 0.824, "GAT-sep": 0.838, "Polynormer-r": 0.859}
 if tolokers:
-    bars = tolokers | {f"published: {name}": value for name, value in PUBLISHED.items()}
-    title = "On Tolokers, trees with graph aggregates keep up with published networks"
-    canvas, axes = plots.figure(title)
-    colours = [plots.CARD] * len(tolokers) + [plots.LEGITIMATE] * len(PUBLISHED)
+    networks = {"MLP": network_auc(workers, layers=0), "GNN": network_auc(workers, layers=2)}
+    groups = {"XGBoost, {}": tolokers, "{}, all columns": networks, "published: {}": PUBLISHED}
+    bars = {form.format(name): auc for form, each in groups.items() for name, auc in each.items()}
+    colours = [plots.CARD] * 4 + [plots.MERCHANT] * 2 + [plots.LEGITIMATE] * 3
+    canvas, axes = plots.figure("On Tolokers, the columns matter more than the model", height=3.8)
     plots.bars(axes, bars, "test ROC AUC (ours: one split; published: mean of ten)", color=colours)
     axes.set_xlim(0.5, 0.92)
-    plots.show(canvas, "Bars. The second rung gains most, and the top one is near Polynormer-r.")
+    plots.show(canvas, "Bars. With all the columns, XGBoost, MLP and GNN are near Polynormer-r.")
 
 # %% tags=["claims"]
 if tolokers:
-    own, near = tolokers["own features"], tolokers["+ neighbours' features"]
+    own, near, _, every = tolokers.values()
     assert near > own + 0.05
     assert near - own > 2 * (chosen - near)
     assert chosen > 0.85
-    assert abs(list(tolokers.values())[-1] - PUBLISHED["Polynormer-r"]) < 0.02
+    assert abs(every - PUBLISHED["Polynormer-r"]) < 0.02
+    assert min(networks.values()) > every - 0.025
+    assert networks["GNN"] > max(networks["MLP"] - 0.01, PUBLISHED["GraphSAGE"])
 
 # %% [markdown]
-# The axis starts at a guess. Here the graph matters, and most of the gain comes from the plainest
-# step: the neighbours' features.
+# The axis starts at a guess. Most of the gain comes from the plainest step, the neighbours'
+# features. Given the same columns, the GNN comes within a hundredth or two of XGBoost. So does the
+# MLP, since the aggregates have done most of the message passing already. GADBench, a benchmark of
+# 29 models on ten graphs, found that tree ensembles on neighbour aggregates can beat even GNNs that
+# were designed to detect anomalies.
 #
-# One split is too little to rank models this close; [the manual](../docs/performance.md) has our
-# result on all ten. Compare with care even then. Our higher rungs take the fitting labels as
-# inputs, so the second rung is the like-for-like rival of a network that reads features alone. And
-# we chose our columns and settings on the validation nodes of three splits, which are test nodes in
-# others.
+# One split is too little to rank models this close; [the manual](../docs/performance.md) has
+# XGBoost on all ten. Compare with the published figures carefully. Our last two feature sets take
+# training labels as inputs, so only the second is like for like with a network that reads features
+# alone. And we chose our columns and settings on validation nodes, which are test nodes in other
+# splits.
 #
 # ## AMLSim
 #
 # AMLSim is IBM's simulator of transfers between accounts, with laundering planted as cycles and as
-# fan-ins, where many accounts pay one. The first rung already has each account's own transfers: how
-# many, how large, when and with how many partners, in and out. Direction matters here, so the
-# aggregates are made once over the accounts that pay it and once over those that it pays. We test
-# on a random 40% of accounts.
+# fan-ins, where many accounts pay one. An account's own features describe its transfers: how many,
+# how large, when and with how many partners, in and out. Direction matters here, so the aggregates
+# are made once over the accounts that pay it and once over those that it pays. We test on a random
+# 40% of accounts.
 
 # %%
-amlsim, chosen = climb("amlsim", lambda path: amlsim_task(read_amlsim(path)), average_precision)
-if amlsim:
+amlsim = {}
+if path := public.find("amlsim"):
+    sample = read_amlsim(path)
+    amlsim, chosen = try_feature_sets(amlsim_task(sample), average_precision)
     title = "On AMLSim, neighbours add to an account's own transfers"
     canvas, axes = plots.figure(title, height=2.4)
-    plots.bars(axes, amlsim, "test average precision")
-    plots.show(canvas, "Bars. Every rung with neighbours is above an account's own features.")
+    plots.bars(axes, amlsim, "XGBoost's test average precision")
+    plots.show(
+        canvas, "Bars. Every feature set with neighbours is above an account's own features."
+    )
+else:
+    print("To run this section: fraudlab data get amlsim")
 
 # %% tags=["claims"]
 if amlsim:
@@ -334,12 +437,11 @@ if amlsim:
     assert all(value > amlsim["own features"] for value in list(amlsim.values())[1:])
 
 # %% [markdown]
-# The first rung is suspiciously good for a crime that is supposed to show only in the graph. Before
+# The first bar is suspiciously good for a crime that is supposed to show only in the graph. Before
 # trusting a benchmark, look for the rule that its generator left behind.
 
 # %%
 if amlsim:
-    sample = read_amlsim(public.find("amlsim"))
     label = sample.accounts["label"]
     ends = label.gather(sample.transfers["source"]) + label.gather(sample.transfers["target"])
     small = sample.transfers["amount"] < 100
@@ -352,35 +454,35 @@ if amlsim:
 
 # %% [markdown]
 # In this sample, only launderers send small sums. No bank is so lucky, so the level of these scores
-# says nothing about real laundering. The gain over the first rung is the result, and it needs a
+# says nothing about real laundering. The gain over own features is the result, and it needs a
 # caution too: a random split leaves some members of most rings labelled. That is the position of an
 # investigator with a ring half uncovered, and not of a model that must find next month's.
 #
 # ## The answer
 #
-# On both public graphs, neighbours add clearly to what a node says about itself, and trees can
-# collect that gain with no network. On Tolokers they are level with the best published figure that
-# we found. Any network proposed for such a task should be asked to beat them.
+# On both public graphs, neighbours add clearly to what a node says about itself, and XGBoost can
+# collect that gain from aggregates. On Tolokers it is level with the best published figure that we
+# found, and a GNN on the same columns comes close. Ask any network proposed for such a task to beat
+# that baseline.
 #
 # ## When not to use this
 #
 # - **Your graph has a clock.** Folds stop a label reaching its own node, but not from arriving
 #   early. Use only labels known at the time, as [lesson 09](09_attention.ipynb) does.
-# - **New nodes arrive.** Spectral positions belong to one graph, and a new graph gives new axes,
-#   like the separate fits in [lesson 06](06_embeddings_xgboost.ipynb).
+# - **New nodes arrive.** Spectral positions belong to one graph, and a new graph gives new axes.
 # - **Labels are very scarce.** The label columns are then mostly the usual share.
 #   [Lesson 10](10_gtan.ipynb) varies the labelled share.
-# - **You have hundreds of features.** Eight aggregates of each are too many for trees. Choose some,
-#   or let a network learn what to aggregate.
+# - **You have hundreds of features.** Eight aggregates of each are too many for XGBoost. Choose
+#   some, or let a network learn what to aggregate.
 
 # %% [markdown] tags=["quiz"]
-# Q: You add "share of fraud two hops away", from fitting labels only and with no folds. No test
+# Q: You add "share of fraud two hops away", from training labels only and with no folds. No test
 #   label was used. What do you expect?
 # - An honest feature, since no test label can have leaked into it
 #   Why: Two hops lead back to the node itself, so in training the feature holds its own label.
 # - A test score that is too good, and a fall in production
 #   Why: Test nodes have no label to echo, so the test is not flattered.
-# + Trees that lean on it in fitting, and do worse on the test nodes
+# + A model that leans on it in training, and does worse on the test nodes
 #   Why: In training, each node's own label comes back to it. On test nodes it does not.
 #
 # Q: A node has ten neighbours: one known to be fraud, one known to be legitimate, and eight with
@@ -392,10 +494,10 @@ if amlsim:
 # - Nine in ten
 #   Why: That counts every hidden label as fraud.
 #
-# Q: Trees were fitted on January's spectral positions. In February you compute the positions afresh
-#   on the grown graph, and feed them to the same trees. What is the danger?
-# + The axes may have flipped or swapped, so the trees' splits mean something else
-#   Why: An eigenvector's sign is arbitrary, and their order can change. Refit the model with the
+# Q: XGBoost was trained on January's spectral positions. In February you compute the positions
+#   afresh on the grown graph, and feed them to the same model. What is the danger?
+# + The axes may have flipped or swapped, so the model's splits mean something else
+#   Why: An eigenvector's sign is arbitrary, and their order can change. Retrain the model with the
 #   positions.
 # - The positions will have picked up February's labels, which have not arrived yet
 #   Why: Spectral positions use no labels.
@@ -417,6 +519,9 @@ if amlsim:
 # - Platonov et al., [A Critical Look at the Evaluation of GNNs under
 #   Heterophily](https://arxiv.org/abs/2302.11640): Tolokers, its splits, and the figures for
 #   GraphSAGE and GAT-sep, a GAT that keeps a node's own vector apart from its neighbours'.
+# - Tang et al., [GADBench: Revisiting and Benchmarking Supervised Graph Anomaly
+#   Detection](https://arxiv.org/abs/2306.12251), NeurIPS 2023: tree ensembles on neighbour
+#   aggregates, beside GNNs.
 # - Deng et al., [Polynormer](https://arxiv.org/abs/2403.01232), ICLR 2024: the figure for
 #   Polynormer-r, a transformer for graphs.
 # - IBM, [AMLSim](https://github.com/IBM/AMLSim): the simulator and its samples.
@@ -424,33 +529,35 @@ if amlsim:
 # %% [markdown] tags=["teaching"]
 # ### Plan
 # - A mean over neighbours is a matrix product (12 minutes): With no clock, one matrix holds the
-#   graph. Each product with it takes a mean one hop further out, and gives trees another column.
+#   graph. Each product with it takes a mean one hop further out, and gives XGBoost another column.
 # - Neighbours' labels, and the echo (20 minutes): Two hops lead back to the node itself, so a label
 #   feature can predict even coin flips. Compute it from other folds' labels.
 # - Where in the graph is a node? (6 minutes): The patterns that diffusion smooths away most slowly
 #   are coordinates for a node's community. They need no labels.
-# - Tolokers (6 minutes): On a real graph, trees with graph aggregates keep up with published
-#   networks. Most of the gain comes from the neighbours' features.
+# - Tolokers (3 minutes): On a real graph, XGBoost gets one more group of columns at a time, and the
+#   validation nodes choose among them.
+# - A GNN on the same columns (8 minutes): Label columns must not travel along edges, or the echo
+#   returns. With the same columns, XGBoost, an MLP and a GNN end close together.
 # - AMLSim (5 minutes): Neighbours help here too, but the simulator left a giveaway in the amounts.
 #   Look for one before you trust a benchmark's level.
-# - The answer (6 minutes): On both public graphs neighbours add clearly, and trees collect that
-#   gain with no network. Ask any proposed network to beat them.
+# - The answer (6 minutes): On both public graphs neighbours add clearly, and XGBoost collects that
+#   gain from aggregates. Ask any proposed network to beat it.
 # ### Misconceptions
-# - *"If no test label is used, nothing can leak."* A fitting node's own label comes back in two
-#   hops. In the first figure the feature predicts coin flips on fitting nodes and nothing on hidden
-#   ones.
-# - *"If the graph helps, we need a graph network."* On Tolokers the second rung, with plain
-#   aggregates of features, has most of the gain.
+# - *"If no test label is used, nothing can leak."* A training node's own label comes back in two
+#   hops. In the first figure the feature predicts coin flips on training nodes and nothing on
+#   hidden ones.
+# - *"If the graph helps, we need a GNN."* On Tolokers the second feature set, with plain aggregates
+#   of features, has most of the gain.
 # - *"A high score on a public set shows that the method finds real laundering."* In AMLSim a small
 #   amount gives the launderers away, as the last cell shows.
 # ### Discussion
-# - Why might graph aggregates add so much here, and so little at the bank? *Listen for:* the bank's
-#   history features already read a card's and a merchant's past; here there is no clock or label
-#   delay, bad nodes are common, and their neighbours are often labelled.
+# - Why might graph aggregates add so much here, and so much less against card fraud? *Listen for:*
+#   the bank's history features already read a card's and a merchant's past; here there is no clock
+#   or label delay, bad nodes are common, and their neighbours are often labelled.
 # - How would you split AMLSim to test for rings that nobody has found yet? *Listen for:* hold out
 #   whole rings or a later period, and expect the neighbours' labels to be worth less.
 # ### What to cut
-# - Skip *Where in the graph is a node?*, and describe the last rung as coordinates for a node's
-#   community: 6 minutes.
+# - Skip *Where in the graph is a node?*, and describe the last feature set as coordinates for a
+#   node's community: 6 minutes.
 # - Show the solution of the exercise on the share of known fraud: 4 minutes.
 # - Skip *AMLSim*: 5 minutes.
