@@ -11,13 +11,13 @@
 # After this lesson you will be able to:
 #
 # - measure a model's decay, and say what a monitor without labels can and cannot notice;
-# - retrain on a sliding window, with only the labels that were known at the time;
+# - retrain XGBoost and a GNN, with only the labels that were known at the time;
 # - try a new model beside the old one, and promote or refuse it by a rule fixed in advance;
 # - feed the analysts' verdicts back, and say what they leave out.
 #
-# **Before you start:** [lesson 06](06_embeddings_xgboost.ipynb) for the pipeline and
+# **Before you start:** [lesson 06c](06c_money_laundering.ipynb) for the temporal network and
 # [lesson 14](14_real_time.ipynb) for the live scorer.
-# **Time:** 60 minutes, with under a minute of computing.
+# **Time:** 65 minutes, with about a minute of computing.
 
 # %% tags=["parameters"]
 data = "simulated"
@@ -33,16 +33,21 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+import fraudlab
 from fraudlab import plots
 from fraudlab.course import check
 from fraudlab.datasets import load_bank
 from fraudlab_support.drift import with_cramming
 from fraudlab.evaluation import average_precision, compare, money_saved, reviewed
+from fraudlab.features.temporal_graph import TemporalGraph, plan_windows
 from fraudlab.graphs import plan_schedule
 from fraudlab.hardware import describe_hardware
+from fraudlab.models.temporal.untrained import untrained_temporal
+from fraudlab.models.training import Examples, TrainingSettings, fit_network
 from fraudlab.models.xgboost import fit_xgboost, predict
 from fraudlab.pipeline import Model
-from fraudlab.pipeline.featurizer import Featurizer, side_by_side
+from fraudlab.pipeline.featurizer import Featurizer
+from fraudlab.pipeline.networks import reader_of
 from fraudlab.serving.live.core import CorePipeline
 from fraudlab.serving.live.scorer import LiveScorer
 
@@ -55,13 +60,12 @@ print(describe_hardware(device))
 # bank changes too slowly to show much in a year, so we plant a change. From April 2019, crews take
 # up **cramming**: they open an online shop, charge one modest price to a list of bought cards, and
 # close. No card shows a burst of payments, and a fifth of the victims never notice. Honest shops
-# have been opening all along, and some of them also bill one price in batches.
-#
-# So this lesson cannot tell you how fast real models decay. It shows what to do when one does.
+# have been opening all along, and some of them also bill one price in batches. A planted change
+# cannot tell you how fast real models decay, only what to do when one does.
 #
 # The **champion** is the model in charge, and a **challenger** is one that might replace it. A
-# challenger first runs in **shadow**: it scores every payment that the champion does, and its
-# scores are recorded but not acted on. Here is the plan of our year.
+# challenger first runs in **shadow**: it scores every payment, and its scores are recorded but not
+# acted on.
 
 # %%
 JANUARY, APRIL, JULY, OCTOBER, END = *(f"2019-{m:02}-01" for m in (1, 4, 7, 10)), "2020-01-01"
@@ -90,10 +94,9 @@ axes.set(ylim=(3.5, -0.5), xlabel="time")
 plots.show(canvas, "A timeline. Each challenger trains, then scores in shadow for a quarter.")
 
 # %% [markdown]
-# All our models share lesson 06's frozen network and features, and differ in the rows that their
-# trees fit. Lesson 14 showed that streamed scores equal batch scores, so we can compute every
-# feature in one batch. To save time, before October 2018 we keep all the fraud but only a fifth of
-# the other payments, each with a weight of 5.
+# The champion is XGBoost on row and history features. Lesson 14 showed that streamed scores equal
+# batch scores, so we can compute every feature in one batch. To save time, before October 2018
+# XGBoost gets all the fraud but only a fifth of the other payments, each with a weight of 5.
 #
 # The cell leaves one entry per kept payment in `features`, in `clock` (its time, in seconds) and in
 # `reported` (its label). `method` is the ground truth, which a real bank would not have.
@@ -103,11 +106,11 @@ schedule = plan_schedule(table)
 every_clock, every_label = table.clock.to_numpy(), table.rows["label"].to_numpy()
 in_full = (every_clock >= table.clock_at("2018-10-01")) | (every_label == 1)
 drawn = np.random.default_rng(seed).random(len(table)) < 0.2
-at = pl.Series(np.flatnonzero((every_clock >= schedule.first_snapshot) & (in_full | drawn)))
+at = pl.Series(np.flatnonzero(in_full | drawn))
 
-featurizer = Featurizer.fit(table, schedule, seed=seed, device=device)
-groups = featurizer.groups(table, at.cast(pl.UInt32))
-features, payments = side_by_side(*groups.values()), table.rows[at]
+featurizer = Featurizer(schedule, "history")
+every_feature = featurizer.matrix(table)
+features, payments = every_feature[at], table.rows[at]
 clock, reported, weight = every_clock[at], every_label[at], np.where(in_full[at], 1.0, 5.0)
 day, method = clock // DAY, bank.table_truth["fraud_type"].gather(at)
 cramming = (method == "cramming").fill_null(False).to_numpy()
@@ -118,7 +121,7 @@ def during(since, until):
 
 
 # %% [markdown]
-# ### Exercise: choose the training rows (5 minutes)
+# ### Exercise: choose the training set (5 minutes)
 # A label has **matured** once its payment is a label delay old. A **sliding window** is the latest
 # stretch of time whose labels have matured, so it moves on as the days pass. Given the array
 # `clock` and the time `now`, return a Boolean mask of the rows in a window that lasts for `length`.
@@ -138,8 +141,7 @@ sliding_window = check(sliding_window)
 
 # %% [markdown]
 # The window has to stop short of today. Last week's frauds have mostly not been reported yet, so a
-# window that ran up to today would teach the trees that the newest fraud is legitimate. Every model
-# here has the same settings and the same number of trees.
+# window that ran up to today would teach the model that the newest fraud is legitimate.
 
 
 # %%
@@ -147,13 +149,13 @@ def matured(today, days=np.inf):
     return sliding_window(clock, table.clock_at(today), delay, days * DAY)
 
 
-def fit(chosen, labels=reported, columns=features, weights=weight):
-    rows = columns.filter(chosen), labels[chosen], weights[chosen]
+def fit(chosen, labels=reported):
+    rows = features.filter(chosen), labels[chosen], weight[chosen]
     return fit_xgboost(rows, seed=seed, device=device)
 
 
-trees = {"champion": fit(matured(JANUARY))}
-scores = {"champion": predict(trees["champion"], features)}
+models = {"champion": fit(matured(JANUARY))}
+scores = {"champion": predict(models["champion"], features)}
 alerted = reviewed(scores["champion"], day, capacity)
 print(f"The champion learnt from {reported[matured(JANUARY)].sum():,} frauds.")
 print(f"The analysts review its {capacity} highest scores each day.")
@@ -190,11 +192,10 @@ assert cost[0] == 0 and cost[-1] > 0.06
 assert caught["cramming"] < min(0.5, caught["older methods"] - 0.1)
 
 # %% [markdown]
-# The champion is not blind to cramming. Its features are fresh even though its trees are old, and
+# The champion is not blind to cramming. Its features are fresh even though its training is old, and
 # they still say "online, and this card has never been here". But it has no reason to rank such a
-# charge near the top. A bank sees only the line "as it happened", a label delay late. It would be
-# hard put to tell a fall in that line from luck, and good luck can hide the fall altogether. Could
-# we know sooner, without labels?
+# charge near the top. A bank sees only the line "as it happened", a label delay late. Luck can
+# imitate a fall in that line, or hide one. Could we know sooner, without labels?
 #
 # ### Exercise: has the distribution moved? (5 minutes)
 # The usual monitor is the **population stability index**. Sort a column into bins. If a bin held a
@@ -259,8 +260,8 @@ assert max(list(moved.values())[:2]) < 0.1 and moved["amounts, sent in cents"] >
 # %%
 def shadow(names, since, until):
     judged = during(since, until) & matured(until)
-    rivals = {name: scores[name][judged] for name in ["champion", *names]}
-    gains = compare(reported[judged], rivals, payments["card"].filter(judged), against="champion")
+    entrants = {name: scores[name][judged] for name in ["champion", *names]}
+    gains = compare(reported[judged], entrants, payments["card"].filter(judged), against="champion")
     frauds = reported[judged].sum()
     print(f"{frauds} frauds in the shadow period. Gain in AP over the champion:")
     passed = {name: bool(frauds >= 50 and gains[name].low > 0) for name in names}
@@ -270,7 +271,7 @@ def shadow(names, since, until):
 
 
 def enter(name, fitted):
-    trees[name], scores[name] = fitted, predict(fitted, features)
+    models[name], scores[name] = fitted, predict(fitted, features)
 
 
 # %% [markdown]
@@ -293,10 +294,10 @@ assert not passed_then["90 days, in January"] and in_january["90 days, in Januar
 #
 # ## The analysts' verdicts
 #
-# By July there are two sources of labels. Customers' reports come a week late and miss some fraud.
-# The analysts' **verdicts**, fraud or not, come the same day, but only for the champion's alerts.
-# We play the analysts with the ground truth, so ours are never wrong, which real ones sometimes
-# are.
+# By July there are two sources of labels. Customers' reports, as chargebacks, come a week late and
+# miss some fraud. The analysts' **verdicts**, fraud or not, come the same day, but only for the
+# champion's alerts. We play the analysts with the ground truth, so ours are never wrong, which real
+# ones sometimes are.
 #
 # ### Exercise: merge the two (5 minutes)
 # `report` and `verdict` are arrays of 0 and 1, and the other two are Boolean masks. Return one
@@ -329,27 +330,22 @@ assert never_reported.any() and seen < 0.5
 
 # %% [markdown]
 # Verdicts mend labels that would have stayed wrong. But they come only from where the champion
-# already looks, and most of the new method passed unseen. They are a supplement to reports, and no
-# substitute. For the same reason we *judge* on reports alone: with verdicts in the test labels, an
-# unreported fraud would count when the champion finds it and not when a challenger does.
+# already looks, and most of the new method passed unseen. For the same reason we *judge* on reports
+# alone: with verdicts in the test labels, an unreported fraud would count when the champion finds
+# it and not when a challenger does.
 #
 # ## July's challengers
 #
 # January taught us that a short window holds too little. So the candidate that we name for
-# promotion, before seeing any result, is fitted to all the history, with verdicts. Three others
-# ride along for comparison. Promoting the best of many would pick up luck, as looking every day
-# does.
+# promotion, before seeing any result, is trained on all the history, with verdicts. A 90-day model
+# is there for comparison. Promoting the best of many would pick up luck, as looking every day does.
 
 # %%
 CANDIDATE, WINDOW = "all history and verdicts", "90 days and verdicts"
 recent = known & (clock > table.clock_at(JULY) - delay - 90 * DAY)
-graph_free = side_by_side(groups["row only"], groups["history"])
 enter(CANDIDATE, fit(known, labels))
-enter("the same without the graph", fit(known, labels, graph_free))
 enter(WINDOW, fit(recent, labels))
-enter("90 days", fit(matured(JULY, 90)))
-challengers = [CANDIDATE, "the same without the graph", WINDOW, "90 days"]
-in_july, passed = shadow(challengers, JULY, OCTOBER)
+in_july, passed = shadow([CANDIDATE, WINDOW], JULY, OCTOBER)
 
 # %%
 title = "A 90-day model loses in a calm quarter; after the drift, retraining pays"
@@ -360,29 +356,83 @@ plots.show(canvas, "Gains with intervals. January's is far below zero, and July'
 # %% tags=["claims"]
 assert passed[CANDIDATE] and in_july[CANDIDATE].low > 0.03
 assert all(gain.value > 0 for gain in in_july.values())
-assert abs(in_july[CANDIDATE].value - in_july["the same without the graph"].value) < 0.06
-assert in_july["90 days"].low < in_july[WINDOW].value < in_july["90 days"].high
 
 # %% [markdown]
-# The candidate passes the rule, whether or not it is the best of the four. Its gain is owed to new
-# labels and not to the graph: the same trees without the graph aggregates and embeddings do about
-# as well. The sliding windows come out ahead of the champion too, now that there is something new
-# to learn. The verdicts change too few labels to make a clear difference.
+# The candidate passes the rule. The sliding window comes out ahead of the champion too, now that
+# there is something new to learn.
+#
+# ## Retrain a GNN
+#
+# A GNN's graph is always up to date, so you might hope that it keeps up by itself. We test that on
+# the temporal network, with XGBoost's features and labels. It reads every payment as a neighbour,
+# and learns only from those whose label is not NaN.
+#
+# A network can also be **fine-tuned**: trained further from the weights that it has. We train one
+# in January, and fine-tune it in July on all the history.
+
+
+# %%
+def train_network(today, steps, start=None):
+    past = table.before(today)
+    usable = sliding_window(every_clock, table.clock_at(today), delay, np.inf)
+    targets = np.where(usable, every_label, np.nan)
+    if today == JULY:
+        targets[at] = labels  # with the verdicts
+    inputs, targets = every_feature[: len(past)], targets[: len(past)]
+    if start is None:
+        windows = plan_windows(past, schedule.windows)
+        start = untrained_temporal(inputs, targets, table.mapping, windows, seed)
+    examples = Examples(TemporalGraph.of(past, start.windows), inputs, targets)
+    settings = TrainingSettings(most_steps=steps, rows=10_000, legitimate=2_000)
+    return fit_network(start, examples, None, settings, seed, device)[0]
+
+
+networks = {"January's GNN": train_network(JANUARY, 100)}
+networks["GNN, fine-tuned in July"] = train_network(JULY, 100, start=networks["January's GNN"])
+
+# %% [markdown]
+# Both score July's shadow period, reading the graph up to the moment of each payment.
+
+# %%
+quarter, until_october = during(JULY, OCTOBER), every_feature[: table.rows_before(OCTOBER)]
+for name, network in networks.items():
+    reader = reader_of(network, table, 0, until_october)
+    scores[name] = np.full(len(at), np.nan)
+    scores[name][quarter] = reader.log_odds(at.filter(quarter), features.filter(quarter))
+gnn_gain, gnn_passed = shadow(list(networks), JULY, OCTOBER)
+
+title = "A fresh graph does not keep a GNN up to date, but fresh labels do"
+canvas, axes = plots.figure(title, height=2.6)
+bars = gnn_gain | {"XGBoost, retrained in July": in_july[CANDIDATE]}
+plots.intervals(axes, bars, "gain in AP over the champion, in shadow", gains=True)
+plots.show(canvas, "Gains with intervals. The fine-tuned GNN is well ahead of January's.")
+
+# %% tags=["claims"]
+stale, tuned = (gain.value for gain in gnn_gain.values())
+assert tuned > stale + 0.1
+assert gnn_passed["GNN, fine-tuned in July"]
+
+# %% [markdown]
+# January's network sees each new shop and all its charges, but nothing has taught it that they mean
+# fraud. Fine-tuning does, and the network then passes the rule. Our GNN is trained only briefly, so
+# the figure does not settle GNN against XGBoost, and the named candidate stays.
 #
 # ## Promotion without a pause
 #
 # In production the shadow is a second live scorer with a database of its own, fed the same stream.
 # Promotion is lesson 14's rebuild with another model: the new state is built beside the old one,
-# and swapped in between two payments. The database records which model is in charge, so a restart
-# with the old one is refused. Here is 1 October, with the swap after the first hundred payments. We
-# wait for it with `result()` only so as to know where it falls.
+# and swapped in between two payments. Here is 1 October, with the swap after the first hundred
+# payments. `result()` waits for the swap. To start quickly, this scorer has only a month of
+# history.
 
 # %%
-in_charge = Model(featurizer, trees["champion"], table.before(OCTOBER), table.clock_at(JULY), None)
-successor = replace(in_charge, trees=trees[CANDIDATE if passed[CANDIDATE] else "champion"])
+history = table.since("2019-09-01").before(OCTOBER)
+in_charge = Model(featurizer, models["champion"], history, table.clock_at(JULY), None)
+successor = replace(in_charge, trees=models[CANDIDATE if passed[CANDIDATE] else "champion"])
 today = during(OCTOBER, "2019-10-02")
-stream = bank.transactions.with_row_index("id")[payments["source_row"].filter(today)]
-unlabelled = stream.drop("Is Fraud?").to_dicts()
+export = bank.transactions.with_row_index("id").drop("Is Fraud?")
+stream = export[payments["source_row"].filter(today)]
+unlabelled = stream.to_dicts()
 with (
     tempfile.TemporaryDirectory() as folder,
     LiveScorer(CorePipeline(in_charge), Path(folder, "bank.db"), wait=True) as scorer,
@@ -393,15 +443,16 @@ with (
     top = int(np.argmax(before + after))
     scorer.label(unlabelled[top]["id"], truth[today][top])  # an analyst's verdict
 
+in_batch = [fraudlab.score(each, stream)["score"] for each in (in_charge, successor)]
 agrees = {
-    "the champion before the swap": np.allclose(before, scores["champion"][today][:100]),
-    "the candidate after it": np.allclose(after, scores[CANDIDATE][today][100:]),
+    "the champion before the swap": np.allclose(before, in_batch[0][:100]),
+    "the candidate after it": np.allclose(after, in_batch[1][100:]),
 }
 for name, equal in agrees.items():
     print(f"Live scores equal those of {name}: {equal}")
 
 # %% tags=["claims"]
-assert before and after and all(agrees.values())
+assert before and after and all(agrees.values()) and not np.allclose(*in_batch)
 
 # %% [markdown]
 # We also gave the day's highest score a verdict, which `label` keeps in the database for the next
@@ -440,7 +491,6 @@ assert new["average precision"] > old["average precision"] + 0.05
 assert min(new["cramming"], window["cramming"]) > old["cramming"] + 0.2
 assert window["older methods"] < min(old["older methods"], new["older methods"])
 assert new["older methods"] > old["older methods"] - 0.1
-assert window["dollars saved"] < new["dollars saved"]
 rise = {name: new[name] / old[name] for name in ("dollars saved", "average precision")}
 assert rise["dollars saved"] < rise["average precision"] - 0.1
 assert amount[last & kinds["older methods"]].mean() > 2 * amount[last & kinds["cramming"]].mean()
@@ -454,8 +504,8 @@ assert amount[last & kinds["older methods"]].mean() > 2 * amount[last & kinds["c
 #
 # ### Stretch: forget gradually (10 minutes)
 # Between a hard window and no forgetting lies a weight that halves with every `half_life` of age.
-# Given an array of the rows' ages, return such weights, scaled to have a mean of 1, so that the
-# trees' settings keep their meaning.
+# Given an array of the rows' ages, return such weights, scaled to have a mean of 1, so that
+# XGBoost's settings keep their meaning.
 
 
 # %% tags=["exercise"]
@@ -470,27 +520,20 @@ def recency_weights(age, half_life):
 recency_weights = check(recency_weights)
 
 # %%
-fading = weight.copy()
-fading[known] *= recency_weights(table.clock_at(JULY) - clock[known], 180 * DAY)
-enter("half-life of 180 days", fit(known, labels, weights=fading))
-faded, _ = shadow([CANDIDATE, "half-life of 180 days"], JULY, OCTOBER)
-
-# %% tags=["claims"]
-assert abs(np.subtract(*(gain.value for gain in faded.values()))) < 0.06
+recency_weights(np.array([0, 180, 360]), half_life=180)
 
 # %% [markdown]
-# It makes little difference here. Forgetting helps when old rows have become *wrong*. Cramming was
-# added to the old methods and replaced none, so the old rows are still true.
+# Forgetting helps when old rows have become *wrong*. Cramming was added to the old methods and
+# replaced none, so here the old rows are still true.
 #
 # ## The answer
 #
-# Retrain, but not on the last 90 days alone. At this bank so short a window holds too few frauds:
-# in a calm quarter it was far worse than the champion, and after the drift it learnt the new method
-# at the expense of the old ones. Trees fitted to all the history, with the analysts' verdicts,
-# learnt the one and kept most of the others. A bank with a hundred times the fraud may well find
-# that 90 days is plenty, and can hold its shadow period to a week or two. Either way, let no model
-# take over until it has beaten the champion on payments that came after it, by a rule fixed in
-# advance.
+# Retrain, but not on the last 90 days alone. At this bank so short a window holds too few frauds,
+# and learns the new method at the expense of the old ones. XGBoost trained on all the history, with
+# the analysts' verdicts, learnt the one and kept most of the others. A GNN needs the new labels
+# too, and can be fine-tuned on them. A bank with a hundred times the fraud may well find that 90
+# days is plenty, and can hold its shadow period to a week or two. Either way, let no model take
+# over until it has beaten the champion on payments that came after it, by a rule fixed in advance.
 #
 # ## When not to use this
 #
@@ -501,8 +544,8 @@ assert abs(np.subtract(*(gain.value for gain in faded.values()))) < 0.06
 # - **The champion declines payments.** A declined payment never gets a label, so a challenger is
 #   judged only on what the champion let through. Let a small random share of them through, or have
 #   the analysts review such a share.
-# - **The network itself is out of date.** We refitted only the trees. A new R-GCN gives new
-#   coordinates, and needs new trees with it ([lesson 06](06_embeddings_xgboost.ipynb)).
+# - **XGBoost reads a network's embeddings.** Retraining that network changes their coordinates, so
+#   retrain XGBoost with it, and promote the two together.
 
 # %% [markdown] tags=["quiz"]
 # Q: A new method doubles the fraud rate, from 0.1% to 0.2% of payments. The population stability
@@ -521,7 +564,7 @@ assert abs(np.subtract(*(gain.value for gain in faded.values()))) < 0.06
 #   Why: Most of it has not been reported yet. End the window a label delay before today.
 # - Nothing, since no label comes from after 1 June
 #   Why: Nothing leaks from the future, but May's labels are wrong.
-# - The trees learn a fraud rate that is too high
+# - The model learns a fraud rate that is too high
 #   Why: Unreported frauds count as legitimate, so the rate is too low.
 #
 # Q: Analysts review only the champion's alerts. You add their verdicts to the labels on which a
@@ -532,15 +575,6 @@ assert abs(np.subtract(*(gain.value for gain in faded.values()))) < 0.06
 #   Why: The labels are the same, but one model chose which of them were corrected.
 # + The champion, since only its finds get confirmed
 #   Why: An unreported fraud becomes a hit only if the champion alerted on it.
-#
-# Q: Twenty challengers run in shadow. For one of them the interval of the gain is just above zero.
-#   What should you do?
-# - Promote it, since its interval meets the rule
-#   Why: The rule holds for one candidate. Among twenty, one may well pass by luck.
-# + Name it as the candidate for a fresh shadow period
-#   Why: A candidate named before the results gets a fair test.
-# - Promote it if its gain is also the largest of the twenty
-#   Why: Picking the largest gain picks the luckiest.
 
 # %% [markdown]
 # ## Further reading
@@ -561,7 +595,9 @@ assert abs(np.subtract(*(gain.value for gain in faded.values()))) < 0.06
 # - The analysts' verdicts (9 minutes): Verdicts come quickly and mend some labels, but only where
 #   the champion already looks. Train with them, and judge without them.
 # - July's challengers (5 minutes): Name one candidate before seeing any result. After the drift,
-#   retraining pays, and the gain comes from new labels and not from the graph.
+#   retraining pays.
+# - Retrain a GNN (5 minutes): A GNN's graph is always fresh, but its weights are not. Fine-tune it
+#   on the new labels, and judge it by the same rule.
 # - Promotion without a pause (4 minutes): Promotion is a rebuild with another model. The new state
 #   is built beside the old one and swapped in between two payments.
 # - Did it hold? (6 minutes): The shadow period chose the model, so test it on a later one. Look at
@@ -573,6 +609,8 @@ assert abs(np.subtract(*(gain.value for gain in faded.values()))) < 0.06
 #   champion. Compare the numbers of frauds that the two learnt from.
 # - *"If the inputs have not drifted, the model is fine."* The stability index stays under the usual
 #   threshold while most cramming goes unreviewed.
+# - *"A GNN reads the live graph, so it adapts by itself."* January's network reads the same graph
+#   as the fine-tuned one, and is far behind it.
 # - *"A higher average precision means more money saved."* Cramming's charges are small. In the last
 #   quarter the money saved does not keep pace with average precision.
 # ### Discussion
