@@ -15,22 +15,22 @@ def _nodes(numbers: dict, ids: list, default: int) -> list[int]:
     return [numbers.get(name, default) for name in ids]
 
 
-def _number(time: np.ndarray, oldest_cut: float, snapshot_every: float) -> np.ndarray:
-    return ((time - oldest_cut) // snapshot_every).astype(int)
+def _number(time: np.ndarray, oldest: float, snapshot_every: float) -> np.ndarray:
+    return ((time - oldest) // snapshot_every).astype(int)
 
 
 def _places(keep: Callable) -> Callable:
-    def places(time: np.ndarray, oldest_cut: float, snapshot_every: float, held: int) -> np.ndarray:
-        number = _number(time, oldest_cut, snapshot_every)
+    def places(time: np.ndarray, oldest: float, snapshot_every: float, held: int) -> np.ndarray:
+        number = _number(time, oldest, snapshot_every)
         return np.where(keep(number, held), number, -1)
 
     return places
 
 
 def _rounded_towards_zero(
-    time: np.ndarray, oldest_cut: float, snapshot_every: float, held: int
+    time: np.ndarray, oldest: float, snapshot_every: float, held: int
 ) -> np.ndarray:
-    number = ((time - oldest_cut) / snapshot_every).astype(int)
+    number = ((time - oldest) / snapshot_every).astype(int)
     return np.where((number >= 0) & (number < held), number, -1)
 
 
@@ -56,33 +56,35 @@ EXERCISES = {
         ],
         mistakes={
             "An id that is not in `numbers` raised an error. Give it the last row, -1.": (
-                lambda vectors, numbers, cut, ids: vectors[cut, [numbers[name] for name in ids]]
+                lambda vectors, numbers, snapshot, ids: vectors[
+                    snapshot, [numbers[name] for name in ids]
+                ]
             ),
-            "A stranger got node 0, which is someone else's vector. Its row is the last, -1.": (
-                lambda vectors, numbers, cut, ids: vectors[cut, _nodes(numbers, ids, 0)]
+            "An unseen id got node 0, which is someone else's vector. Its row is the last, -1.": (
+                lambda vectors, numbers, snapshot, ids: vectors[snapshot, _nodes(numbers, ids, 0)]
             ),
-            "Every payment got the latest cut. Index the first axis with `cut`.": (
-                lambda vectors, numbers, cut, ids: vectors[-1, _nodes(numbers, ids, -1)]
+            "Every payment got the latest snapshot. Index the first axis with `snapshot`.": (
+                lambda vectors, numbers, snapshot, ids: vectors[-1, _nodes(numbers, ids, -1)]
             ),
         },
     ),
-    "place_among_held_cuts": Exercise(
+    "place_among_snapshots": Exercise(
         cases=[
             (np.array([10.0, 16.9, 17.0]), 10.0, 7.0, 2),
             (np.array([24.0, 23.9, 40.0]), 10.0, 7.0, 2),
             (np.array([9.0, -5.0, 25.0]), 10.0, 7.0, 3),
         ],
         mistakes={
-            "A time outside got the nearest held cut, and so would get a wrong score. Give -1.": (
+            "A time outside got the nearest held snapshot, and so a wrong score. Give -1.": (
                 lambda time, oldest, every, held: _number(time, oldest, every).clip(0, held - 1)
             ),
-            "Places run from 0 to `held - 1`: a time at the next cut is already outside.": _places(
+            "Places run from 0 to `held - 1`: the next snapshot's time is outside.": _places(
                 lambda number, held: (number >= 0) & (number <= held)
             ),
-            "Times before the oldest cut are outside too.": _places(
+            "Times before the oldest snapshot are outside too.": _places(
                 lambda number, held: number < held
             ),
-            "A time before the oldest cut got 0, as `astype(int)` rounds towards 0. Use `//`.": (
+            "A time before `oldest` got 0, as `astype(int)` rounds towards 0. Use `//`.": (
                 _rounded_towards_zero
             ),
         },

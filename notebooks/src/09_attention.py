@@ -4,9 +4,9 @@
 # > *"We now log the device and IP address of every online payment. Thieves reuse their machines,
 # > but families share theirs too. Can a network tell which connections matter?"*
 #
-# Lesson 04's R-GCN took a plain mean of its neighbours. A **graph attention network** (GAT) learns
-# which of them to listen to. We build this graph neural network (GNN) in PyTorch Geometric (PyG)
-# and train it on the fraud labels.
+# Lesson 03b's GNN took a plain mean of its neighbours. A **graph attention network** (GAT) learns
+# which of them to listen to. We build one in PyTorch Geometric (PyG) and train it on the fraud
+# labels.
 #
 # After this lesson you will be able to:
 #
@@ -16,7 +16,7 @@
 # - judge it beside XGBoost, on the same inputs.
 #
 # **Before you start:** [lesson 02](02_baseline.ipynb) for history features and
-# [lesson 04](04_rgcn.ipynb) for message passing.
+# [lesson 03b](03b_first_gnn.ipynb) for message passing.
 # **Time:** 75 minutes, with about a minute of computing.
 
 # %% tags=["parameters"]
@@ -102,9 +102,10 @@ assert reach["with reverse edges"] > 0.01
 # ## What was known at the time
 #
 # We train up to June 2018, validate on the rest of that year and test on 2019. For speed, each set
-# keeps all its fraud and a weighted sample of the legitimate payments. `Ladder` computes lesson
-# 02's history features for all four entities, and fits any model on that split. Its `span` holds
-# the features of every payment, sampled or not.
+# keeps all its fraud and a weighted sample of the legitimate payments. The package's `Ladder`
+# compares models on equal terms. It computes lesson 02's history features for all four entities,
+# and trains any model on that split. Its `span` holds the features of every payment, sampled or
+# not.
 
 # %%
 split = split_by_time(table, -np.inf, "2018-07-01", "2019-01-01", 30_000, seed, tested_rows=15_000)
@@ -356,8 +357,8 @@ focal_loss_of_rows = check(focal_loss_of_rows)
 
 # %% tags=["exercise"]
 def train_attention(model, optimiser, batches, loss_of_rows):
-    # HINT: A step is `optimiser.zero_grad()`, `loss.backward()`, `optimiser.step()`. Keep
-    # `loss.item()`.
+    # HINT: A step is `optimiser.zero_grad()`, `loss.backward()`, `optimiser.step()`.
+    # HINT: Keep `loss.item()`.
     # BEGIN SOLUTION
     losses = []
     for batch, label in batches:
@@ -480,8 +481,8 @@ assert error["Platt scaling"] < min(error["as trained"], error["sampling undone"
 # the weights over recent steps, and keeps those that validate best. It then **blends** the network
 # with XGBoost: a weighted mean of their logits, with the weight chosen on the validation set.
 #
-# One more fit is a control. With no relations, our class is an ordinary neural network on the same
-# features, so the difference is what the neighbours add.
+# One more model is a control. With no relations, our class is an ordinary neural network on the
+# same features, so the difference is what the neighbours add.
 
 # %%
 gat, no_neighbours = ladder.fit(HeteroGAT), ladder.fit(partial(HeteroGAT, kinds=[]))
@@ -489,7 +490,7 @@ scored = {
     "XGBoost": ladder.fit("history").test,
     "no neighbours": no_neighbours.network_alone,
     "GAT, our loop": raw,
-    "GAT, ladder's loop": gat.network_alone,
+    "GAT, package's loop": gat.network_alone,
     "XGBoost + no neighbours": no_neighbours.test,
     "XGBoost + GAT": gat.test,
 }
@@ -503,8 +504,8 @@ plots.intervals(right, gain, "gain over XGBoost", gains=True)
 plots.show(canvas, "Average precision of six models, with intervals, and gains over XGBoost.")
 
 # %% tags=["claims"]
-assert level["GAT, ladder's loop"].value > level["no neighbours"].value
-assert min(gain["GAT, our loop"].value, gain["GAT, ladder's loop"].value) > -0.06
+assert level["GAT, package's loop"].value > level["no neighbours"].value
+assert min(gain["GAT, our loop"].value, gain["GAT, package's loop"].value) > -0.06
 assert gain["XGBoost + GAT"].value > 0
 
 # %% [markdown]

@@ -231,14 +231,14 @@ for gain in gains:
 # ### Exercise: train without a feed (9 minutes)
 # `feeds` is a list of entities, such as `["ip"]`. Make a `Table(rows, mapping)` that has them
 # neither in its rows nor in the dict `mapping.entities`; `replace(mapping, entities=...)` gives a
-# changed copy. Build its ladder and return a dict of test scores: XGBoost's under `"XGBoost"`, and
-# those of the network `"gat"`, unblended, under `"GAT"`.
+# changed copy. Build its `Ladder` and return a dict of test scores: XGBoost's under `"XGBoost"`,
+# and those of the network `"gat"`, unblended, under `"GAT"`.
 
 
 # %% tags=["exercise"]
 def train_without_feeds(feeds, table, split, settings):
-    # HINT: `table.rows.drop(feeds)` gives the rows. Call `Ladder.of` as the first cell does. A fit
-    # has `.test` and `.network_alone`.
+    # HINT: `table.rows.drop(feeds)` gives the rows. Call `Ladder.of` as the first cell does.
+    # HINT: What its `fit` returns has `.test` and `.network_alone`.
     # BEGIN SOLUTION
     kept = {kind: column for kind, column in table.mapping.entities.items() if kind not in feeds}
     smaller = Table(table.rows.drop(feeds), replace(table.mapping, entities=kept))

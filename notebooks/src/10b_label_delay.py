@@ -374,7 +374,7 @@ if path:
 # %% [markdown]
 # Every column ends lower. One more caution applies to all figures on this file, the published ones
 # too: only labelled payments can be marked, and those are no random sample. Nearly every payer has
-# all its payments labelled or none. [The manual](../docs/performance.md) adds XGBoost refitted
+# all its payments labelled or none. [The manual](../docs/performance.md) adds XGBoost retrained
 # during the test, and GTAN under these delays.
 #
 # ## Graphs without a clock

@@ -15,8 +15,8 @@
 # - compute personalised PageRank around a core without visiting the whole graph, and tune it;
 # - train a ranker, and use it to turn any core into a ranked, drawn case.
 #
-# **Before you start:** [lesson 02](02_baseline.ipynb) for trees and intervals, and [lesson
-# 03](03_tabular_to_graph.ipynb) for hubs and PageRank.
+# **Before you start:** [lesson 02](02_baseline.ipynb) for XGBoost and intervals, and
+# [lesson 03](03_tabular_to_graph.ipynb) for nodes, edges and degree.
 # **Time:** 75 minutes, with half a minute of computing.
 
 # %% tags=["parameters"]
@@ -64,11 +64,11 @@ for name, part in vars(split).items():
 # %% [markdown]
 # ## The graph and its cases
 #
-# This graph is not the one of cards and merchants. It has the layout and proportions of a contest
-# that Oracle Labs and NECSTLab ran in 2020, by default at an eighth of its size. Customers hold
-# accounts and have addresses. A **derived entity** is a name read off a document, and an **external
-# entity** is a person or firm at another bank. Transfers are small, medium or large, and similar
-# names are joined by a weak, medium or strong match.
+# This graph is not the one of cards and merchants. It is simulated, in the layout of a contest that
+# Oracle Labs and NECSTLab ran in 2020. Customers hold accounts and have addresses. A **derived
+# entity** is a name read off a document, and an **external entity** is a person or firm at another
+# bank. Transfers are small, medium or large, and similar names are joined by a weak, medium or
+# strong match.
 #
 # Our cases are mule rings, synthetic identities and chains of shell companies (firms that exist
 # only to pass money on). The people in them also have families, former addresses, namesakes and
@@ -93,9 +93,8 @@ assert others.height >= 3
 # ## Test the hunch first
 #
 # Many names in `graph.nodes` look like keyboard noise, and an investigator suggests that criminals
-# type these. That is quick to test. Call a name gibberish if none of its words occurs in any other
-# name. Then, for the three kinds of node that have a name, count how often each sort is in a
-# training case.
+# type these. Call a name gibberish if none of its words occurs in any other name. Then, for the
+# three kinds of node that have a name, count how often each sort is in a training case.
 
 # %%
 is_party = pl.col("organisation").is_not_null()  # a person or a firm, not an account or address
@@ -128,14 +127,12 @@ assert (np.abs(readable[1:] - gibberish[1:]) < 3 * noise).all()
 # The first line seems to say that the hunch is backwards, and that gibberish marks the innocent.
 # But within each kind, the gap shrinks to what chance could give. Customers are the likeliest to be
 # in a case and the least likely to have such a name, so in the pooled figure the name stands in for
-# the kind of node. In our bank, some source systems scramble names for privacy. Yours may differ,
-# which is why you run the test, and run it within each kind.
+# the kind of node. In our bank, some source systems scramble names for privacy.
 #
 # ## A class per case cannot work
 #
-# Each node in a case has a case number, so it is tempting to train a classifier to predict it. Hold
-# out some nodes and that can score well. Hold out whole cases, as real life does, and see what is
-# left to predict.
+# Each node in a case has a case number, so it is tempting to train a classifier to predict it. That
+# can score well on held-out nodes, but real life holds out whole cases.
 
 # %%
 shuffled = graph.members.sample(fraction=1, shuffle=True, seed=seed)
@@ -151,9 +148,8 @@ assert seen["nodes"] > 0.95
 assert seen["cases"] == 0
 
 # %% [markdown]
-# A classifier has no output for tomorrow's case. Adding one means training again for every alert,
-# on a class with about three examples. Nor will a fraud score do, since it cannot say whose case a
-# node belongs in.
+# A classifier has no output for tomorrow's case. Nor will a fraud score do, since it cannot say
+# whose case a node belongs in.
 #
 # So we score **pairs**: given this core, does that node belong with it? What is learnt about pairs,
 # such as how much a shared address is worth, carries over to any case. Each method will
@@ -163,9 +159,10 @@ assert seen["cases"] == 0
 #
 # ### Exercise: pool the F1 (5 minutes)
 # `chosen` and `wanted` are lists with one set of nodes per case: those that a method chose, and the
-# true members, cores left out. Return the F1 of lesson 02, which comes to twice the number of right
-# choices, divided by the number chosen plus the number wanted. Add up each count over all the cases
-# before dividing. A node is right only in its own case.
+# true members, cores left out. Return **F1**, the harmonic mean of precision and recall. Add up
+# each count over all the cases before dividing. A node is right only in its own case.
+#
+# $$F_1 = \frac{2 \cdot \text{right}}{\text{chosen} + \text{wanted}}$$
 
 
 # %% tags=["exercise"]
@@ -201,9 +198,9 @@ assert counts["chosen"].max() > 4 * counts["chosen"].median() > 20 * counts["wan
 assert counts["right"].sum() < 0.7 * counts["wanted"].sum()
 
 # %% [markdown]
-# It is both too wide and too narrow. One transfer to a hub drags in everyone else who paid it. Yet
-# from one mule to another is three hops: to their account, to the other's account, and to its
-# holder.
+# It is both too wide and too narrow. One transfer to a **hub**, a node with very many edges, drags
+# in everyone else who paid it. Yet from one mule to another is three hops: to their account, to the
+# other's account, and to its holder.
 #
 # **Neighbourhood overlap** cures the first fault, though it still stops at two hops. A node scores
 # 1 for each edge to the core. For each neighbour that it shares with the core it adds 1 divided by
@@ -211,10 +208,10 @@ assert counts["right"].sum() < 0.7 * counts["wanted"].sum()
 #
 # ## Personalised PageRank
 #
-# Lesson 03 restarted PageRank's walker at known fraud. Here we put it on one case's core. At each
-# step it follows a random edge or, with the chance `restart`, jumps back to the core. A node's
-# personalised PageRank is the share of time that the walker spends there. It reaches any distance,
-# adds up every route, and thins out at hubs. In the drawing, the orange node is the core.
+# Put a walker on one case's core. At each step it follows a random edge or, with the chance
+# `restart`, jumps back to the core. A node's **personalised PageRank** is the share of time that
+# the walker spends there. It reaches any distance, adds up every route, and thins out at hubs. In
+# the drawing, the orange node is the core.
 
 # %%
 tiny = nx.Graph([(0, 1), (0, 2), (1, 2), (1, 3), (2, 3), (3, 4), (0, 5)])
@@ -272,8 +269,8 @@ assert np.allclose(by_hand, [known[node] for node in tiny], atol=1e-5)
 # if it is at least a **tolerance** times the node's degree, and leaves the rest waiting. Its cost
 # depends on that tolerance and not on the size of the graph.
 #
-# The code uses SciPy's sparse arrays, which store only the entries that are not zero: `.data` has
-# their values and `.indices` their columns. With one row per case, all the cases go at once.
+# In SciPy's sparse arrays, `.data` has the entries that are not zero and `.indices` their columns.
+# With one row per case, all the cases go at once.
 
 # %% tags=["from-package"]
 from fraudlab.graphs.pagerank import push
@@ -330,8 +327,8 @@ assert min(weights["medium match"], weights["strong match"]) >= 4 * weights["wea
 # ## Rank the candidates
 #
 # Our walker cannot tell a transfer into a core account from one out of it, nor a company from a
-# person. Trees can. They need not score the whole bank: PageRank proposes a short list of
-# **candidates**, and the trees put it in order. What the list leaves out is lost for good, so
+# person. XGBoost can. It need not score the whole bank: PageRank proposes a short list of
+# **candidates**, and XGBoost puts it in order. What the list leaves out is lost for good, so
 # measure that first.
 
 # %%
@@ -347,8 +344,8 @@ assert ceiling[160] - ceiling[80] < 0.1
 
 # %% [markdown]
 # We take 80, as doubling the work again would find fewer than ten more in a hundred. Some members
-# are tied to their case only by cash or through another bank, where we have no edge. A member that
-# the list leaves out still counts as a miss.
+# are tied to their case only by cash or through another bank, where we have no edge. Those still
+# count as misses.
 #
 # `case_graphs` cuts out a small graph per case, of its core and candidates. Each edge runs both
 # ways, and has a **role** at the node where it arrives: its relation and, for a transfer, whether
@@ -397,10 +394,10 @@ assert min(inside["large transfer in"], inside["strong match"]) > 2 * small_or_w
 # %% [markdown]
 # So a candidate that received a large transfer from the core is often in the case, and one that
 # sent it a small one seldom is. `candidate_features` repeats your sum for two and three steps, and
-# adds each node's PageRank, degrees and own record. None of its columns names a node or a case. For
-# a graph-free rival, the same trees get only the records: kind, size, and whether the name
-# resembles one in the core. That rival is flattered, since the graph found its candidates. Every
-# method scores the validation cases, to set its cutoff, and the test cases.
+# adds each node's PageRank, degrees and own record. None of its columns names a node or a case. As
+# a graph-free baseline, XGBoost gets only the records: kind, size, and whether the name resembles
+# one in the core. That baseline is flattered, since the graph found its candidates. Every method
+# scores the validation cases, to set its cutoff, and the test cases.
 
 # %%
 judged = split.validation, split.test
@@ -410,15 +407,15 @@ scored = {
     "tuned PageRank": [pagerank(links, cases, walk) for cases in judged],
 }
 describers = {
-    "trees, records only": lambda each: own_features(graph, each),
-    "trees, with paths": lambda each: candidate_features(graph, links, each),
+    "XGBoost, records only": lambda each: own_features(graph, each),
+    "XGBoost, with paths": lambda each: candidate_features(graph, links, each),
 }
 for name, describe in describers.items():
     columns = {part: describe(each) for part, each in graphs.items()}
-    fit = labelled_candidates(training, columns["training"], split.training)
+    train = labelled_candidates(training, columns["training"], split.training)
     validate = labelled_candidates(graphs["validation"], columns["validation"], split.validation)
-    trees = fit_xgboost(fit, validate, seed=seed, device=device)
-    scored[name] = [graphs[p].scored(predict(trees, columns[p])) for p in ("validation", "test")]
+    ranker = fit_xgboost(train, validate, seed=seed, device=device)
+    scored[name] = [graphs[p].scored(predict(ranker, columns[p])) for p in ("validation", "test")]
 
 # %%
 for name, (on_validation, on_test) in scored.items():
@@ -431,25 +428,24 @@ plots.intervals(left, level, "F1 on the test cases")
 plots.intervals(right, gain, "gain over tuned PageRank", gains=True)
 for axes in (left, right):
     axes.margins(x=0.1)
-plots.show(canvas, "F1 with 95% intervals. Two hops is last by far, and trees with paths first.")
-counts = tally(chosen["trees, with paths"], split.test).drop("case").mean()
+plots.show(canvas, "F1 with 95% intervals. Two hops is last by far, and XGBoost with paths first.")
+counts = tally(chosen["XGBoost, with paths"], split.test).drop("case").mean()
 taken, wanted, found = counts.row(0)
 print(f"In the average case the ranker takes {taken:.1f} nodes, and {found:.1f} are right.")
 print(f"It misses {wanted - found:.1f}.")
 
 # %% tags=["claims"]
-assert gain["trees, with paths"].low > 0.01
+assert gain["XGBoost, with paths"].low > 0.01
 assert gain["plain PageRank"].high < 0
-assert gain["trees, records only"].high < 0
+assert gain["XGBoost, records only"].high < 0
 assert level["two hops"].high < min(each.low for each in list(level.values())[1:])
 assert 0.35 < found / taken < 0.65
 assert found / wanted < 0.5
 
 # %% [markdown]
-# The intervals resample whole cases, the same ones for every method. The ranker's lead over tuned
-# PageRank is clear, but read the last lines too: more than a third of its choices are wrong, and it
-# misses more than half of the case. This is a reading list for an investigator, and no ground for
-# closing anyone's account.
+# The intervals resample whole cases. The ranker's lead over tuned PageRank is clear, but more than
+# a third of its choices are wrong, and it misses more than half of the case. This is a reading list
+# for an investigator, and no ground for closing anyone's account.
 #
 # ### Stretch: find the best threshold (10 minutes)
 # A threshold chooses every candidate whose `score` is at least that high. Try each score as the
@@ -473,9 +469,8 @@ threshold_with_best_f1 = check(threshold_with_best_f1)
 # %% [markdown]
 # ## Expand a case of your own
 #
-# `train_expander` packs up the walk, the trees and the cutoff. `expand` takes the ids of any nodes.
-# We give it the core of the first test case of ordinary size, whatever the result. Put other ids in
-# `core_ids` and run the two cells again.
+# `train_expander` packs up the walk, the ranker and the cutoff. `expand` takes the ids of any
+# nodes. We give it the core of the first test case of ordinary size; try your own in `core_ids`.
 
 # %%
 expander = train_expander(graph, split, walk, seed=seed, device=device)
@@ -493,31 +488,31 @@ case.head(10).select("rank", "id", "kind", "name", pl.col("score").round(2), "ch
 
 # %% tags=["claims"]
 packaged = {"packaged": expander.cutoff.apply(expander.score(split.test))}
-assert compare_expansions(packaged, split.test)["packaged"] == level["trees, with paths"]
+assert compare_expansions(packaged, split.test)["packaged"] == level["XGBoost, with paths"]
 
 # %% [markdown]
 # ## An outside check
 #
-# We wrote this bank, so try the idea on data that we did not write. IBM's AMLSim marks the
-# accounts that launder money, but does not group them into cases. We reveal 30% of them as one
-# large core and rank all the other accounts, by average precision.
+# We wrote this bank, so try the idea on IBM's AMLSim, which marks the accounts that launder money
+# but has no cases. We reveal 30% of them as one large core and rank all the other accounts, by
+# average precision.
 #
-# Two sets of trees learn to tell the revealed accounts from the rest, so no hidden label is used.
-# One reads only an account's own transfers. The other also gets its nearness to the core, as
-# PageRank and overlap. These are computed out of fold, like lesson 01's encodings: an account must
-# not be near the core merely by being in it.
+# XGBoost learns to tell the revealed accounts from the rest, so no hidden label is used. It gets an
+# account's own transfers, and then also its nearness to the core. That is computed out of fold,
+# from other members of the core, so that an account is not near the core merely by being in it.
 
 # %%
 if path := public.find("amlsim"):
     amlsim = read_amlsim(path)
     revealed = reveal(amlsim.accounts["label"], share=0.3, seed=seed)
-    ranked = {k: v[~revealed] for k, v in rank_accounts(amlsim, revealed, seed, device).items()}
+    scores = rank_accounts(amlsim, revealed, seed, device)
+    ranked = {name.replace("trees", "XGBoost"): each[~revealed] for name, each in scores.items()}
     label, account = amlsim.accounts.filter(~revealed).select("label", "account")
     outside = compare(label, ranked, account)
-    lead = compare(label, ranked, account, against="trees, own transfers")
-    print(f"{'by chance':<22}{label.mean():.3f}")
+    lead = compare(label, ranked, account, against="XGBoost, own transfers")
+    print(f"{'by chance':<24}{label.mean():.3f}")
     for name in ranked:
-        print(f"{name:<22}{outside[name]}   against own transfers {lead[name]:+.3f}")
+        print(f"{name:<24}{outside[name]}   against own transfers {lead[name]:+.3f}")
 else:
     print("To run this section: fraudlab data get amlsim")
 
@@ -526,25 +521,23 @@ if path:
     assert outside["two hops"].value < label.mean() + 0.02
     assert outside["tuned PageRank"].low > 3 * label.mean()
     assert lead["tuned PageRank"].high < -0.15
-    assert 0 < lead["trees, with nearness"].value < 0.06
+    assert 0 < lead["XGBoost, with nearness"].value < 0.06
 
 # %% [markdown]
-# Two hops from so large a core is no better than chance. PageRank is far better, yet loses heavily
-# to trees that never look beyond an account's own statement, because AMLSim's launderers behave
-# oddly in plain sight. Nearness adds a few hundredths to those trees. Without the graph-free rival,
-# we would have credited the graph with a great deal more.
+# Two hops from so large a core is no better than chance. PageRank is far better, yet loses to
+# XGBoost on an account's own transfers, because AMLSim's launderers behave oddly in plain sight.
+# Nearness adds a few hundredths to that.
 #
 # ## The answer
 #
-# It can do the first pass. Let a tuned, local PageRank propose candidates, and let trees trained on
-# closed cases rank them. That beats both the two-hop button and PageRank alone on cases never seen,
-# and leaves the judging to the investigator. [Lesson 11b](11b_case_networks.ipynb) asks whether
-# embeddings and graph networks rank the same candidates better.
+# It can do the first pass. Let a tuned, local PageRank propose candidates, and let XGBoost, trained
+# on closed cases, rank them. That beats both the two-hop button and PageRank alone on cases never
+# seen, and leaves the judging to the investigator. [Lesson 11b](11b_case_networks.ipynb) asks
+# whether embeddings and GNNs rank the same candidates better.
 #
 # If you have the contest's files, `fraudlab run 11 -p data FOLDER` runs this lesson on them, and
 # [the manual](../docs/investigations.md#case-expansion) gives their layout. That run has not been
-# made for this course, and
-# the prose here describes the simulated bank.
+# made for this course.
 #
 # ## When not to use this
 #
@@ -557,15 +550,6 @@ if path:
 # - **You want to act without review.** Victims, relatives and landlords are all near the core.
 
 # %% [markdown] tags=["quiz"]
-# Q: Across a whole bank, nodes with no phone number are in cases half as often as the rest.
-#   Addresses never have a phone number, and are seldom in cases. What should you do next?
-# - Use a missing number as a sign of innocence
-#   Why: A missing number may only stand in for being an address.
-# - Collect more cases, to narrow the interval
-#   Why: The pooled gap would be more certain, and just as misleading.
-# + Compare the two rates within each kind of node
-#   Why: That separates the missing number from being an address.
-#
 # Q: Ann shares a house with the core, and only they live there. Bob shares three payees with the
 #   core, each paid by a thousand accounts. Whom does neighbourhood overlap rank higher?
 # + Ann, since a shared neighbour is divided by its degree
@@ -615,14 +599,14 @@ if path:
 #   hubs, and too narrow for members three hops away.
 # - Personalised PageRank (15 minutes): A walker that restarts at the core adds up every route and
 #   thins out at hubs. Pushing only the large shares keeps it local.
-# - Rank the candidates (15 minutes): PageRank proposes a short list, and trees that read the paths
-#   put it in order. What the list leaves out is lost for good.
+# - Rank the candidates (15 minutes): PageRank proposes a short list, and XGBoost reads the paths
+#   and puts it in order. What the list leaves out is lost for good.
 # - Expand a case of your own (5 minutes): Any few nodes can be a core. The result is a reading list
 #   for an investigator, with many wrong names in it.
 # - An outside check (5 minutes): On AMLSim, nearness to known launderers adds only a little to
-#   trees that read an account's own transfers.
-# - The answer (5 minutes): The graph can do the first pass: a tuned walk proposes, trees rank, and
-#   the investigator judges.
+#   XGBoost on an account's own transfers.
+# - The answer (5 minutes): The graph can do the first pass: a tuned walk proposes, XGBoost ranks,
+#   and the investigator judges.
 # ### Misconceptions
 # - *"A neighbour of the core is probably in the case."* It depends on the edge. The bars by role
 #   show that small transfers and weak matches seldom lead to a member.
@@ -640,5 +624,4 @@ if path:
 # ### What to cut
 # - *An outside check*: skip it, as nothing later needs it (5 minutes).
 # - *Test the hunch first*: skip it, as nothing later needs it (10 minutes).
-# - The *walk and restart* exercise, for a room that did lesson 03's stretch: run it without
-#   discussing (8 minutes).
+# - The *walk and restart* exercise: run it without discussing (8 minutes).

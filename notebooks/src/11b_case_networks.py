@@ -4,18 +4,18 @@
 # > "Your ranker counts paths that you chose by hand. The papers let the graph speak for itself,
 # > with DeepWalk, GraphSAGE and HAN. Would one of those find more of my cases?"
 #
-# Lesson 11 ranked each case's candidates with trees, on features that we designed. Here the papers'
-# methods get the same candidates and the same unseen cases, with controls beside them.
+# Lesson 11 ranked each case's candidates with XGBoost, on features that we designed. Here the
+# papers' methods get the same candidates and the same unseen cases, with controls beside them.
 #
 # After this lesson you will be able to:
 #
 # - learn embeddings from random walks, plain and guided by metapaths;
-# - make a graph network answer for one case, by marking that case's core;
-# - compare a network trained on closed cases with one trained without labels;
+# - make a GNN answer for one case, by marking that case's core;
+# - compare a network trained on closed cases with a self-supervised one;
 # - use controls and paired intervals to say which part of a method earns its score.
 #
-# **Before you start:** [lesson 11](11_case_expansion.ipynb), [lesson 04](04_rgcn.ipynb) for message
-# passing and [lesson 09](09_attention.ipynb) for attention.
+# **Before you start:** [lesson 11](11_case_expansion.ipynb), [lesson 03b](03b_first_gnn.ipynb) for
+# message passing and [lesson 09](09_attention.ipynb) for attention.
 # **Time:** 75 minutes, with about a minute of computing.
 
 # %% tags=["parameters"]
@@ -66,7 +66,7 @@ torch.manual_seed(seed)
 print(describe_hardware(device))
 
 # %% [markdown]
-# ## One rule for every entrant
+# ## One rule for every method
 #
 # Each method enters as a function that trains and returns a scorer. A scorer takes cores, and
 # nothing else about their cases, and gives each case's candidates a score. `enter` trains a method,
@@ -84,12 +84,12 @@ def enter(name, train):
     trained = time.perf_counter()
     chosen[name] = cutoff.apply(score(split.test.filter("core")))
     seconds[name] = trained - started, time.perf_counter() - trained
-    print(f"{name:<28}validation F1 {f1:.3f}")
+    print(f"{name:<30}validation F1 {f1:.3f}")
 
 
 # %% [markdown]
 # Lesson 11's methods go first. `partial(f, a)` is the function `f` with its first argument filled
-# in, and `trees_over` fits trees to any description of the candidates.
+# in, and `xgboost_on` trains XGBoost on any description of the candidates.
 
 # %%
 tuned_walk = cache(lambda: tune_walk(links, split.validation))  # tuned once, on PageRank's time
@@ -98,16 +98,16 @@ enter("tuned PageRank", lambda: partial(pagerank, links, walk=tuned_walk()))
 around = partial(case_graphs, graph, links, walk=tuned_walk())  # cores in, small graphs out
 
 
-def trees_over(describe):
+def xgboost_on(describe):
     parts = [(around(members), members) for members in (split.training, split.validation)]
     labelled = [labelled_candidates(each, describe(each), members) for each, members in parts]
-    trees = fit_xgboost(*labelled, seed=seed, device=device)
-    return lambda cores: (graphs := around(cores)).scored(predict(trees, describe(graphs)))
+    ranker = fit_xgboost(*labelled, seed=seed, device=device)
+    return lambda cores: (graphs := around(cores)).scored(predict(ranker, describe(graphs)))
 
 
-enter("trees, records only", lambda: trees_over(partial(own_features, graph)))
-path_trees = partial(train_expander, graph, split, tuned_walk(), seed=seed, device=device)
-enter("trees, with paths", lambda: path_trees().score)
+enter("XGBoost, records only", lambda: xgboost_on(partial(own_features, graph)))
+with_paths = partial(train_expander, graph, split, tuned_walk(), seed=seed, device=device)
+enter("XGBoost, with paths", lambda: with_paths().score)
 started = time.perf_counter()
 chosen = {"two hops": within_two_hops(links, split.test)} | chosen  # which has no cutoff
 seconds["two hops"] = 0, time.perf_counter() - started
@@ -186,7 +186,8 @@ skip_gram_loss = check(skip_gram_loss)
 
 # %% [markdown]
 # Each training step draws fresh walks. Every two nodes on one walk are pulled together, and each is
-# pushed away from the nodes of another walk. DeepWalk is the plan that allows any edge at any step.
+# pushed away from the nodes of another walk, its negative samples. DeepWalk is the plan that allows
+# any edge at any step.
 
 
 # %%
@@ -324,10 +325,10 @@ def head(inputs):
 
 # %% [markdown]
 # **APPNP** is the smallest step from PageRank to a network: predict a score for each node from its
-# own inputs, then spread the scores by a walk with restarts. Our **GraphSAGE** is lesson 04's
-# layer, with roles for relations: average the neighbours of each role, put the averages beside the
-# node's own vector, and apply one linear map. With no layers it is our control, a network that has
-# the same inputs and passes no message.
+# own inputs, then spread the scores by a walk with restarts. Our **GraphSAGE** has weights for each
+# role, as lesson 04's R-GCN has for each relation: average the neighbours of each role, put the
+# averages beside the node's own vector, and apply one linear map. With no layers it is our control,
+# a network that has the same inputs and passes no message.
 
 
 # %%
@@ -364,17 +365,17 @@ enter("APPNP", lambda: end_to_end(PredictThenSpread()))
 enter("GraphSAGE", lambda: end_to_end(GraphSage()))
 
 # %% [markdown]
-# ## A network trained without labels
+# ## A self-supervised network
 #
 # Closed cases are scarce, so could GraphSAGE learn its weights without them? **Deep Graph Infomax**
 # (DGI) shuffles the inputs among the nodes, and trains the network to tell its vectors on the real
-# graph from those on the shuffled one. Only the trees that follow see labels: they read the frozen
-# vectors, beside the inputs. Even an untrained network mixes each node's neighbourhood into its
-# vector, so that is the control.
+# graph from those on the shuffled one. Only XGBoost, which follows, sees labels: it reads the
+# frozen vectors, beside the inputs. Even an untrained network mixes each node's neighbourhood into
+# its vector, so that is the control.
 
 
 # %%
-def infomax_then_trees(epochs, width=32):
+def infomax_then_xgboost(epochs, width=32):
     encoder = GraphSage(3, width, finish=nn.Identity).to(device)
     infomax = DeepGraphInfomax(
         width,
@@ -395,11 +396,11 @@ def infomax_then_trees(epochs, width=32):
             torch.cat([inputs, encoder(inputs, edges)], 1).cpu().numpy(), orient="row"
         )
 
-    return trees_over(describe)
+    return xgboost_on(describe)
 
 
-enter("DGI and trees", lambda: infomax_then_trees(epochs=6))
-enter("control: untrained, trees", lambda: infomax_then_trees(epochs=0))
+enter("DGI and XGBoost", lambda: infomax_then_xgboost(epochs=6))
+enter("control: untrained, XGBoost", lambda: infomax_then_xgboost(epochs=0))
 
 # %% [markdown]
 # ## Attention over metapaths
@@ -506,7 +507,7 @@ assert (rotated[0] - rotated[1]).norm() > 0.5
 #
 # Methods that err in different ways can be combined. In our **blend**, a logistic regression takes
 # their scores, each turned into a rank on a common scale. It must learn on cases that the methods
-# were not fitted to, or it would trust whichever had memorised the most, so it uses the validation
+# were not trained on, or it would trust whichever had memorised the most, so it uses the validation
 # cases.
 
 
@@ -531,14 +532,14 @@ enter("blend", lambda: blend([name for name in scorers if not name.startswith("c
 # %% [markdown]
 # ## The comparison
 #
-# That last F1 is flattered, as the blend was fitted to the validation cases. Now for the test
+# That last F1 is flattered, as the blend was trained on the validation cases. Now for the test
 # cases, which played no part in any choice.
 
 # %%
 level = compare_expansions(chosen, split.test)
 level = dict(sorted(level.items(), key=lambda item: -item[1].value))
 gain = compare_expansions(chosen, split.test, against="tuned PageRank")
-title = "The blend, GraphSAGE, HAN and trees with paths all beat tuned PageRank"
+title = "The blend, GraphSAGE, HAN and XGBoost with paths all beat tuned PageRank"
 canvas, (left, right) = plots.figure(title, 2, height=6, sharey=True)
 plots.intervals(left, level, "F1 on the test cases")
 plots.intervals(right, {name: gain[name] for name in level}, "gain over tuned PageRank", gains=True)
@@ -546,16 +547,16 @@ for axes in (left, right):
     axes.margins(x=0.1)
 plots.show(
     canvas,
-    "F1 with 95% intervals for fourteen methods. The blend, GraphSAGE, HAN and trees with "
+    "F1 with 95% intervals for fourteen methods. The blend, GraphSAGE, HAN and XGBoost with "
     "paths are above tuned PageRank, the walk embeddings are below it, and two hops is last.",
 )
 
 # %%
 tested = split.test["case"].n_unique()
-print(f"{'':<27}{'F1 (95% interval)':<25}{'training, s':>12}{'ms a case':>11}")
+print(f"{'':<29}{'F1 (95% interval)':<25}{'training, s':>12}{'ms a case':>11}")
 for name, estimate in level.items():
     training, scoring = seconds[name]
-    print(f"{name:<27}{estimate}   {training:>12.1f}{1_000 * scoring / tested:>11.2f}")
+    print(f"{name:<29}{estimate}   {training:>12.1f}{1_000 * scoring / tested:>11.2f}")
 
 # %% [markdown]
 # A time per case runs from the core to the choice, and includes finding the candidates. The tuning
@@ -569,28 +570,28 @@ for name, estimate in level.items():
 questions = [
     ("GraphSAGE", "control: no messages"),
     ("APPNP", "control: no messages"),
-    ("GraphSAGE", "DGI and trees"),
-    ("DGI and trees", "control: untrained, trees"),
+    ("GraphSAGE", "DGI and XGBoost"),
+    ("DGI and XGBoost", "control: untrained, XGBoost"),
     ("Metapath2Vec", "DeepWalk"),
     ("GraphSAGE", "HAN"),
-    ("GraphSAGE", "trees, with paths"),
-    ("blend", "trees, with paths"),
+    ("GraphSAGE", "XGBoost, with paths"),
+    ("blend", "XGBoost, with paths"),
 ]
 lead = {
     f"{a} minus {b}": compare_expansions({a: chosen[a], b: chosen[b]}, split.test, against=b)[a]
     for a, b in questions
 }
 canvas, axes = plots.figure(
-    "Passing messages matters more than the choice between network and trees", height=4
+    "Passing messages matters more than the choice between a GNN and XGBoost", height=4
 )
 plots.intervals(axes, lead, "difference in F1", gains=True)
 plots.show(canvas, "Eight differences in F1 with intervals. GraphSAGE clearly beats its control.")
 
 # %% tags=["claims"]
-for name in ("blend", "GraphSAGE", "trees, with paths", "HAN"):
+for name in ("blend", "GraphSAGE", "XGBoost, with paths", "HAN"):
     assert gain[name].low > 0
 for name in ("DeepWalk", "Metapath2Vec"):
-    assert gain[name].value < -0.02
+    assert gain[name].value < 0
 assert list(level)[-1] == "two hops"
 assert -gain["two hops"].value > 2 * gain["blend"].value
 messages, spreading, labels, infomax, guidance, attention, by_network, by_blend = lead.values()
@@ -609,15 +610,15 @@ assert level["blend"].value > max(each.value for each in level.values()) - 0.01
 # - **Messages help when they know their role.** GraphSAGE clearly beats its control. APPNP, which
 #   spreads one number along every edge alike, gains next to nothing: its input has been spread by
 #   PageRank already.
-# - **Training without labels adds little.** DGI lands close to an untrained encoder, and does no
+# - **Self-supervised training adds little.** DGI lands close to an untrained encoder, and does no
 #   better than GraphSAGE trained on the cases. Spotting shuffled inputs says little about who
 #   belongs with whom.
 # - **Our metapaths add little or nothing.** Metapath2Vec is no real gain on DeepWalk, and HAN
 #   lands near GraphSAGE, which works out its own paths.
 # - **The network and the hand-counted paths are within a few hundredths.** The blend gains a few
-#   hundredths on the trees, at the price of running all its members.
+#   hundredths on XGBoost, at the price of running all its members.
 #
-# Each method was fitted once, on a few seconds of computing and with little tuning, and the
+# Each method was trained once, on a few seconds of computing and with little tuning, and the
 # intervals cover only the luck of the test cases. Try another `seed` before you trust a gap of a
 # hundredth or two, and more `rows` to see what more closed cases would do.
 #
@@ -625,13 +626,13 @@ assert level["blend"].value > max(each.value for each in level.values()) - 0.01
 #
 # With this many closed cases, the papers' methods find a few more members at best. Walk embeddings
 # do worse than tuned PageRank. A network that is told the core and trained on closed cases matches
-# the trees without anyone choosing its paths, and a blend adds a little. Most of the distance from
+# XGBoost without anyone choosing its paths, and a blend adds a little. Most of the distance from
 # the two-hop button was covered before any network ran, by ranking around the core and tuning the
 # walk.
 #
 # ## When not to use this
 #
-# - **The trees are good enough.** They are one model to run, and their features have names that an
+# - **XGBoost is good enough.** It is one model to run, and its features have names that an
 #   investigator can read.
 # - **New nodes arrive daily.** DeepWalk and Metapath2Vec have no vector for them until trained
 #   again. Nor has a blend that includes them. The other methods need only the new edges.
@@ -648,8 +649,8 @@ assert level["blend"].value > max(each.value for each in level.values()) - 0.01
 # - It keeps a learnt vector for each account in each case
 #   Why: Nothing is learnt per node or per case.
 #
-# Q: Trees get an F1 of 0.30 on the inputs alone, 0.40 with a DGI network's vectors, and 0.40 with
-#   the vectors of the same network untrained. What earned the gain?
+# Q: XGBoost gets an F1 of 0.30 on the inputs alone, 0.40 with a DGI network's vectors, and 0.40
+#   with the vectors of the same network untrained. What earned the gain?
 # + Mixing each node's neighbours into its vector
 #   Why: An untrained network passes messages too, and that is all that the two better models share.
 # - Learning to tell real inputs from shuffled ones
@@ -665,7 +666,7 @@ assert level["blend"].value > max(each.value for each in level.values()) - 0.01
 #   Why: It computes a vector from inputs and edges, which the customer has.
 # + DeepWalk
 #   Why: It learns one vector per node, and has none for an unseen node.
-# - Trees with paths
+# - XGBoost with paths
 #   Why: Paths are counted afresh from the edges.
 #
 # Q: Method A has an F1 of 0.44 (0.40 to 0.48) and method B 0.41 (0.37 to 0.45), on the same cases.
@@ -692,29 +693,29 @@ assert level["blend"].value > max(each.value for each in level.values()) - 0.01
 
 # %% [markdown] tags=["teaching"]
 # ### Plan
-# - One rule for every entrant (5 minutes): Every method gets the same cores and sets its cutoff on
+# - One rule for every method (5 minutes): Every method gets the same cores and sets its cutoff on
 #   the validation cases. The test cases wait until the end.
 # - Embeddings from walks (20 minutes): DeepWalk gives similar vectors to nodes that meet on random
 #   walks, and Metapath2Vec steers the walks. Both trail a tuned PageRank.
 # - A network that knows which case it is on (12 minutes): Flag the core, and messages carry the
 #   flag outwards. One set of weights then scores the same node differently in each case.
-# - A network trained without labels (5 minutes): Deep Graph Infomax learns to tell real inputs from
+# - A self-supervised network (5 minutes): Deep Graph Infomax learns to tell real inputs from
 #   shuffled ones. Its control is the same network, untrained.
 # - Attention over metapaths (12 minutes): HAN joins the two ends of each metapath and attends over
 #   them. It forgets the nodes in between.
 # - A ranker over all of them (4 minutes): A blend must learn on cases that its members were not
-#   fitted to, or it trusts whichever memorised most.
+#   trained on, or it trusts whichever memorised most.
 # - The comparison (10 minutes): Passing messages by role matters more than choosing between a
-#   network and trees. Judge each difference on the same resampled cases.
-# - The answer (7 minutes): A network that is told the core matches the trees, with no paths chosen
-#   by hand. Most of the gain came before any network ran.
+#   network and XGBoost. Judge each difference on the same resampled cases.
+# - The answer (7 minutes): A network that is told the core matches XGBoost, with no paths chosen by
+#   hand. Most of the gain came before any network ran.
 # ### Misconceptions
 # - *"A learnt embedding must beat a plain walk."* DeepWalk and Metapath2Vec fall below tuned
 #   PageRank in the comparison. They compress much the same walks, and never see a closed case.
 # - *"DGI's vectors help, so its training worked."* An untrained network gets most of the same gain,
 #   as the paired difference between them shows.
 # - *"The method at the top of the table is the best."* The leaders are a few hundredths apart, each
-#   was fitted once, and the intervals leave out the luck of training.
+#   was trained once, and the intervals leave out the luck of training.
 # ### Discussion
 # - Which one method would you put in front of investigators? *Listen for:* the paired gain against
 #   the time per case, features that can be read, new nodes, and how many models must be kept

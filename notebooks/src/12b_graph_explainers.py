@@ -5,8 +5,8 @@
 # > three. Which three, and why should I believe the tool that picks them?"*
 #
 # An **explainer** for a GNN ranks the edges that it read. There are many explainers, they disagree,
-# and each draws a convincing picture. So we put them to lesson 12's two tests: is an explanation
-# true to the model, and is it true to the crime?
+# and each draws a convincing picture. So we put them to two tests: is an explanation true to the
+# model, and is it true to the crime?
 #
 # After this lesson you will be able to:
 #
@@ -16,7 +16,7 @@
 # - decide which to trust, knowing what each costs per alert.
 #
 # **Before you start:** [lesson 09](09_attention.ipynb) for the graph attention network (GAT), and
-# [lesson 12](12_explainability.ipynb) for the two tests.
+# [lesson 12](12_explainability.ipynb) for SHAP values.
 # **Time:** 70 minutes, with about a minute of computing.
 
 # %% tags=["parameters"]
@@ -656,9 +656,9 @@ for name in (name for name in fidelity if name in seconds):
 #
 # ## When not to use this
 #
-# - **Without running the tests on your own network.** Attention did well on these small trees. It
-#   does not say whether an edge raised the score or lowered it, and paths are harder to follow in
-#   a deeper network or one with cycles.
+# - **Without running the tests on your own network.** Attention did well on these small,
+#   tree-shaped neighbourhoods. It does not say whether an edge raised the score or lowered it, and
+#   paths are harder to follow in a deeper network or one with cycles.
 # - **To conclude that a payment is innocent.** Another may be covering for it.
 # - **To ask what would have happened without a payment.** Deleting its edges leaves it counted in
 #   every history feature.

@@ -17,9 +17,9 @@
 # - measure latency and throughput, and say what batching buys;
 # - export the model for NVIDIA's container.
 #
-# **Before you start:** [lesson 06](06_embeddings_xgboost.ipynb), for cuts, strangers and the
-# pipeline. On Linux, also run `fraudlab serve --set-up` once in a terminal, to download Triton.
-# Without it the lesson runs the same steps inside this notebook's own process.
+# **Before you start:** [lesson 06](06_embeddings_xgboost.ipynb), for snapshots and embeddings. On
+# Linux, also run `fraudlab serve --set-up` once in a terminal, to download Triton. Without it the
+# lesson runs the same steps inside this notebook's own process.
 # **Time:** 60 minutes, with under a minute of computing.
 
 # %% tags=["parameters"]
@@ -52,8 +52,8 @@ bank = load_bank(data, rows, seed)
 print(describe_hardware(device))
 
 # %% [markdown]
-# We train lesson 06's pipeline on everything before 2019, and score the next two months as the
-# nightly job would. These **offline scores** are what the server has to reproduce.
+# We train XGBoost with the R-GCN's embeddings on everything before 2019, and score the next two
+# months as the nightly job would. These **offline scores** are what the server has to reproduce.
 
 # %%
 HANDOVER, END = "2019-01-01", "2019-03-01"
@@ -67,17 +67,17 @@ print(f"{model.trees.num_boosted_rounds()} trees, {len(offline):,} payments to s
 # %% [markdown]
 # ## Three small models
 #
-# The R-GCN does not go on the server. Its embeddings change only at a cut, so we compute them once
-# per cut and the server just looks them up. That leaves three steps, and Triton calls each a model:
-# `embeddings` is the look-up, `forest` runs the trees, and `fraud` is a script that calls the other
-# two.
+# The R-GCN does not go on the server. Its embeddings change only with each new snapshot of the
+# graph, so we compute them then and the server just looks them up. That leaves three steps, and
+# Triton calls each a model: `embeddings` is the look-up, `forest` runs XGBoost, and `fraud` is a
+# script that calls the other two.
 
 # %%
 boxes = {  # the text, place and colour of each
     "caller": ("payment\nsystem", (0.3, 1), plots.LEGITIMATE),
     "fraud": ("fraud\njoins the columns", (4.3, 1), plots.CARD),
-    "embeddings": ("embeddings\na table per cut", (9, 1.8), plots.MERCHANT),
-    "forest": ("forest\nthe trees", (9, 0.2), plots.MERCHANT),
+    "embeddings": ("embeddings\nthe look-up", (9, 1.8), plots.MERCHANT),
+    "forest": ("forest\nXGBoost", (9, 0.2), plots.MERCHANT),
 }
 arrows = [
     ((1.1, 1.12), (3.1, 1.12), "1  time, ids, features", (2.1, 1.3)),
@@ -104,7 +104,7 @@ plots.show(canvas, "The payment system calls fraud, which calls embeddings and t
 # A request is three tensors, each with a fixed type and one row per payment. The caller sends every
 # feature but the embeddings. History features change with each payment, and keeping them up to date
 # is [lesson 14](14_real_time.ipynb)'s job; here `request_for` has the pipeline compute them. So
-# this server remembers nothing between requests, and you can run as many copies as you need.
+# this server remembers nothing between requests.
 
 # %%
 payments = request_for(model, later)
@@ -119,95 +119,95 @@ for name, tensor in vars(payments).items():
 # ## The look-up
 #
 # For cards, and again for merchants, the server holds a dictionary from id to node number, and an
-# array of vectors with the shape [cuts, nodes + 1, width]. As in lesson 06, the extra last row is
-# the stranger's. A new merchant must get a score, not an error.
+# array of vectors with the shape [snapshots, nodes + 1, width]. The extra last row is for an unseen
+# node. This is the **cold start** problem: a new merchant must get a score, not an error.
 #
 # ### Exercise: look up the vectors (5 minutes)
 # `vectors` is such an array, and `numbers` such a dictionary. Payment `i` has the id `ids[i]` and
-# uses the cut at place `cut[i]`. Return an array with one vector per payment, [payments, width]. An
-# id that is not in `numbers` takes the last row.
+# uses the snapshot at place `snapshot[i]`. Return an array with one vector per payment. An id that
+# is not in `numbers` takes the last row.
 
 
 # %% tags=["exercise"]
-def vectors_of_ids(vectors, numbers, cut, ids):
-    # HINT: `numbers.get(name, -1)` gives each node. Index with the cuts and the nodes together.
+def vectors_of_ids(vectors, numbers, snapshot, ids):
+    # HINT: `numbers.get(name, -1)` gives each node. Index with snapshots and nodes together.
     # BEGIN SOLUTION
-    return vectors[cut, [numbers.get(name, -1) for name in ids]]
+    return vectors[snapshot, [numbers.get(name, -1) for name in ids]]
     # END SOLUTION
 
 
 vectors_of_ids = check(vectors_of_ids)
 
 # %%
-tiny = np.array([[[1, 0], [0, 1], [0.6, 0.8]], [[0.8, 0.6], [-1, 0], [0.6, 0.8]]])  # two cuts
+tiny = np.array([[[1, 0], [0, 1], [0.6, 0.8]], [[0.8, 0.6], [-1, 0], [0.6, 0.8]]])  # two snapshots
 vectors_of_ids(tiny, {b"ann": 0, b"bo": 1}, np.array([0, 1, 1]), [b"ann", b"ann", b"someone new"])
 
 # %% [markdown]
-# The same card has another vector after the next cut. That is why a request carries its time.
+# The same card has another vector in the next snapshot. That is why a request carries its time.
 #
-# ### Which cuts can a server hold?
+# ### Which snapshots can a server hold?
 #
-# A cut's embeddings are made from every payment before it, so they cannot be made in advance. A
-# server has a last cut, and a moment comes when payments belong to the next. It could go on with
-# the last one, and return plausible scores that no test ever saw. Ours refuses such a payment, and
-# names the period that it covers.
+# A snapshot's embeddings are made from every payment before it, so they cannot be made in advance.
+# A server has a last snapshot, and a moment comes when payments belong to the next. It could go on
+# with the last one, and return plausible scores that no test ever saw. Ours refuses such a payment,
+# and names the period that it covers.
 #
-# ### Exercise: is this cut held? (5 minutes)
-# A server holds `held` cuts, `snapshot_every` apart, starting at `oldest_cut`. Each serves the
-# payments from its own time up to, but not including, the next cut's. For each entry of the array
-# `time`, return the place of its cut among those held, counting from 0, or -1 if its cut is not
-# held.
+# ### Exercise: is this snapshot held? (5 minutes)
+# A server holds `held` snapshots, `snapshot_every` apart, starting at `oldest`. Each serves the
+# payments from its own time up to, but not including, the next snapshot's. For each entry of the
+# array `time`, return the place of its snapshot among those held, counting from 0, or -1 if its
+# snapshot is not held.
 
 
 # %% tags=["exercise"]
-def place_among_held_cuts(time, oldest_cut, snapshot_every, held):
+def place_among_snapshots(time, oldest, snapshot_every, held):
     # HINT: Count whole intervals with `//`, then use `np.where` to test both ends.
     # BEGIN SOLUTION
-    place = ((time - oldest_cut) // snapshot_every).astype(int)
+    place = ((time - oldest) // snapshot_every).astype(int)
     return np.where((place >= 0) & (place < held), place, -1)
     # END SOLUTION
 
 
-place_among_held_cuts = check(place_among_held_cuts)
+place_among_snapshots = check(place_among_snapshots)
 
 # %% [markdown]
-# `build_service` makes a **service**: the look-up tables and the trees, ready to score. From the
-# model alone it gives the last two cuts of the training period. To serve our two months we hand it
-# their payments too, and ask for every cut among them. No row sees its future that way, since each
-# cut still reads only the edges before it.
+# `build_service` makes a **service**: the look-up tables and XGBoost, ready to score. From the
+# model alone it gives the last two snapshots of the training period. To serve our two months we
+# hand it their payments too, and ask, with `cuts`, for every snapshot among them. No row sees its
+# future, since each snapshot still reads only the edges before it.
 
 # %%
 DAY, every = 86_400, model.featurizer.schedule.snapshot_every
 needed = int((later.clock[-1] - later.clock[0]) // every) + 2
 service, from_model = build_service(model, later, cuts=needed), build_service(model)
 
-canvas, axes = plots.figure("A server that is given no new payments soon runs out of cuts", 1, 2.3)
+canvas, axes = plots.figure("Without new payments, a server soon runs out of snapshots", 1, 2.3)
 covered = {}
 for name, each in {"given the later payments": service, "the model alone": from_model}.items():
-    cuts = each.tables.snapshots
-    starts = cuts.time_of(np.arange(cuts.oldest, cuts.latest + 1))
-    covered[name] = place_among_held_cuts(payments.time[:, 0], starts[0], every, len(starts)) >= 0
+    held = each.tables.snapshots
+    starts = held.time_of(np.arange(held.oldest, held.latest + 1))
+    covered[name] = place_among_snapshots(payments.time[:, 0], starts[0], every, len(starts)) >= 0
     lane = f"{name}\n(can score {covered[name].mean():.0%})"
     axes.barh([lane] * len(starts), every / DAY, 0.5, starts / DAY, edgecolor="white")
 axes.axvline(later.clock[0] / DAY, color="black", linestyle="--", label="training ends")
 axes.xaxis_date()
 axes.tick_params("x", labelsize=8)
-axes.set(xlabel="time of payment (each block is served by one cut)")
+axes.set(xlabel="time of payment (each block is served by one snapshot)")
 axes.legend(loc="upper right")
-plots.show(canvas, "Held cuts on a timeline. With the model alone they end just after training.")
+plots.show(canvas, "Snapshots on a timeline. With the model alone they end just after training.")
 
 # %% tags=["claims"]
 assert covered["given the later payments"].all()
 assert covered["the model alone"].mean() < 0.15
 
 # %% [markdown]
-# In production a job builds the new tables at each cut and starts a server on them. It keeps the
-# cut before as well, for payments that arrive a little late.
+# In production a job builds new tables for each snapshot and starts a server on them. It keeps the
+# snapshot before as well, for payments that arrive a little late.
 #
 # ## The code on the server
 #
-# Here is the code that the server runs. `look_up` is your two exercises, followed by lesson 06's
-# link scores and principal components. `join` is handed the other two steps as functions, so it
+# Here is the code that the server runs. `look_up` is your two exercises, followed by the columns
+# that XGBoost reads from the two vectors. `join` is handed the other two steps as functions, so it
 # does not care whether they are in this process or are other models in a server.
 
 # %% tags=["from-package"]
@@ -228,8 +228,7 @@ assert abs(by_hand[:, 0] - offline[:4]).max() <= 1e-6
 # ## The model repository
 #
 # Triton loads a folder, the **model repository**. Each model has a `config.pbtxt`, and its files in
-# a folder named for its version. Beside each `model.py` lies a copy of the code above, which the
-# listing leaves out.
+# a folder named for its version.
 
 # %%
 with tempfile.TemporaryDirectory() as folder:
@@ -245,28 +244,15 @@ for line in configurations(service)["fraud"].splitlines():
 # widths before our code sees it. `dims` is the shape of one row, and `max_batch_size` is the most
 # rows in a request. A tensor's columns have no names, so we publish their order under `parameters`.
 #
-# A **backend** is the engine that runs a model. The Python backend starts a process for each model,
-# and calls the `execute` method of the class in `model.py`. Inside the `fraud` model, each function
-# given to `join` is a call to another model, like this one. Triton's name for that is **business
-# logic scripting**.
-#
-# ```python
-# triton.InferenceRequest(
-#     model_name="forest",
-#     inputs=[triton.Tensor("input__0", matrix)],
-#     requested_output_names=["output__0"],
-# ).exec()
-# ```
-#
-# `forest` runs in the Python backend too, with XGBoost. Triton has a backend made for trees, but
-# the build that installs without a container lacks it. We return to that at the end.
+# A **backend** is the engine that runs a model. All three of ours use the Python backend, which
+# calls the `execute` method of the class in `model.py`. The `fraud` model calls the other two
+# through `InferenceRequest(...).exec()`, which Triton calls **business logic scripting**.
 #
 # ## Start the server
 #
 # Triton's default is to listen on every network interface, with no password. `Server` binds it to
 # **loopback**, the address 127.0.0.1 that only this machine can reach. It stops Triton when this
-# kernel ends, even in a crash, and running the cell again replaces the server. From a terminal,
-# `fraudlab serve MODEL` does the same.
+# kernel ends. From a terminal, `fraudlab serve MODEL` does the same.
 
 # %%
 ways = {"in process": service}  # each has a method `score(request)`
@@ -374,7 +360,7 @@ assert scores_agree(way.score(few), offline[:4])
 # %% [markdown]
 # Those are the harmless mistakes, because somebody hears of them. Each request below has the right
 # shape and type, and is what a caller written by another team might send. The last imitates a
-# server that goes on with an old cut. For each we count the scores that change, and the alerts
+# server that goes on with an old snapshot. For each we count the scores that change, and the alerts
 # (each day's highest scores, up to the review capacity) that give way to others.
 
 # %%
@@ -383,7 +369,7 @@ well_formed = {
     "two columns swapped": replace(payments, features=payments.features[:, swapped]),
     "0 in place of NaN": replace(payments, features=np.nan_to_num(payments.features)),
     "ids in quotation marks": replace(payments, ids=b'"' + payments.ids + b'"'),
-    "January's first cut throughout": replace(payments, time=payments.time * 0 + later.clock[0]),
+    "January's first snapshot only": replace(payments, time=payments.time * 0 + later.clock[0]),
 }
 day = table["time"].dt.date()
 alerts, changed, displaced = reviewed(offline, day, bank.review_capacity), {}, {}
@@ -396,20 +382,19 @@ title = "Well-formed mistakes raise no error, and still change the scores"
 canvas, (left, right) = plots.figure(title, 2, 2.5, sharey=True)
 plots.bars(left, changed, "share of scores changed", ".1%")
 plots.bars(right, displaced, "share of alerts displaced", ".1%")
-plots.show(canvas, "Bars for four mistakes. Each changes scores, and the old cut fewest.")
+plots.show(canvas, "Bars for four mistakes. Each changes scores, and the old snapshot fewest.")
 
 # %% tags=["claims"]
-*callers, old_cut = changed.values()
-assert 0 < old_cut < min(callers)
+*callers, stale = changed.values()
+assert 0 < stale < min(callers)
 assert max(displaced.values()) > 0.05
-assert displaced["January's first cut throughout"] == min(displaced.values())
+assert displaced["January's first snapshot only"] == min(displaced.values())
 assert changed["ids in quotation marks"] > 0.5
 
 # %% [markdown]
 # A difference between the inputs in training and in production is called **training-serving
 # skew**, and no contract of types can see it. The quoted ids are easy to miss: none is in the
-# dictionary, so every card and merchant is scored as a stranger, without complaint. The old cut
-# does least harm here, and could do more at a bank whose graph changes faster.
+# dictionary, so every card and merchant is scored as an unseen node, without complaint.
 #
 # A displaced alert need not be a lost fraud, but all four give scores that nobody tested. The
 # defence is the comparison above, made daily: score yesterday's payments offline, and compare with
@@ -445,15 +430,10 @@ right.legend()
 plots.show(canvas, "Latency and rows a second both rise with the rows in a request, on log axes.")
 
 # %% [markdown]
-# Read the left panel as a cost per call plus a cost per row. Where a line is flat, the call is
-# nearly the whole cost, and more rows come almost free. If Triton is running, its lines' distance
-# from the in-process one is the price of the server: it does the same arithmetic, and also copies
-# tensors between processes. Both protocols send the tensors as raw bytes, so their lines may
-# overlap.
-#
-# These are short runs, too short for a true p99 of the largest requests, and anything else that
-# your machine is doing shows in them. The [performance page](../docs/performance.md) has longer
-# runs, with eight clients at once.
+# Read the left panel as a cost per call plus a cost per row. Where a line is flat, more rows come
+# almost free. If Triton is running, its lines' distance from the in-process one is the price of
+# copying tensors between processes. These runs are short, and feel whatever else your machine is
+# doing: the [performance page](../docs/performance.md) has longer ones.
 #
 # Payments arrive one at a time, though, so who makes the batches? Triton does, because the
 # configuration asks for **dynamic batching**. Whenever a model is free, Triton hands it all the
@@ -485,8 +465,8 @@ waits_with_batching = check(waits_with_batching)
 
 # %% [markdown]
 # We try it on ten seconds of random arrivals, with round costs of 1 ms a call and 0.01 ms a row;
-# put in your own from above. The rival is a plain queue, in which every payment waits its turn and
-# pays for a whole call.
+# put in your own from above. The baseline is a plain queue, in which every payment waits its turn
+# and pays for a whole call.
 
 # %%
 PER_CALL, PER_ROW, rates = 1.0, 0.01, [100, 300, 600, 900, 1200, 2000, 5000]
@@ -517,28 +497,26 @@ assert abs(p99["one at a time"][0] - p99["dynamic batching"][0]) < 0.5 * PER_CAL
 # %% [markdown]
 # Once payments arrive faster than calls can be made, the plain queue grows without end. With
 # batching, a busier moment only makes the next batch larger, and nobody waits much over two calls.
-# At a quiet bank the two are alike. Notice too what our timing loop hid: a client that waits for
-# each answer can never overload a server, and real payments do not wait their turn.
+# Notice too what our timing loop hid: a client that waits for each answer can never overload a
+# server, and real payments do not wait their turn.
 #
 # ## For NVIDIA's container
 #
 # NVIDIA's Triton container has a backend for the **Forest Inference Library** (FIL), which runs
-# trees on a GPU or a CPU with no Python. `fraudlab serve MODEL --export DIR` writes the repository
-# for it. The `embeddings` and `fraud` models are the ones that you have just used. `forest` loses
-# its script and gets this configuration:
+# tree ensembles on a GPU or a CPU with no Python. `fraudlab serve MODEL --export DIR` writes the
+# repository for it. The `embeddings` and `fraud` models are the ones that you have just used.
+# `forest` loses its script and gets this configuration:
 
 # %%
 print(configurations(service, fil=True)["forest"])
 
 # %% [markdown]
-# FIL fixes the names `input__0` and `output__0`, which is why our own `forest` has them. Without
-# `predict_proba` it would answer 0 or 1 at the `threshold`, and the analysts could not rank alerts.
-# **This export has not been run for the course.** It follows FIL's documentation, and
+# Without `predict_proba` FIL would answer 0 or 1 at the `threshold`, and the analysts could not
+# rank alerts. **This export has not been run for the course.** It follows FIL's documentation, and
 # [the manual](../docs/serving.md) has the command to start it. Test it with `scores_agree` before
 # you send it real payments.
 #
-# We are done with our own server, so we stop it. Any cell above that you run again will score in
-# process, until you go back to *Start the server*.
+# We are done with our own server, so we stop it.
 
 # %%
 if server:
@@ -551,17 +529,17 @@ if server:
 # ## The answer
 #
 # Yes: the served scores are the offline ones, for new cards and merchants too, provided that the
-# caller sends the features that the pipeline would and the server has the payment's cut. The first
-# needs a daily comparison, and the second a job at every cut. The wait is the p99 printed above,
-# plus the trip between machines, plus the time to compute the features. That last part is the hard
-# one, and is the subject of [lesson 14](14_real_time.ipynb).
+# caller sends the features that the pipeline would and the server has the payment's snapshot. The
+# first needs a daily comparison, and the second a job for every snapshot. The wait is the p99
+# printed above, plus the trip between machines, plus the time to compute the features. That last
+# part is the hard one, and is the subject of [lesson 14](14_real_time.ipynb).
 #
 # ## When not to use this
 #
 # - **One Python program is the only caller.** Call `service.score` in it, and skip the copying.
 #   A server earns its keep with callers in other languages, a shared GPU, or many models.
 # - **The decision can wait until morning.** `fraudlab score` has nothing to keep alive.
-# - **The score must see the latest edges.** These embeddings are as old as their cut.
+# - **The score must see the latest edges.** These embeddings are as old as their snapshot.
 # - **Other machines must reach it.** This Triton is an old build with no authentication, for
 #   learning on. Use a current container behind your own gateway, and decide what the payment system
 #   does when it gets an error or no answer.
@@ -576,15 +554,15 @@ if server:
 # + Comparing a day's served scores with offline scores of the same payments
 #   Why: Only this starts from the raw payments, so only this tests what the caller computed.
 #
-# Q: Cuts are made every Monday. This Monday the job that builds the new tables fails, and the old
-#   server stays up. What happens to Tuesday's payments?
-# + They are refused, since their cut is not held
+# Q: Snapshots are made every Monday. This Monday the job that builds the new tables fails, and the
+#   old server stays up. What happens to Tuesday's payments?
+# + They are refused, since their snapshot is not held
 #   Why: A request carries its time, and the server refuses one outside the period that it holds.
 # - They are scored with last week's embeddings
 #   Why: That would hide the failure behind scores that nobody tested.
-# - They are scored with the stranger's vector
+# - They are scored with the vector for unseen nodes
 #   Why: That vector is for an unknown id, not for an unknown week.
-# - The server runs the R-GCN to make the missing cut
+# - The server runs the R-GCN to make the missing snapshot
 #   Why: The R-GCN is not on the server at all.
 #
 # Q: A call costs 2 ms, plus 0.01 ms a row. Payments arrive singly, 800 a second. What happens to
@@ -609,10 +587,10 @@ if server:
 
 # %% [markdown] tags=["teaching"]
 # ### Plan
-# - Three small models (7 minutes): Embeddings change only at a cut, so the server needs no graph:
-#   just a look-up, the trees and a script that joins them.
-# - The look-up (15 minutes): An unknown id gets the stranger's vector. A payment whose cut is not
-#   held gets an error, because an old cut gives scores that nobody tested.
+# - Three small models (7 minutes): Embeddings change only with each snapshot, so the server needs
+#   no graph: just a look-up, XGBoost and a script that joins them.
+# - The look-up (15 minutes): An unknown id gets the vector for unseen nodes. A payment whose
+#   snapshot is not held gets an error, because an old snapshot gives scores that nobody tested.
 # - The code on the server (4 minutes): The same three functions run in the notebook and in Triton,
 #   so there is no second version to keep in step.
 # - The model repository (4 minutes): Triton loads a folder of models. Each has a configuration that
@@ -625,26 +603,28 @@ if server:
 #   mistake gets a wrong score, and only a comparison with offline scores finds it.
 # - How long does it take? (6 minutes): A request costs a fixed amount per call and a little per
 #   row. Dynamic batching shares the fixed cost when traffic is heavy.
-# - For NVIDIA's container (2 minutes): In NVIDIA's container the trees can run on the FIL backend.
+# - For NVIDIA's container (2 minutes): In NVIDIA's container XGBoost can run on the FIL backend.
 #   The course has not run that export, so test it first.
 # - The answer (5 minutes): Served scores equal offline ones if the caller sends the right features
-#   and the server holds the right cut. Check the first daily, and automate the second.
+#   and the server holds the right snapshot. Check the first daily, and automate the second.
 # ### Misconceptions
 # - *"Serving a graph model means running the network for each payment."* Here the network runs once
-#   per cut. The repository's listing holds arrays and trees, and no graph.
+#   per snapshot. The repository's listing holds arrays and an XGBoost model, and no graph.
 # - *"If the server returns a score, the request was right."* All four well-formed mistakes get
 #   scores and no error. The bars show how many scores each one changes.
 # - *"The latency that we measured is what customers will see."* The timing loop waits for each
 #   answer, so it never builds a queue. The simulation shows the waits when payments arrive at their
 #   own pace.
 # ### Discussion
-# - The job that builds a cut fails at night. Should the server refuse payments, or go on with the
-#   old cut? *Listen for:* refusing is loud but needs a fallback in the payment system; the old cut
-#   did little harm here; either way, choose and test it beforehand, and raise an alarm.
+# - The job that builds a snapshot fails at night. Should the server refuse payments, or go on with
+#   the old snapshot? *Listen for:* refusing is loud but needs a fallback in the payment system; the
+#   old snapshot did little harm here; either way, choose and test it beforehand, and raise an
+#   alarm.
 # - Which one number would you watch to catch the ids in quotation marks within minutes? *Listen
-#   for:* the share of payments scored as strangers, which would jump to all of them.
+#   for:* the share of payments scored as unseen nodes, which would jump to all of them.
 # ### What to cut
 # - Run "The model repository" and "For NVIDIA's container" without discussing them, if nobody will
 #   deploy Triton. Saves 6 minutes.
-# - Give the solution of "is this cut held?" and discuss only the figure after it. Saves 5 minutes.
+# - Give the solution of "is this snapshot held?" and discuss only the figure after it. Saves 5
+#   minutes.
 # - Run "The code on the server" without reading it. Saves 3 minutes.

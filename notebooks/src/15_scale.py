@@ -4,9 +4,9 @@
 # > *"Next year we take over the group's other cards, and have a hundred times the payments. I can
 # > get more machines. If we spread the work over them, do we still get the same model?"*
 #
-# Training has three stages: the features, the network and the trees. Each can be divided among
-# processes, and some of the obvious ways to do it run without an error and compute something else.
-# So we check every stage against one process.
+# Training has three stages: the features, the network and XGBoost. Some obvious ways to divide them
+# among processes raise no error and compute something else. So we check every stage against one
+# process.
 #
 # The processes are real, but on a laptop they share a few cores, so expect no speed-up here. With
 # two or more NVIDIA GPUs the same cells take other branches, which **have not been run for the
@@ -90,15 +90,14 @@ def earlier_payments_by_month(months, num_cards):
 earlier_payments_by_month = check(earlier_payments_by_month)
 
 # %% [markdown]
-# A count is easy to carry. Trailing windows and late labels are not, and each would need a second
-# implementation that must agree with the first. The other cure leaves the feature code alone:
-# divide the table by a key, such as the card. A card's features depend only on that card's
-# payments. So send each card to one of a few **buckets**, and its whole history lands in one piece.
-# A hash of its id, which is an arbitrary but repeatable number, picks the bucket.
+# A count is easy to carry, but trailing windows and late labels are not. The other cure leaves the
+# feature code alone: divide the table by a key, such as the card. A card's features depend only on
+# that card's payments. So send each card to one of a few **buckets**, and its whole history lands
+# in one piece. A hash of its id, which is an arbitrary but repeatable number, picks the bucket.
 #
 # Polars' `scan_parquet` reads nothing until `collect`, and its streaming engine filters the file as
 # it goes by, so each turn of the loop holds one bucket. All of a bucket's payments count as
-# history, but only the `wanted` ones, which our split uses for fitting and testing, get features.
+# history, but only the `wanted` ones, which our split uses for training and testing, get features.
 
 # %%
 BUCKETS = 3
@@ -157,8 +156,8 @@ assert wrong["card"]["buckets by card"] == wrong["merchant"]["buckets by merchan
 assert min(wrong["card"]["buckets by merchant"], wrong["merchant"]["buckets by card"]) > 0.2
 
 # %% [markdown]
-# The wrong versions raised no error, and their numbers look plausible. Trees trained on them would
-# meet different features in production, where each payment has its whole history.
+# The wrong versions raised no error, and their numbers look plausible. A model trained on them
+# would meet different features in production, where each payment has its whole history.
 #
 # Buckets are independent, so they can go to different machines. Their limit is the largest key: no
 # number of buckets splits one huge merchant.
@@ -171,9 +170,10 @@ assert min(wrong["card"]["buckets by merchant"], wrong["merchant"]["buckets by c
 # step that one process would have taken on the whole batch, and the copies stay equal.
 #
 # PyTorch's `DistributedDataParallel` (DDP) wraps a network and does the all-reduce during
-# `backward`. That covers our layers, but not the embedding tables. The package's trainer updates
-# those itself, only at the rows that a batch touched, so DDP never sees their gradients. Each rank
-# touched different rows, and the ranks must tell each other which, and by how much.
+# `backward`. That covers our layers, but not the embedding tables, which hold a learnt row for each
+# node. The package's trainer updates those itself, only at the rows that a batch touched, so DDP
+# never sees their gradients. Each rank touched different rows, and the ranks must tell each other
+# which, and by how much.
 
 # %%
 canvas, axes = plots.figure("Ranks sample apart, exchange gradients, and take one step", height=2.8)
@@ -218,8 +218,8 @@ mean_table_gradient(touched, [torch.full((2, 2), 2.0), torch.full((2, 2), 10.0)]
 # %% [markdown]
 # Row 2 hears from both ranks, and rows 1 and 4 from neither. In a table of millions most rows are
 # like those two, so the package never builds the whole gradient. It gathers each rank's rows and
-# adds up the repeats. That, and the wrapper, are all that it adds to `LinkTrainer`, the package's
-# version of lesson 04's training loop.
+# adds up the repeats. That, and the wrapper, are all that it adds to `LinkTrainer`, its loop for
+# link prediction.
 
 # %% tags=["from-package"]
 from fraudlab_support.ddp import DataParallelTrainer, mean_rows  # noqa: F401
@@ -281,7 +281,7 @@ runs = {"one process": (single.model.cpu(), time.perf_counter() - start), **rank
 
 # %% [markdown]
 # Two checks: the largest difference between the first and the last rank's weights, and how well
-# rank 0's model predicts the new pairs of 2018, by ROC AUC as in lesson 04.
+# rank 0's model predicts the new pairs of 2018, by ROC AUC.
 
 # %%
 from torch.nn.utils import parameters_to_vector
@@ -304,17 +304,15 @@ assert abs(auc["DDP, rows exchanged"] - auc["one process"]) < 0.02
 assert abs(auc["DDP alone"] - auc["one process"]) < 0.03
 
 # %% [markdown]
-# With the rows exchanged, the ranks are equal to the last bit, and as good as one process. Their
-# weights differ from that process's because they drew different random batches. With DDP alone,
-# each rank has a table of its own, and the one that you save has missed the other ranks' updates.
-# ROC AUC barely shows it, so compare the ranks directly.
+# With the rows exchanged, the ranks are equal to the last bit, and as good as one process. With DDP
+# alone, each rank has a table of its own, and the one that you save has missed the other ranks'
+# updates. ROC AUC barely shows it, so compare the ranks directly.
 #
 # Data parallelism divides the arithmetic and adds an exchange, so it pays when a step is long and
-# each rank has a processor of its own. Our steps are short and the ranks share a machine, so read
-# little into their times. Memory is not divided at all: every rank holds the whole graph and every
-# table.
+# each rank has a processor of its own. Memory is not divided at all: every rank holds the whole
+# graph and every table.
 #
-# ## The trees, on a cluster
+# ## XGBoost, on a cluster
 #
 # A tree grows by splitting its rows at a value of one feature. XGBoost sorts each feature's values
 # into bins, and to choose a split it needs only a **histogram**: for each bin, the sums of its
@@ -396,15 +394,12 @@ assert np.array_equal(*goes_left.values())
 assert np.allclose(hessians.sum(), p * (1 - p) * weight.sum(), rtol=1e-4)
 
 # %% [markdown]
-# The same split, and only sums came back from the workers.
-#
 # ### The whole fit
 #
 # Distributed XGBoost repeats that for every feature, at every level of every tree, and its workers
 # exchange histograms directly. `fit_xgboost_on_dask` deals the rows out, and has every worker call
 # the usual `fit_xgboost` while `xgboost.dask` does the adding up. `fraudlab train --scheduler
-# tcp://HOST:8786` does the same with a cluster of yours. If your rows are already in a Dask data
-# frame, `xgboost.dask.train` takes them where they lie.
+# tcp://HOST:8786` does the same with a cluster of yours.
 #
 # **That fit is off by default.** While it lasts, XGBoost's workers accept connections from any
 # machine that can reach yours, with no password, and it has no setting to keep them on loopback. On
@@ -412,31 +407,29 @@ assert np.allclose(hessians.sum(), p * (1 - p) * weight.sum(), rtol=1e-4)
 # in one process, with different seeds.
 
 # %%
-trees = {"one process": fit_xgboost(training, validation, seed=seed, device=device)}
-trees["another seed"] = fit_xgboost(training, validation, seed=seed + 1, device=device)
+models = {"one process": fit_xgboost(training, validation, seed=seed, device=device)}
+models["another seed"] = fit_xgboost(training, validation, seed=seed + 1, device=device)
 if fit_on_cluster:
     with local_cluster(workers=2, device=device) as address:
         print(f"{check_scheduler(address)} workers share {len(training[1]):,} rows")
-        trees["cluster"] = fit_xgboost_on_dask(address, training, validation, None, seed, device)
+        models["cluster"] = fit_xgboost_on_dask(address, training, validation, None, seed, device)
 
 labels, cards = split.labels[split.test], split.test_rows["card"]
-scores = {name: predict(model, features[split.test]) for name, model in trees.items()}
-for name, model in trees.items():
+scores = {name: predict(model, features[split.test]) for name, model in models.items()}
+for name, model in models.items():
     precision = average_precision(labels, scores[name])
     print(f"{name:<13}{model.num_boosted_rounds():>4} trees, average precision {precision:.3f}")
 
 # %% [markdown]
-# One process does not agree with itself when the seed changes. That luck of the fit is the
-# yardstick for a cluster, though one other seed gives only a rough idea of it. A cluster will not
-# agree exactly either: its workers estimate the bins' edges from their own shares, where ours were
-# handed them, and a slightly different tree can move the round at which fitting stops.
+# One process does not agree with itself when the seed changes. That is a rough yardstick for a
+# cluster. A cluster will not agree exactly either, as its workers estimate the bins' edges from
+# their own rows.
 #
 # ### Forty per cent of a GPU
 #
-# A GPU that runs out of memory ends the job. Besides the rows, XGBoost needs room for a binned
-# copy, the gradients and the validation rows. So on GPU workers the training rows are capped at 40%
-# of each GPU's memory, a rule of thumb. Fraud is too scarce to drop: only legitimate rows are
-# sampled.
+# A GPU that runs out of memory ends the job. XGBoost needs room beyond its rows, so on GPU workers
+# the training set is capped at 40% of each GPU's memory, a rule of thumb. Fraud is too scarce to
+# drop: only legitimate rows are sampled.
 
 # %% tags=["from-package"]
 from fraudlab.models.dask import rows_that_fit
@@ -469,10 +462,8 @@ weights_after_cap = check(weights_after_cap)
 # weights each to stand for those that were dropped. We keep a third and a tenth of the rows, and
 # try the tenth without the new weights as well.
 #
-# The left panel compares every fit with one process's. Its intervals resample the test cards, so
-# they leave out the luck of the fit. The right panel adds up each fit's probabilities and divides
-# by the number of frauds. Even one process may miss the ideal of 1, so read each bar against the
-# top one.
+# The left panel compares every model with one process's. The right adds up each model's
+# probabilities and divides by the number of frauds. Read each bar against the top one.
 
 # %%
 from fraudlab.models.dask import cap_rows
@@ -482,7 +473,7 @@ tenth, tenth_labels, _ = capped["1/10 of the rows"]
 old_weights = np.where(tenth_labels == 1, 1, training[2].max())  # from the split's own sampling
 capped["1/10, no new weights"] = tenth, tenth_labels, old_weights
 for name, fewer in capped.items():
-    model = fit_xgboost(fewer, None, trees["one process"].num_boosted_rounds(), seed, device)
+    model = fit_xgboost(fewer, None, models["one process"].num_boosted_rounds(), seed, device)
     scores[name] = predict(model, features[split.test])
 
 change = compare(labels, scores, cards, against="one process", draws=200, seed=seed)
@@ -503,19 +494,18 @@ assert expected["1/10 of the rows"] > 1.1 * expected["one process"]
 
 # %% [markdown]
 # Legitimate payments are so alike that the ranking survives losing most of them, though at a tenth
-# some seeds lose a few points. The probabilities are more fragile. Without weights the trees
-# believe that fraud is far more common than it is, which would wreck any threshold set in money.
-# Weights repair most of that but not all: a small sample has too few of the legitimate payments
-# that look like fraud.
+# some seeds lose a few points. The probabilities are more fragile. Without weights XGBoost believes
+# that fraud is far more common than it is, which would wreck any threshold set in money. Weights
+# repair most of that but not all: a small sample has too few of the legitimate payments that look
+# like fraud.
 #
 # ## The answer
 #
 # Yes, with care. Features are identical if each is computed in buckets of its own key. The
 # network's ranks stay equal if they exchange table rows as well as layer gradients. XGBoost's
 # workers choose one process's split if they add up histograms over the same bins. Keep each of
-# those comparisons as a test, because none of the mistakes raises an error. Whether more machines
-# are faster is a separate question, which two processes on one laptop cannot answer. If the graph
-# itself outgrows a machine, go on to [lesson 15b](15b_graphs_beyond_memory.ipynb).
+# those comparisons as a test, because none of the mistakes raises an error. If the graph itself
+# outgrows a machine, go on to [lesson 15b](15b_graphs_beyond_memory.ipynb).
 #
 # ## When not to use this
 #
@@ -555,16 +545,6 @@ assert expected["1/10 of the rows"] > 1.1 * expected["one process"]
 #   Why: Each would need all 60 GB.
 # - Yes, if the batch is made four times smaller
 #   Why: A smaller batch shrinks only the memory of a step.
-#
-# Q: You keep every fraud and one legitimate row in twenty, and forget the weights. Which use of the
-#   scores suffers most?
-# - Reviewing each day's hundred highest scores
-#   Why: That depends only on the order of the scores, which changes little.
-# - Comparing this model with another by average precision
-#   Why: Average precision depends only on the order too.
-# + Declining when probability times amount exceeds 50 dollars
-#   Why: The model learns that fraud is far more common than it is, so too many payments are
-#   declined.
 
 # %% [markdown]
 # ## Further reading
@@ -581,8 +561,8 @@ assert expected["1/10 of the rows"] > 1.1 * expected["one process"]
 # - The network, in parallel (20 minutes): Each rank takes a share of the batch, and the ranks
 #   average their gradients. They must exchange the embedding tables' rows too, or their copies grow
 #   apart.
-# - The trees, on a cluster (19 minutes): Workers keep their rows and exchange only histograms. If
-#   you drop legitimate rows to save memory, weight the rest, or the probabilities are inflated.
+# - XGBoost, on a cluster (19 minutes): Workers keep their rows and exchange only histograms. If you
+#   drop legitimate rows to save memory, weight the rest, or the probabilities are inflated.
 # - The answer (6 minutes): Each stage can be divided without harming the model. The mistakes raise
 #   no error, so keep a comparison with one process as a test.
 # ### Misconceptions
@@ -603,5 +583,4 @@ assert expected["1/10 of the rows"] > 1.1 * expected["one process"]
 # - Give the solution of "carry the count" and go straight to buckets. Saves 5 minutes.
 # - Run the trainer's source, the script and the launch without discussing them, and read only the
 #   table of results. Saves 6 minutes.
-# - Skip "Forty per cent of a GPU" and the rest of that section, with the quiz's last question.
-#   Saves 6 minutes.
+# - Skip "Forty per cent of a GPU" and the rest of that section. Saves 6 minutes.

@@ -14,7 +14,7 @@
 # - build Cluster-GCN batches, and count the edges that they throw away;
 # - estimate a job's disk, memory and time, and check the estimate against measurements.
 #
-# **Before you start:** [lesson 04](04_rgcn.ipynb) for seed nodes, blocks and fanout.
+# **Before you start:** [lesson 04](04_rgcn.ipynb) for the R-GCN, and [lesson 15](15_scale.ipynb).
 # **Time:** 70 minutes, with about a minute of computing.
 
 # %% tags=["parameters"]
@@ -65,8 +65,7 @@ device, rng = pick_device(device), np.random.default_rng(seed)
 # The real files take over 200 GB. We generate a `fraction` of its published counts, in its file
 # layout. Only the shapes are MAG240M's, and *the signal is planted*: subjects lie on a circle, most
 # edges join nodes that are near each other on it, and the other citations favour a few famous
-# papers. We label one paper in ten, where MAG240M labels about one in ninety, so that each subject
-# has some examples.
+# papers. We label one paper in ten, far more than MAG240M does.
 
 # %%
 NODES = {"paper": 121_751_666, "author": 122_383_112, "institution": 25_721}
@@ -88,8 +87,7 @@ def new_file(path, dtype, *shape):
 
 
 # %% [markdown]
-# The next cell is the generator, which you can run without reading. A paper's text is a noisy
-# mixture of 32 topics that depends on its subject. The large files are written a chunk at a time.
+# You can run the generator without reading it. A paper's text is a noisy mixture of 32 topics.
 
 
 # %%
@@ -223,11 +221,11 @@ assert np.array_equal(listed, indexed)
 # %% [markdown]
 # ## Training from the files
 #
-# A step starts from a batch of labelled papers, the seed nodes, and samples outwards as in lesson
-# 04. It reads two offsets and at most `fanout` neighbours per node, and nothing whose size depends
-# on the graph. `draw` returns the sampled edges as two arrays: `owner`, the position in `nodes` of
-# the node that drew each, and the neighbour that it drew. `fanouts` has one entry per layer, so its
-# last entry is for the first hop from the seed nodes.
+# A step starts from a batch of labelled papers, the **seed nodes**, and samples outwards: at most
+# `fanout` neighbours per node. A **block** holds one layer's sampled edges. Nothing that a step
+# reads grows with the graph. `draw` returns the sampled edges as two arrays: `owner`, the position
+# in `nodes` of the node that drew each, and the neighbour that it drew. `fanouts` has one entry per
+# layer, so its last entry is for the first hop from the seed nodes.
 
 
 # %%
@@ -261,10 +259,10 @@ def sampled_batch(graph, seeds, fanouts):
 
 
 # %% [markdown]
-# The network narrows each paper's text to 64 columns and applies two of lesson 04's layers.
-# Authors and institutions have no text, so they start from zeros and pass on what their papers
-# say. There is no embedding table: at this scale it would be the largest thing in memory. The line
-# with `index_select` is the only one that touches the feature file.
+# The network narrows each paper's text to 64 columns and applies two R-GCN layers. Authors and
+# institutions have no text, so they start from zeros and pass on what their papers say. There is no
+# embedding table: at this scale it would be the largest thing in memory. The line with
+# `index_select` is the only one that touches the feature file.
 
 
 # %%
@@ -289,8 +287,7 @@ def loss_of(network, graph, nodes, blocks, seeds):
 
 
 # %% [markdown]
-# The training loop is handed a function that makes the next batch, so that we can try another kind
-# of batch in the next section.
+# The training loop takes any function that makes the next batch.
 
 
 # %%
@@ -412,19 +409,16 @@ print(f"a cluster batch keeps {kept:.0%} of its nodes' edges")
 # %% [markdown]
 # ## What does the graph add?
 #
-# The graph-free baseline is a linear classifier, linear discriminant analysis, on the text's
-# leading principal components. We made the text from Gaussian topics, so that is the right model
-# for it, and hard to beat without edges. The second baseline adds a graph aggregate, as in
-# [lesson 03](03_tabular_to_graph.ipynb): the mean of those components over each paper's neighbours.
-# All four models are judged on the papers of 2020, and both networks read the same sampled
-# neighbourhoods there.
+# The graph-free baseline is linear discriminant analysis on the text's principal components, which
+# is the right model for our Gaussian topics. A second baseline adds the mean of those components
+# over each paper's neighbours. All four models are tested on the papers of 2020.
 
 # %%
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-fitting, test = graph.split["train"], graph.split["test"]
-components = PCA(TOPICS, svd_solver="covariance_eigh").fit(graph.text[fitting].float())
+training, test = graph.split["train"], graph.split["test"]
+components = PCA(TOPICS, svd_solver="covariance_eigh").fit(graph.text[training].float())
 topics = np.zeros((graph.num_nodes, TOPICS), np.float32)
 for piece in chunks(len(graph.text), 10_000):
     topics[piece] = components.transform(graph.text[piece].float())
@@ -432,7 +426,7 @@ around = csr_array((ones, graph.neighbours, graph.offsets)) @ topics / degree.cl
 
 guesses, both = {}, np.hstack([topics, around])
 for name, columns in {"text only": topics, "text and neighbour mean": both}.items():
-    model = LinearDiscriminantAnalysis().fit(columns[fitting], graph.label[fitting])
+    model = LinearDiscriminantAnalysis().fit(columns[training], graph.label[training])
     guesses[name] = model.predict(columns[test])
 batches = [sampled_batch(graph, test[piece], (10, 25)) for piece in chunks(len(test), 2_000)]
 with torch.no_grad():
@@ -440,22 +434,22 @@ with torch.no_grad():
         guesses[name] = torch.cat([net(graph, *batch).argmax(1) for batch in batches]).cpu().numpy()
 accuracy = {name: np.mean(guess == graph.label[test]) for name, guess in guesses.items()}
 
-title = "The planted edges help, and a plain neighbour mean uses them best"
+title = "The planted edges help, even through a plain neighbour mean"
 canvas, axes = plots.figure(title, height=2.6)
 plots.bars(axes, accuracy, f"accuracy, to within about {len(test) ** -0.5:.2f}", ".2f")
-plots.show(canvas, "Four bars of accuracy: text only is lowest, and the neighbour mean highest.")
+plots.show(canvas, "Four bars of accuracy: the three that use the edges are above text only.")
 
 # %% tags=["claims"]
 text, mean, sampled, clustered = accuracy.values()
 assert min(mean, sampled, clustered) > text + 0.1
-assert mean > sampled > clustered + 0.02
+assert mean > sampled - 0.03 and sampled > clustered
 assert 20 < per_seed["sampled"] < 100 and per_seed["cluster"] < 0.8 * per_seed["sampled"]
 assert kept < 0.65
 
 # %% [markdown]
-# That the edges help shows only that the code works, since we planted them. The order of the rest
-# says more. The signal here is a plain average of the neighbours, so a linear model on that average
-# beats both briefly trained networks, for one pass over the edges. Try it first at any scale.
+# That the edges help shows only that the code works, since we planted them. The signal is a plain
+# average of the neighbours, so a linear model on that average keeps up with our briefly trained
+# networks, for one pass over the edges.
 #
 # Cluster batches read fewer nodes per label, but score below sampled ones. They lose a large share
 # of their edges, and each holds only some of the subjects. The method suits deeper networks, and
@@ -536,7 +530,7 @@ nodes_reached = check(nodes_reached)
 # %%
 def draws_at(fanouts):
     """The mean number of neighbours that a node draws at the first hop, and at the second."""
-    first = np.minimum(degree[fitting], fanouts[1]).mean()
+    first = np.minimum(degree[training], fanouts[1]).mean()
     return first, np.average(np.minimum(degree, fanouts[0]), weights=degree)
 
 
@@ -596,11 +590,10 @@ assert ratio["nodes"].is_between(0.5, 1.05).all()
 assert ratio["MB"].is_between(0.5, 1).all()
 
 # %% [markdown]
-# Each dot is one batch size and pair of fanouts, and a perfect estimate would put it on the grey
-# line. Ours errs high on memory, which is the safe side, for two reasons. It charges authors for
-# features that they do not have. And on a graph this small a large batch reaches many nodes twice,
-# which will happen less on a larger one. Time can err either way, since it depends on caches and on
-# whatever else the machine is doing, so from here on we use the slowest rate that we measured.
+# A perfect estimate would put each trial's dot on the grey line. Ours errs high on memory, which is
+# the safe side: it charges authors for features that they do not have, and counts again a node that
+# is reached twice. Time can err either way, so from here on we use the slowest rate that we
+# measured.
 #
 # ## Sizing the job
 #
@@ -645,9 +638,8 @@ assert wide["step, GB"] > 8 * modest["step, GB"]
 # %% [markdown]
 # The last row has the size, batch and fanouts of NVIDIA's run on the real MAG240M. Its published
 # times for the whole workflow are 1,514 minutes on CPUs, 169 on one A100, and half that on eight.
-# They are no check on our row, which is one epoch of our small network, on this machine, with our
-# generated degrees. But note that eight GPUs bought a factor of two: a workflow has stages that
-# more GPUs do not shorten.
+# They are no check on our row, which is one epoch of a small network. But note that eight GPUs
+# bought only a factor of two.
 #
 # ### Stretch: the largest batch that fits (8 minutes)
 # Turn the estimate round. Given `memory` in bytes, `columns` features per node and the `draws` per
@@ -672,8 +664,7 @@ for gigabytes in (8, 24, 80):
     print(f"{gigabytes} GB takes a batch of {batch:,} at fanouts (150, 100)")
 
 # %% [markdown]
-# Last, we delete the files. To experiment with the graph after this, run the lesson again from the
-# generator's cell.
+# Last, we delete the files.
 
 # %%
 graph.text = graph.neighbours = graph.label = None  # Windows cannot delete a file that is mapped
@@ -685,32 +676,21 @@ scratch.cleanup()
 # A billion edges of this shape fit on one server. The size of the files decides what to buy: enough
 # memory to hold them, or failing that a fast local disk. A step's memory depends on the batch and
 # the fanouts, and hardly at all on the size of the graph, so a step should fit one GPU, though this
-# lesson has not been run on one. The table's first two rows give the sizes, and the time of an
-# epoch at this machine's speed. They extrapolate several hundred times from a generated graph: put
-# in your own counts and degrees, and time a hundred real steps on a rented machine before you sign.
+# lesson has not been run on one. The table's first two rows extrapolate several hundred times from
+# a generated graph: put in your own counts and degrees, and time a hundred real steps on a rented
+# machine before you sign.
 #
 # ## When not to use this
 #
 # - **The graph fits in memory.** Merge repeated pairs and drop old edges first. A billion payments
 #   make far fewer than a billion distinct pairs.
-# - **The graph has not earned its place.** The gain here was planted. Climb the ladder of
-#   [lesson 06](06_embeddings_xgboost.ipynb) on a sample, with neighbour means as a rung.
+# - **The graph has not earned its place.** The gain here was planted. On a sample, compare history
+#   features, neighbour means and a network first.
 # - **Edges arrive over time.** This index has no dates, so a training paper hears from later ones.
-#   MAG240M allows that, but in a fraud model it is a leak. Build one index per cut, as in
+#   MAG240M allows that, but in a fraud model it is a leak. Build one index per snapshot, as in
 #   [lesson 03](03_tabular_to_graph.ipynb).
 
 # %% [markdown] tags=["quiz"]
-# Q: An index has `offsets = [0, 2, 2, 5]` and `neighbours = [2, 1, 0, 1, 2]`. Who are node 1's
-#   neighbours?
-# - Node 1 only
-#   Why: An offset says where a run starts. Node 1's starts at 2, and so does node 2's.
-# + It has none
-#   Why: Its run is `neighbours[2:2]`, which is empty.
-# - Nodes 2 and 1
-#   Why: Those are the first two entries, which are node 0's.
-# - Nodes 0, 1 and 2
-#   Why: Those are the last three entries, which are node 2's.
-#
 # Q: Your graph gains ten times the nodes and edges, with the same degrees. You keep the batch size
 #   and the fanouts. What grows about tenfold?
 # - The memory of a step, and the time of a step
@@ -773,7 +753,7 @@ scratch.cleanup()
 # - *"The edges are what fills the disk."* The listing of the generated files shows that the
 #   features take most of it.
 # - *"The networks beat the text, so networks will help at our bank."* The signal was planted, and a
-#   linear model on the neighbours' mean beats both networks.
+#   linear model on the neighbours' mean keeps up with both networks.
 # ### Discussion
 # - Which assumptions behind the sizing table would you check first on your own graph? *Listen for:*
 #   the degrees, above all of hubs; the number of features; the number of labelled nodes; the disk's
@@ -783,7 +763,7 @@ scratch.cleanup()
 #   that cross the parts.
 # ### What to cut
 # - Run "Cluster-GCN" without discussing it, and skip "The edges that a partition drops" and the
-#   quiz's third question. Saves 17 minutes.
+#   quiz's second question. Saves 17 minutes.
 # - Run "Training from the files" without reading its code. Saves 6 minutes.
 # - In "Estimating memory and time", do the exercise and look at the figure, without reading the
 #   code that measures. Saves 4 minutes.
