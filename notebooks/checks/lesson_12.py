@@ -1,11 +1,13 @@
 """Checks for lesson 12, explainability."""
 
+from functools import partial
 from itertools import combinations
+from typing import Any
 
 import numpy as np
-import polars as pl
+from xgboost import DMatrix, XGBClassifier
 
-from fraudlab.course.checking import Exercise
+from fraudlab.course.checking import Exercise, Function
 
 Worth = dict[frozenset[str], float]
 
@@ -23,16 +25,34 @@ def _over_subsets(worth: Worth, column: str, columns: list[str]) -> float:
     return float(np.mean([worth[known | {column}] - worth[known] for known in subsets]))
 
 
-def _rates(alert: np.ndarray, among: np.ndarray, card: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    weights = draws[:, card[among]]
-    return weights @ alert[among] / weights.sum(1)
+def _on_random_rows(fit: Function, settings: dict[str, int], rows: int) -> dict[str, Any]:
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(rows, 3))
+    y = (x[:, 0] - x[:, 1] + rng.normal(size=rows) > 1).astype(int)
+    model, values = fit(settings, x, y, np.where(y, 1.0, 8.0))
+    mean = float(model.predict_proba(x)[:, 1].mean())
+    return {"mean score": mean, "mean SHAP values": np.asarray(values).tolist()}
 
 
-SHARES = pl.DataFrame({"a": [0.5, -1.0], "b": [-0.25, 2.0], "c": [1.0, 0.0]})
+def _explain(
+    settings: dict[str, int], x: np.ndarray, y: np.ndarray, weights: np.ndarray, slip: str
+) -> tuple[XGBClassifier, np.ndarray]:
+    model = XGBClassifier(**settings).fit(
+        x, y, sample_weight=None if slip == "weights" else weights
+    )
+    rows = {"all rows": x, "positions": x[y]}.get(slip, x[y == 1])
+    values = model.get_booster().predict(DMatrix(rows), pred_contribs=True)
+    values = values if slip == "base value" else values[:, :-1]
+    values = abs(values) if slip == "sizes" else values
+    if slip == "importances":
+        return model, model.feature_importances_
+    return model, values.mean(axis={"by row": 1, "one number": None}.get(slip, 0))
+
+
+SETTINGS = {"n_estimators": 10, "max_depth": 2, "n_jobs": 1}
+RING = np.array([1, 2, 0, 1, 1, 2, 0, 0])
 ROWS, DONORS = np.array([[1.0, 2, 3], [4, 5, 6]]), np.array([[10.0, 20, 30], [40, 50, 60]])
 RANKS = np.array([[0, 1], [1, 0]])
-ALERT, FRAUD = np.array([1, 1, 0, 0, 1, 0]) == 1, np.array([1, 0, 0, 0, 0, 0]) == 1
-CARD = np.array([0, 0, 0, 1, 2, 2])
 
 EXERCISES = {
     "shapley_value": Exercise(
@@ -54,21 +74,6 @@ EXERCISES = {
             ),
         },
     ),
-    "add_up_topics": Exercise(
-        cases=[(SHARES, {"first": ["a", "b"], "second": ["c"]}), (SHARES, {"all": list("abc")})],
-        mistakes={
-            "Keep the signs: columns that pull against each other must cancel.": (
-                lambda shares, groups: shares.select(
-                    pl.sum_horizontal(pl.col(groups[name]).abs()).alias(name) for name in groups
-                )
-            ),
-            "A mean shrinks the topics that have many columns. Add them.": (
-                lambda shares, groups: shares.select(
-                    pl.mean_horizontal(groups[name]).alias(name) for name in groups
-                )
-            ),
-        },
-    ),
     "swap_top_topics": Exercise(
         cases=[(ROWS, DONORS, RANKS, np.array([0, 0, 1]), top) for top in (1, 0)],
         mistakes={
@@ -83,26 +88,45 @@ EXERCISES = {
             ),
         },
     ),
-    "false_alert_rates": Exercise(
+    "fit_and_explain": Exercise(
+        cases=[(SETTINGS, 40), (SETTINGS, 300)],
+        mistakes={
+            advice: partial(_explain, slip=slip)
+            for slip, advice in {
+                "weights": "The rows are a sample: give `fit` their weights as `sample_weight`.",
+                "all rows": "You average over every payment. Keep only the frauds.",
+                "positions": "Labels of 0 and 1 pick rows 0 and 1. For a mask, use `y == 1`.",
+                "base value": "You have one value too many. The last is the base value: drop it.",
+                "sizes": "Keep the signs: a column can also speak for a payment's innocence.",
+                "by row": "You have a mean for each fraud. For each column's, use `axis=0`.",
+                "one number": "NumPy's `mean` covers the whole array, unless given `axis=0`.",
+                "importances": "`feature_importances_` are not SHAP values. Use `pred_contribs`.",
+            }.items()
+        },
+        use=_on_random_rows,
+    ),
+    "same_ring_rate": Exercise(
         cases=[
-            (ALERT, FRAUD, CARD, np.array([[1, 1, 1]])),
-            (ALERT, FRAUD, CARD, np.array([[1, 1, 1], [0, 2, 1], [2, 1, 0]])),
-            (ALERT, FRAUD, CARD, np.array([[1, 0, 1, 2]])),
+            (RING, np.array([3, 5]), np.array([0, 2])),
+            (RING, np.array([3, 4, 5, 6, 7]), np.array([0, 3, 4, 2, 1])),
         ],
         mistakes={
-            "Frauds are in your counts. A false alert is an alert on a legitimate payment.": (
-                lambda alert, fraud, card, draws: _rates(alert, fraud | True, card, draws)
+            "Two honest payments both have ring 0, which is no hit.": (
+                lambda ring, alerts, named: np.mean(ring[named] == ring[alerts])
             ),
-            "That is the share of alerts that are false. Divide by the legitimate payments.": (
-                lambda alert, fraud, card, draws: _rates(~fraud, alert, card, draws)
+            "A payment from another ring is no hit. Compare its ring with the alert's.": (
+                lambda ring, alerts, named: np.mean(ring[named] > 0)
             ),
-            "The last card has no payments here, so `np.bincount` needs a `minlength`.": (
-                lambda alert, fraud, card, draws: (
-                    draws @ np.bincount(card, alert & ~fraud) / (draws @ np.bincount(card, ~fraud))
+            "That is the number of hits. Take the mean, for their fraction.": (
+                lambda ring, alerts, named: np.sum(
+                    (ring[named] == ring[alerts]) & (ring[named] > 0)
                 )
             ),
-            "Each draw has its own number of legitimate payments: weight the divisor too.": (
-                lambda alert, fraud, card, draws: draws[:, card] @ (alert & ~fraud) / sum(~fraud)
+            "You compare positions. Look each one up in `ring` first.": (
+                lambda ring, alerts, named: np.mean(named == alerts)
+            ),
+            "Divide by all the alerts, including those that have no ring.": (
+                lambda ring, alerts, named: np.mean((ring[named] == ring[alerts])[ring[alerts] > 0])
             ),
         },
     ),
