@@ -1,9 +1,16 @@
 """Checks for lesson 16, your own data."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
+import torch
+from torch import Tensor, nn
+from torch_geometric.data import Data
+from torch_geometric.nn import MLP, SAGEConv
 
-from fraudlab.course.checking import Exercise
+import fraudlab.pyg  # noqa: F401
+from fraudlab.course.checking import Exercise, Function
 
 ORDERS = pl.DataFrame(
     {"card": ["a", "a", "a", "b", "b", "c", "d"], "status": ["x", "y", "y", "x", "x", "y", "x"]}
@@ -15,6 +22,39 @@ OLD, NEW = np.array([True, False, True, False]), np.array([False, True, False, T
 
 def _changes(frame: pl.DataFrame, entity: str, column: str) -> pl.Series:
     return frame.group_by(entity).agg(pl.col(column).n_unique())[column] > 1
+
+
+class _Network(nn.Module):
+    def __init__(self, example: Data, slip: str) -> None:
+        super().__init__()
+        self.slip, own = slip, 0 if slip == "no features" else example.features.shape[1]
+        self.first, self.second = SAGEConv(example.x.shape[1], 32), SAGEConv(32, 32)
+        self.head = MLP([32 + own, 64, 1], norm="batch_norm" if slip == "norm" else None)
+
+    def forward(self, batch: Data) -> Tensor:
+        slip, count = self.slip, batch.batch_size
+        h = self.first(batch.x, batch.edge_index)
+        h = h if slip == "no relu" else h.relu()
+        if slip != "one layer":
+            h = self.second(h, batch.edge_index)
+            h = h if slip in ("no relu", "one relu") else h.relu()
+        h = {"all rows": h, "last rows": h[-count:]}.get(slip, h[:count])
+        if slip != "no features":
+            h = torch.cat([h, batch.features], dim=1)
+        return self.head(h).sigmoid() if slip == "sigmoid" else self.head(h)
+
+
+def _logits(design: Function, scored: int, edge_index: Tensor) -> list[float]:
+    """Weights follow from their shapes, so a learner's names and order of joining do not matter."""
+    x = torch.arange(3.0 * (int(edge_index.max()) + 1)).sin().view(-1, 3)
+    features = torch.arange(5.0 * scored).cos().view(-1, 5)
+    batch = Data(x, edge_index, features=features, batch_size=scored)
+    model = design(batch).eval()
+    for weight in model.parameters():
+        values = torch.arange(weight.numel()).add(len(weight)).cos().view_as(weight)
+        joined = weight.shape == (64, 32 + 5)
+        weight.data = values[:, :1].expand_as(weight) / 8 if joined else values
+    return model(batch).flatten().tolist()
 
 
 EXERCISES = {
@@ -31,20 +71,6 @@ EXERCISES = {
             ),
             "That is the share that never changes.": (
                 lambda frame, entity, column: (~_changes(frame, entity, column)).mean()
-            ),
-        },
-    ),
-    "may_learn_from": Exercise(
-        cases=[(np.arange(10.0), 2.0, 8.0, 3.0), (np.array([0.5, 1.0, 4.5, 5.5]), 1.0, 6.0, 1.0)],
-        mistakes={
-            "The latest of these labels have not arrived yet. Leave a gap of `delay`.": (
-                lambda clock, first, used, delay: (clock >= first) & (clock < used)
-            ),
-            "Some of these rows are before `start`: leave them out.": (
-                lambda clock, first, used, delay: clock + delay <= used
-            ),
-            "A label exactly `delay` old has arrived: use `<=`.": (
-                lambda clock, first, used, delay: (clock >= first) & (clock + delay < used)
             ),
         },
     ),
@@ -72,10 +98,30 @@ EXERCISES = {
             ),
         },
     ),
+    "PaymentGNN": Exercise(
+        cases=[
+            (2, torch.tensor([[2, 3, 4], [0, 1, 2]])),
+            (3, torch.tensor([[3, 4, 5, 6, 7], [0, 0, 2, 3, 5]])),
+        ],
+        mistakes={
+            advice: partial(_Network, slip=slip)
+            for slip, advice in {
+                "all rows": "Keep only `h[: batch.batch_size]`, and join with `dim=1`.",
+                "last rows": "The scored payments are the first nodes, and not the last.",
+                "no features": "The head must also read `batch.features`, as XGBoost does.",
+                "no relu": "Put a `relu` after each of the two layers.",
+                "one relu": "The second layer needs its `relu` too.",
+                "one layer": "Only one layer runs, so the network reaches one hop. Call both.",
+                "norm": "PyG's `MLP` adds batch norm unless you give it `norm=None`.",
+                "sigmoid": "Those are probabilities. Return logits: the loss applies the sigmoid.",
+            }.items()
+        },
+        use=_logits,
+    ),
     "extra_saving_per_card": Exercise(
         cases=[(CARD, AMOUNT, FRAUD, OLD, NEW, 3), (CARD, AMOUNT, FRAUD, NEW, OLD, 5)],
         mistakes={
-            "Stopping a legitimate order saves nothing: multiply by `fraud`.": (
+            "Stopping a legitimate payment saves nothing: multiply by `fraud`.": (
                 lambda card, amount, fraud, old, new, cards: np.bincount(
                     card, amount * (1 * new - old), cards
                 )
