@@ -52,11 +52,11 @@ def test_only_fitting_labels_are_inputs():
     fitting = np.isin(np.arange(400), task.splits[0].at[task.splits[0].training])
     other = replace(task, labels=np.where(fitting, task.labels, 1 - task.labels))
     name = "+ neighbours' labels"
-    assert np.array_equal(task.rungs(0)[name], other.rungs(0)[name], equal_nan=True)
+    assert np.array_equal(task.feature_sets(0)[name], other.feature_sets(0)[name], equal_nan=True)
 
 
 def test_the_ladder_finds_signal_that_is_only_in_the_graph():
-    own, *_, top = communities().climb(0, roc_auc_score, learning_rate=0.3)["test"]
+    own, *_, top = communities().results(0, roc_auc_score, learning_rate=0.3)["test"]
     assert own < 0.65
     assert top > 0.8
 

@@ -1,10 +1,13 @@
 """Checks for lesson 06, embeddings and XGBoost."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from fraudlab.course.checking import Exercise
+from fraudlab.course.checking import Exercise, Function
 
 CARDS = torch.tensor([[1.0, 0.0], [0.0, 1.0], [0.6, 0.8]])
 MERCHANTS = torch.tensor([[0.8, 0.6], [1.0, 0.0], [0.0, -1.0]])
@@ -20,6 +23,37 @@ def _rotation(source: Tensor, target: Tensor, transpose_again: bool = False) -> 
     return u @ (v_transposed.T if transpose_again else v_transposed)
 
 
+class _TwoInputs(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.weights = nn.Parameter(torch.tensor([0.5, -0.5, 0.2]))
+
+    def forward(self, own: Tensor, heard: Tensor) -> Tensor:
+        return (own + heard) @ self.weights
+
+
+def _trained_on(train: Function, batches: list[list[int]]) -> dict[str, Any]:
+    inputs, labels = (POINTS, POINTS.flip(0) / 2), torch.tensor([1.0, 0.0, 0.0, 1.0])
+    model = train(_TwoInputs(), inputs, labels, list(map(torch.tensor, batches)))
+    return {"weights": model.weights.detach(), "dropout is on": model.training}
+
+
+def _train(
+    model: nn.Module, inputs: Any, labels: Tensor, batches: list[Tensor], slip: str = ""
+) -> nn.Module:
+    optimiser = torch.optim.Adam(model.parameters(), lr=0.03)
+    for step, batch in enumerate(batches, slip == "fades first"):
+        optimiser.param_groups[0]["lr"] = 0.03 * (1 - (slip != "no fading") * step / len(batches))
+        rows = slice(None) if slip == "all rows" else batch
+        logits = model(*(each[rows] for each in inputs))
+        logits = logits.sigmoid() if slip == "sigmoid" else logits
+        if slip != "no zero_grad":
+            optimiser.zero_grad()
+        nn.functional.binary_cross_entropy_with_logits(logits, labels[rows]).backward()
+        optimiser.step()
+    return model.eval()
+
+
 EXERCISES = {
     "link_score_of_payments": Exercise(
         cases=[
@@ -27,7 +61,7 @@ EXERCISES = {
             (CARDS, MERCHANTS, torch.tensor([0, 7, 1]), torch.tensor([0, 0, 4])),
         ],
         mistakes={
-            "A stranger's number is past the end of its table: clamp it to the last row.": (
+            "An unseen node's number is past the end of its table: clamp it to the last row.": (
                 lambda cards, merchants, card, merchant: (cards[card] * merchants[merchant]).sum(1)
             ),
             "You have every card against every merchant. Multiply row by row, then sum.": (
@@ -56,39 +90,49 @@ EXERCISES = {
             ),
         },
     ),
-    "latest_cut_of": Exercise(
+    "latest_snapshot_of": Exercise(
         cases=[(np.array([10.0, 16.0, 17.0, 25.0]), 10.0, 7.0), (np.array([3.5, 9.0]), 3.0, 2.0)],
         mistakes={
-            "The nearest cut can lie in the payment's future. Always round down.": (
+            "The nearest snapshot can lie in the payment's future. Always round down.": (
                 lambda clock, first, every: first + np.round((clock - first) / every) * every
             ),
-            "That is the next cut, whose graph holds the payment itself. Round down.": (
+            "That is the next snapshot, whose graph holds the payment itself. Round down.": (
                 lambda clock, first, every: first + np.ceil((clock - first) / every) * every
             ),
-            "Cuts are counted from `first_snapshot`, not from zero.": (
+            "Snapshots are counted from `first`, not from zero.": (
                 lambda clock, first, every: clock // every * every
             ),
-            "That is the cut's number. Turn it back into a time.": (
+            "That is the snapshot's number. Turn it back into a time.": (
                 lambda clock, first, every: (clock - first) // every
             ),
         },
     ),
-    "deal_within_cuts": Exercise(
-        cases=[
-            (
-                np.array([10, 11, 12, 13, 14]),
-                np.array([0, 0, 0, 7, 7]),
-                np.array([0.9, 0.2, 0.5, 0.4, 0.1]),
-            ),
-            (np.array([5, 5, 6, 8]), np.array([0, 7, 7, 14]), np.array([0.7, 0.6, 0.3, 0.1])),
-        ],
+    "train_in_batches": Exercise(
+        cases=[([[0, 1], [2, 3], [1, 2]],), ([[3, 0, 1], [2], [0, 3], [1, 2]],)],
         mistakes={
-            "Merchants have crossed cuts. `cut` is the main key, so it goes last in `lexsort`.": (
-                lambda merchant, cut, luck: merchant[np.argsort(luck)]
+            "Gradients pile up from step to step. Call `optimiser.zero_grad()` in each.": (
+                partial(_train, slip="no zero_grad")
             ),
-            "That is the new order. Use it to index `merchant`.": (
-                lambda merchant, cut, luck: np.lexsort((luck, cut))
+            "The weights have not moved. Each step needs `backward()`, then `optimiser.step()`.": (
+                lambda model, *_: model.eval()
             ),
+            "The learning rate never fades. Call the scheduler's `step()` after each batch.": (
+                partial(_train, slip="no fading")
+            ),
+            "Step the scheduler after the optimiser, or the first rate is skipped.": (
+                partial(_train, slip="fades first")
+            ),
+            "Every step reads all the rows. Index each input, and the labels, with the batch.": (
+                partial(_train, slip="all rows")
+            ),
+            "Only the last batch makes a step. Indent the step into the loop.": (
+                lambda model, inputs, labels, batches: _train(model, inputs, labels, batches[-1:])
+            ),
+            "The loss takes logits, and applies the sigmoid itself.": (
+                partial(_train, slip="sigmoid")
+            ),
+            "Dropout is still on. Return `model.eval()`.": lambda *given: _train(*given).train(),
         },
+        use=_trained_on,
     ),
 }

@@ -1,301 +1,232 @@
 # %% [markdown]
 # # 00 · Welcome
 #
-# > *"Our rule checks every payment. Why did it send me almost none of these, and what would have
+# > *"This ring ran for ten weeks, and our best model sent me hardly any of it. Could anything have
 # > done better?"*
 #
-# You have joined a bank's fraud team. On your first morning an analyst brings you a closed case: a
-# group of cardholders moved criminal money through the bank for weeks.
+# You have joined a bank's fraud team. In this first lesson you watch a **graph neural network**
+# (GNN) of a dozen lines catch fraud that a strong XGBoost model misses. The rest of the course
+# teaches you to build one, to tell when it will not help, and to find out on your own data.
 #
 # After this lesson you will be able to:
 #
 # - draw payments as a graph, and see a fraud ring in it;
-# - say how much fraud is caught by a rule, and by a model that reads one row at a time;
-# - say what a graph model has to beat;
+# - say what a GNN reads that a table of features leaves out;
 # - do the course's exercises, and find your way through its lessons.
 #
-# **Before you start:** you need Python, some pandas, and the idea of fitting a classifier on some
-# rows and testing it on others. You need nothing about graphs or fraud.
-# **Time:** 30 minutes, with under 20 seconds of computing.
+# **Before you start:** you need Python, some pandas, and the idea of training a classifier on some
+# rows and testing it on others. You need nothing about graphs, neural networks or fraud.
+# **Time:** 30 minutes, with under half a minute of computing.
 #
 # ## Check your set-up
 #
-# Every lesson starts with the same four parameters: which data to use, how many payments to
-# simulate, the random seed, and whether to compute on the CPU or a GPU. You can change them and run
-# the lesson again. `fraudlab` is the course's own package.
+# A lesson starts with its parameters, which you can change: the data, the number of payments to
+# simulate, the random seed, and whether to compute on the CPU or a GPU. To run one on your own
+# table, set `data` to its path and `columns` to a file that [says what its columns
+# mean](../docs/reading-files.md). `fraudlab` is the course's own package.
 
 # %% tags=["parameters"]
 data = "simulated"
+columns = None
 rows = 300_000
 seed = 0
 device = "auto"
 
 # %%
-import networkx as nx
 import numpy as np
 import polars as pl
 
 from fraudlab import plots
 from fraudlab.course import check
-from fraudlab.datasets import load_bank
+from fraudlab.evaluation import compare
 from fraudlab.hardware import describe_hardware
+from fraudlab_support.payments import load_payments
 
-bank = load_bank(data, rows, seed)
+payments = load_payments(data, columns, rows, seed, slow_rings=1)
+table = payments.table
+payer, payee = table.entities[:2]  # on the bank, "card" and "merchant"
 print(describe_hardware(device))
+print(f"{len(table):,} payments, of which {table.rows['label'].mean():.2%} are labelled fraud")
 
 # %% [markdown]
-# If that cell printed a line about your hardware, the package is installed. If it or any later cell
-# fails, run `fraudlab doctor` in a terminal: it tries each part and says what to do. No lesson
-# needs a GPU or the internet.
+# If that cell printed a line about your hardware, the package is installed. If any cell fails, run
+# `fraudlab doctor` in a terminal: it tries each part and says what to do. No lesson needs a GPU or
+# the internet.
 #
-# Real card payments are private, so the course simulates a bank: people with homes, habits and
-# trips, and thieves with methods. A simulation also gives us what no real bank has, the **ground
-# truth** of who did what. We use it to choose examples and to mark results, never as a feature.
-# Models learn from the **label**, which is 1 if the payment was reported as fraud. Some fraud never
-# is.
+# ## A slow ring
 #
-# The tables are in **Polars**, a library like pandas. For today it is enough to read it:
-# `pl.col("amount")` stands for a column, `filter` keeps rows, `select` keeps columns,
-# `with_columns` adds some, and `hstack` sets two tables side by side. [Lesson
-# 01](01_preprocessing.ipynb) teaches it.
+# Real card payments are private, so the course simulates a bank, with customers who have homes and
+# habits. Today all its fraud comes from **slow rings**. A ring holds about sixty stolen cards, and
+# charges each only once or twice, for an ordinary sum. The money goes to a small online shop, and
+# the ring changes shop every week.
+#
+# That pace defeats the bank. A payment's **label**, 1 for fraud, arrives only when the cardholder
+# disputes it, which is called a **chargeback**. Here that takes a week, the **label delay**. By the
+# time that a shop has a bad name, the ring has left it.
+#
+# We built this world to hold a pattern that a GNN can find, so it shows how one works, and not what
+# one would gain at your bank. It does have innocent look-alikes: clubs of neighbours who try out
+# small shops together.
+#
+# Here are four frauds among four legitimate payments. Pick yours before you read on. The table is
+# in **Polars**, a library like pandas that [lesson 01](01_preprocessing.ipynb) teaches.
 
 # %%
-if data != "simulated":
-    print("Only the simulated bank has a known ring, so this lesson uses that one.")
-    bank = load_bank("simulated", rows, seed)
-table = bank.table
-payments = table.rows.hstack(bank.table_truth.select("fraud_type", "crew"))
-print(f"{len(payments):,} payments from {payments['time'].min():%Y} to {payments['time'].max():%Y}")
-print(f"{payments['card'].n_unique():,} cards, {payments['merchant'].n_unique():,} merchants")
-print(f"{payments['label'].mean():.2%} of payments are labelled fraud")
+known = table.rows.filter(pl.col("label") == 1)
+same_shops = table.rows.filter(pl.col("label") == 0, pl.col(payee).is_in(known[payee].implode()))
+parts = [part.sample(min(4, len(part)), seed=seed) for part in (known, same_shops)]
+line_up = pl.concat(parts).sort("time").with_row_index("number", 1)
+line_up.select("number", "time", payer, payee, "^amount$")
+
+# %%
+print("The frauds:", line_up.filter(label=1)["number"].to_list())
 
 # %% [markdown]
-# That rate is several times higher than in the public data set that the bank imitates, so that a
-# bank small enough for a laptop has enough fraud to measure.
+# One row says little, so a fraud team gives its model **history features**: how much this card has
+# spent lately, whether it has used this shop before, how much fraud is known on each. We compute
+# dozens of them, each from only what was known when the payment was made.
 #
-# ## The case, as rows
-#
-# A **mule** is a cardholder who has been recruited to move criminal money. A **mule ring** is a
-# group of them, who pay ordinary-looking sums to a few **fronts**: small merchants that are in on
-# the fraud, and have honest customers too. The ground truth numbers each gang of thieves in the
-# column `crew`. Our case is the ring with the most cards, or the latest such ring if there is a
-# tie.
+# The model is **XGBoost**, a set of decision trees and the usual choice for tables. It trains on
+# earlier payments, and scores later ones that it has never seen. This is the **baseline**, the
+# model to beat, and [lesson 02](02_baseline.ipynb) builds it step by step.
 
 # %%
-mule_payments = payments.filter(pl.col("fraud_type") == "mule_ring")
-crews = mule_payments.group_by("crew").agg(cards=pl.n_unique("card"), began=pl.min("time"))
-ring = mule_payments.filter(pl.col("crew") == crews.sort("cards", "began", "crew")["crew"][-1])
-began, ended = ring["time"].min(), ring["time"].max()
-mules, fronts = ring["card"].unique().to_list(), ring["merchant"].unique().to_list()
-print(f"{len(mules)} cards made {len(ring)} payments to {len(fronts)} merchants,")
-print(f"${ring['amount'].sum():,.0f} in all, between {began:%d %B} and {ended:%d %B %Y}.")
+from fraudlab_support.payment_gnn import Neighbourhoods, train_payment_gnn
+
+split = payments.split(seed)
+prepared = Neighbourhoods.of(table, payments.schedule, split)
+scores = {"XGBoost": split.test_scores(prepared.features, seed, device)}
+print(f"XGBoost read {prepared.features.width} features of each payment.")
 
 # %% [markdown]
-# The ring paid online. Here are five of its payments, mixed with five legitimate online payments
-# from the same weeks. `MCC` is the merchant category code, which names the merchant's trade, and
-# `null` is a missing value. Pick your five before you read on.
+# ## A GNN in a dozen lines
+#
+# An analyst would ask something more: *who else paid this shop this week, and what do we know about
+# them?* That is a question about a **graph**, a set of **nodes** joined by **edges**. Make each
+# payment a node, and give it an edge from each of the last eight payments at the same shop that
+# week. Those are its **neighbours**.
+#
+# A GNN lets each neighbour send a **message**, a few numbers computed from the neighbour's own
+# features. A payment adds up its messages, and is scored on that sum and its own features.
 
 # %%
-weeks = payments.filter(pl.col("time").is_between(began, ended))
-# An online payment has no state, and a legitimate one has no fraud type.
-online = weeks.filter(pl.col("Merchant_State").is_null(), pl.col("fraud_type").is_null())
-line_up = pl.concat([part.sample(min(5, len(part)), seed=seed) for part in (ring, online)])
-line_up = line_up.sort("time").with_row_index("number", 1)
-line_up.select("number", "time", "card", "merchant", "amount", "MCC", "Errors")
+from fraudlab_support.drawing import box
+
+canvas, axes = plots.figure("A payment hears from those that came just before it", height=2.5)
+pasts = {0.85: "a fraud last month", 0.5: "a clean record", 0.15: "a fraud three weeks ago"}
+senders = [box(axes, (0.14, y), f"neighbour, on a card with\n{past}") for y, past in pasts.items()]
+total = box(axes, (0.5, 0.3), "sum of the\nmessages", sources=senders)
+itself = box(axes, (0.55, 0.85), "this payment's own features:\na clean card and shop", plots.CARD)
+box(axes, (0.9, 0.5), "score", plots.FRAUD, [total, itself])
+plots.show(canvas, "Three neighbours' messages are added up, and join the payment's own features.")
+
+# %% [markdown]
+# This is the whole network, in PyTorch. Read only the three comments today: you will write one
+# yourself in [lesson 03b](03b_first_gnn.ipynb). Each `Linear` is a table of numbers, the
+# **weights**, which start at random. Nobody tells the network what a message should say.
+
+# %% tags=["from-package"]
+from fraudlab_support.payment_gnn import PaymentGNN
+
+# %% [markdown]
+# Training adjusts the weights until the scores fit the labels. The GNN gets XGBoost's features and
+# training rows. All that it has besides is the edges, along which it hears a few of those same
+# features: each neighbour's card's known fraud, and its earlier visits to the shop.
+#
+# We judge both models by **average precision**. It is 1 if every fraud outranks every legitimate
+# payment, and about the fraud rate for a guess. The brackets hold a 95% interval.
 
 # %%
-print("The ring's payments:", line_up.drop_nulls("fraud_type")["number"].to_list())
+gnn = train_payment_gnn(prepared.untrained(PaymentGNN, seed), prepared, split, seed)
+scores["GNN"] = gnn(*prepared.part(split.test)).numpy()
+
+test = split.test_rows
+level = compare(test["label"], scores, test[payer])
+gain = compare(test["label"], scores, test[payer], against="XGBoost")["GNN"]
+for name, estimate in level.items():
+    print(f"{name:<8} {estimate}")
+print(f"Gain    {gain:+.3f}")
 
 # %% tags=["claims"]
-assert ring["Merchant_State"].is_null().all()
-assert payments["label"].mean() > 3 * 0.00122
-assert payments.filter(pl.col("merchant").is_in(fronts), pl.col("fraud_type").is_null()).height > 0
+assert gain.low > 0 and gain.value > 0.05
+assert level["XGBoost"].value > 20 * test["label"].mean()
 
 # %% [markdown]
-# No column announces the ring. A merchant that comes up twice may be a front, or merely popular,
-# and only the rest of the table can say which.
+# ## The ring that XGBoost missed
 #
-# ## What one row can tell you
+# Analysts can review only the highest scores, which are called **alerts**. Let each model raise
+# alerts on 3 payments in 1,000, about one a day at this small bank, and count what they catch of
+# each ring.
 #
-# Any method of detection comes down to a score per payment. Each day's highest scores become
-# **alerts**, which an analyst reviews, and the rest go unseen. The team can review 100 alerts for
-# every 5,000 payments. That is its **review capacity**, which at this small bank is a handful a
-# day.
-#
-# We try two scores. The rule is the oldest there is: review the largest amounts. The **row model**
-# is XGBoost, a set of decision trees that the course calls "the trees". It is given the payment's
-# amount, hour and weekday, and the past fraud rates of its place, trade, errors and channel (swipe,
-# chip or online), but not who paid whom. It is fitted on 2017 and tested on the two years after.
-# [Lesson 02](02_baseline.ipynb) explains how `split` does that.
+# The simulator knows who belongs to which ring. We use that **ground truth** to mark results, and
+# no model sees it. On your own table, a "ring" here is the frauds at one merchant or payee.
 
 # %%
-from fraudlab.evaluation import reviewed
-from fraudlab.features import history_features, row_features
-from fraudlab.pipeline.split import split_by_time
-
-split = split_by_time(table, "2017-01-01", "2017-10-01", "2018-01-01", seed=seed)
-own_columns = row_features(table, split.at)
-tested = payments[split.at[split.test]]
-day, capacity = tested["time"].dt.epoch("d"), bank.review_capacity
-tested = tested.with_columns(
-    rule=reviewed(tested["amount"], day, capacity),
-    model=reviewed(split.test_scores(own_columns, seed, device), day, capacity),
-)
-case = tested.filter(pl.col("crew") == ring["crew"][0])
-print(f"The team reviews {capacity} payments a day, or {tested['rule'].mean():.1%} of them.")
-print(f"Of the ring's {len(case)} payments in the test years:")
-print(f"the rule sends {case['rule'].sum()} for review, and the row model {case['model'].sum()}.")
+crew = test[payee] if payments.truth is None else payments.truth["crew"][split.at[split.test]]
+alerts = {name: score > np.quantile(score, 0.997) for name, score in scores.items()}
+frauds = test.select("time", payer, payee, "label", ring=crew, **alerts).filter(label=1)
+rings = frauds.group_by("ring").agg(pl.len().alias("frauds"), pl.sum(*scores))
+rings = rings.sort(pl.col("GNN").cast(int) - pl.col("XGBoost"), "frauds", "ring", descending=True)
+rings.head(10)
 
 # %% [markdown]
-# One ring is an anecdote: change `seed` and the row model's count can change a great deal. Here is
-# the same measure for every method of fraud in the two test years. Besides mule rings, they are:
-#
-# - **Stolen card:** a thief spends on someone else's card.
-# - **Card testing:** a thief tries bought card numbers with tiny payments, to see which work.
-# - **Compromised merchant:** card details leak from one merchant, and are used at others.
-# - **Account takeover:** a thief gets into a customer's account.
-# - **Synthetic identity:** the account was opened by a made-up person.
-# - **First party:** cardholders dispute a purchase that they really made.
+# The first line is the ring where the GNN is furthest ahead. To draw it, we make cards and shops
+# the nodes, and each of the ring's payments an edge.
 
 # %%
-fraud = tested.drop_nulls("fraud_type")
-caught = fraud.group_by("fraud_type").agg(pl.len(), pl.mean("rule", "model")).sort("fraud_type")
-names = [f"{kind.replace('_', ' ')} ({count})" for kind, count, *_ in caught.rows()]
-colours = [plots.FRAUD if kind == "mule_ring" else plots.MUTED for kind in caught["fraud_type"]]
-figure, panels = plots.figure(
-    "Judged one row at a time, most fraud is never reviewed", 2, sharex=True, sharey=True
+from fraudlab_support.drawing import draw_ring
+
+ring = frauds.filter(pl.col("ring").eq_missing(rings["ring"][0]))
+title = payments.title(
+    "The GNN catches far more of this ring than XGBoost, with as many alerts",
+    "The frauds that each model catches, where the GNN is furthest ahead",
 )
-for axes, score, name in zip(panels, ["rule", "model"], ["Rule", "Row model"], strict=True):
-    shares = dict(zip(names, 100 * caught[score], strict=True))
-    plots.bars(axes, shares, "fraudulent payments reviewed (%)", ".0f", colours)
-    axes.set_title(f"{name}: {fraud[score].mean():.0%} of all fraud")
-panels[0].set_ylabel("method (payments)")
-plots.show(figure, "Fraud reviewed, by method. Both scores miss most; the rule misses the mules.")
-
-# %%
-alerts = tested.filter("model")
-for name, part in {"all payments": tested, "the row model's alerts": alerts}.items():
-    is_online, is_fraud = part["Merchant_State"].is_null(), part["fraud_type"].is_not_null()
-    print(f"Of {name}, {is_online.mean():.0%} are online and {is_fraud.mean():.1%} are fraud.")
+canvas, panels = plots.figure(title, 2, 4.3)
+for axes, name in zip(panels, scores, strict=True):
+    draw_ring(axes, ring, payer, payee, caught=name)
+    axes.set_title(f"{name}: {ring[name].sum()} of {len(ring)} payments", loc="center")
+canvas.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)
+plots.show(canvas, f"{title}. Payers circle the shops, and the payments caught are orange lines.")
 
 # %% tags=["claims"]
-assert len(case) == len(ring) and case["rule"].mean() < 0.1
-mule_rows = fraud.filter(pl.col("fraud_type") == "mule_ring")
-for score in ("rule", "model"):
-    assert 3 * tested[score].mean() < fraud[score].mean() < 0.4
-assert mule_rows["rule"].mean() < 0.15 and mule_rows["rule"].mean() < mule_rows["model"].mean()
-assert alerts["Merchant_State"].is_null().mean() > 0.5 > tested["Merchant_State"].is_null().mean()
-assert alerts["fraud_type"].is_not_null().mean() < 0.1
-assert len(fraud) < len(alerts) / 2
+assert ring["GNN"].sum() > 2 * ring["XGBoost"].sum() and ring["XGBoost"].mean() < 0.5
+assert frauds["GNN"].sum() > 1.1 * frauds["XGBoost"].sum()
+assert (rings["GNN"] > rings["XGBoost"]).mean() > 0.5 and frauds["GNN"].mean() < 0.5
+had_fraud = prepared.features["card.frauds"].to_numpy()[split.test][test["label"] == 1] > 0
+with_past = {name: had_fraud[frauds[name]].mean() for name in scores}
+assert with_past["GNN"] < with_past["XGBoost"]
+
+# %% [markdown] tags=["bank"]
+# **On the simulated bank** the GNN is ahead on most rings, though both models still miss most
+# payments. Look at the cards with two edges: they tie one week's shop to the next. Once such a
+# card's first fraud is reported, XGBoost distrusts that card. The GNN also passes the warning on to
+# the *other* cards that turn up at its next shop, whose own records are clean.
 
 # %% [markdown]
-# Both scores do several times better than reviewing at random, and both miss most fraud. The rule
-# misses nearly all mule payments, since a mule pays a normal price. The row model catches some of
-# them, because it has learnt that online payments are risky and spends most of its alerts there.
-# But it has little to tell a mule from any other online shopper in the same trade, and over nine in
-# ten of its alerts are false. With so many more reviews than frauds, most of any score's alerts
-# must be.
-#
-# These counts are of payments, and one reviewed payment may be all that a good analyst needs to
-# unravel a ring. The analyst would ask who else paid the same merchant, which is a question about
-# a graph.
-#
-# ## The case, as a graph
-#
-# A **graph** is a set of **nodes** and the **edges** that join them. Make each card and each
-# merchant a node, and join a card to every merchant that it paid. Two nodes joined by an edge are
-# **neighbours**. We take all that the ring's cards did in those weeks, legitimate shopping
-# included, and hand the edges to NetworkX, a graph library. A node is a tuple of its type and its
-# id.
-
-
-# %%
-def edges(frame):
-    pairs = frame.select("card", "merchant").unique(maintain_order=True).rows()
-    return [(("card", card), ("merchant", merchant)) for card, merchant in pairs]
-
-
-spending = weeks.filter(pl.col("card").is_in(mules))
-graph = nx.Graph(edges(spending))
-print(f"{len(spending)} payments make {len(graph)} nodes and {graph.number_of_edges()} edges.")
-
-# %% [markdown]
-# A graph has no geometry of its own, so we choose one: the cards on an oval, the fronts inside it,
-# and every other merchant outside, near a card that paid it. You can skip the next two cells'
-# code.
-
-
-# %%
-def on_oval(nodes, radius, angles):
-    return dict(zip(nodes, radius * np.c_[1.5 * np.cos(angles), np.sin(angles)], strict=True))
-
-
-def bearing(card):
-    """The direction of the card's fronts. Sorting the cards by it keeps their edges short."""
-    x, y = np.mean([positions[shop] for shop in graph[card] if shop in inner], axis=0)
-    return np.arctan2(y, x) % (2 * np.pi)
-
-
-inner = [("merchant", front) for front in sorted(fronts)]
-positions = on_oval(inner, 0.4, 2 * np.pi * (np.arange(len(inner)) + 0.5) / len(inner))
-cards = sorted((node for node in graph if node[0] == "card"), key=bearing)
-shops = [node for node in graph if node not in cards + inner]
-for place, card in enumerate(cards):
-    angle = 2 * np.pi * (place + 0.5) / len(cards)
-    own = [shop for shop in graph[card] if shop not in positions]
-    fan = (np.arange(len(own)) - (len(own) - 1) / 2) * min(0.11, 0.6 / max(len(own), 1))
-    positions |= on_oval([card], 1.0, [angle]) | on_oval(own, 1.4, angle + fan)
-
-# %%
-title = f"A mule ring: {len(mules)} cards, tied together by the same {len(fronts)} small merchants"
-figure, axes = plots.figure(title, height=4.9)
-nx.draw_networkx_edges(graph, positions, ax=axes, edge_color=plots.MUTED, label="other payments")
-nx.draw_networkx_edges(
-    graph, positions, edges(ring), 2.2, plots.FRAUD, ax=axes, label="the ring's payments"
-)
-for name, nodes, size, colour, shape in [
-    ("card", cards, 240, plots.CARD, "o"),
-    ("front merchant", inner, 380, plots.FRAUD, "s"),
-    ("other merchant", shops, 60, plots.MERCHANT, "s"),
-]:
-    x, y = np.array([positions[node] for node in nodes]).T
-    axes.scatter(x, y, size, colour, marker=shape, edgecolors="white", zorder=2)
-    axes.scatter([], [], 60, colour, marker=shape, label=name)
-axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0.02), ncols=5, columnspacing=1.2)
-axes.set_axis_off()
-plots.show(
-    figure,
-    "Cards on an oval. Thin grey edges lead out to the merchants where each shops. Thick orange "
-    "edges lead in from every card to the same few front merchants in the middle.",
-)
-
-# %% [markdown]
-# Outside the oval, the cards mostly go their own ways. Inside it they meet. No row holds that fact:
-# it is in how the rows connect.
-#
-# A few of the outer merchants are shared too, so sharing a merchant cannot be proof of much. Two
-# short exercises will tell the two kinds of sharing apart.
+# That evidence is two steps, or **hops**, from the payment: to a neighbour, and then into the
+# neighbour's past. History features stop after one. If you knew what to look for, you could compute
+# it by hand and give it to XGBoost. The GNN had to find it.
 #
 # ## How exercises work
 #
-# In your own copy of a lesson, which `fraudlab lab` makes, an exercise is a function with its body
-# missing. A hint and the solution are folded below it. Write the body and run the cell: its last
-# line, `check`, tries your function on a few small inputs. If your answer is missing or wrong,
-# `check` says so and hands back the lesson's own function, so the cells below still run.
+# Let us check that the evidence is there. In your own copy of a lesson, which `fraudlab lab` makes,
+# an exercise is a function with its body missing. A hint and the solution are folded below it.
+# Write the body and run the cell: its last line, `check`, tries your function on a few small
+# inputs. If your answer is missing or wrong, `check` says so and hands back the lesson's own, so
+# the cells below still run.
 #
 # Three commands look after your [work folder](../docs/installing.md#your-work-folder). The last two
-# keep a copy of
-# what you had written.
+# keep a copy of what you had written.
 #
 # - `fraudlab progress` shows which exercises you have done.
-# - `fraudlab catch-up 00` fills in the solutions of the exercises that you have not started.
+# - `fraudlab catch-up 00` fills in the solutions of those that you have not started.
 # - `fraudlab reset 00` gives you a fresh copy of a lesson.
 #
 # ### Exercise: count a merchant's customers (3 minutes)
 #
 # `pairs` is a list with one `(card, merchant)` tuple per payment. Return the number of different
-# cards that paid `merchant`. In the graph, this is the merchant's **degree**: its number of
-# neighbours.
+# cards that paid `merchant`. In the graph just drawn, this is the merchant's **degree**: its number
+# of neighbours.
 
 
 # %% tags=["exercise"]
@@ -343,136 +274,87 @@ def suspect_share(pairs, merchant, suspects):
 suspect_share = check(suspect_share)
 
 # %% [markdown]
-# Try both functions on every merchant that at least two of the ring's cards paid. This time we
-# count all the bank's payments in those weeks, not only the ring's.
+# Try both functions on each shop, in the week in which the ring used it. The suspects are the cards
+# with a fraud that had been reported when that week began, in the ten weeks before.
 
 # %%
-pairs = weeks.select("card", "merchant").rows()
-shared = [name for kind, name in graph if kind == "merchant" and graph.degree[kind, name] > 1]
-meeting_places = pl.DataFrame(
-    {
-        "front": [name in fronts for name in shared],
-        "ring cards": [graph.degree["merchant", name] for name in shared],
-        "all cards": [count_customers(pairs, name) for name in shared],
-        "ring's share": [round(suspect_share(pairs, name, mules), 2) for name in shared],
-    }
-)
-meeting_places.sort("ring's share", "ring cards", descending=True).head(10)
+week, delay = 7 * payments.schedule.day, table.mapping.delay
+timed = table.rows.with_columns(clock=table.clock)
+visits = timed.join(ring.select("time", payer, payee), ["time", payer, payee], "semi")
+shops = []
+for shop, began in visits.group_by(payee).agg(pl.min("clock")).sort("clock").head(10).rows():
+    pairs = timed.filter(pl.col("clock").is_between(began, began + week))[[payer, payee]].rows()
+    reported = pl.col("clock").is_between(began - delay - 10 * week, began - delay, closed="left")
+    suspects = timed.filter(reported, label=1)[payer].to_list()
+    anywhere = [(card, "any") for card, _ in pairs]
+    shares = suspect_share(pairs, shop, suspects), suspect_share(anywhere, "any", suspects)
+    shops.append((count_customers(pairs, shop), *np.round(shares, 2)))
+shops = pl.DataFrame(shops, ["customers", "suspects among them", "among all cards"], orient="row")
+shops
 
 # %% tags=["claims"]
-front, other = meeting_places.filter("front"), meeting_places.filter(~pl.col("front"))
-assert len(front) == len(fronts) and 0 < len(other) < len(shops) / 3
-assert front["ring's share"].min() >= 0.4 > 0.1 > other["ring's share"].median()
-assert front["all cards"].max() < 20 and other["all cards"].median() > 50
+assert shops["suspects among them"].mean() > 2 * shops["among all cards"].mean()
+
+# %% [markdown] tags=["bank"]
+# **On the simulated bank** suspects are over twice as common at the ring's shops as at large. No
+# feature of one card or one shop holds that number.
 
 # %% [markdown]
-# The fronts are small, and the ring is a large part of their custom. The other shared merchants are
-# typically large, and any few cards might meet there, though a small one can be shared innocently
-# too. What an edge means depends on the edges around it. A **graph neural network** is a model that
-# learns such things: it describes each node by combining the descriptions of its neighbours. In
-# this course a "network" is always a neural one, and the data is a "graph".
-#
-# ## A picture is not a detector
-#
-# We drew the ring with hindsight: we knew which cards to draw, and the weeks were over. A detector
-# has to score each payment as it arrives, among all the others, and a label reaches it only a week
-# after its payment. That wait is the **label delay**.
-#
-# Nor do we need a network to look across rows. **History features** are plain counts from the past:
-# has this card paid this merchant before, how busy has the merchant been, how much of its recent
-# trade is known to be fraud? Give them to the same trees, with no hindsight.
-
-# %%
-from fraudlab.graphs import plan_schedule
-
-history = history_features(table, plan_schedule(table).windows, split.at)
-scores = split.test_scores(own_columns.hstack(history), seed, device)
-fraud = tested.with_columns(history=reviewed(scores, day, capacity)).drop_nulls("fraud_type")
-groups = {"All fraud": fraud, "Mule rings": fraud.filter(pl.col("fraud_type") == "mule_ring")}
-methods = {"rule": "rule", "row model": "model", "row model with history": "history"}
-figure, panels = plots.figure(
-    "Looking across rows, the same trees catch over twice the fraud",
-    2,
-    2.3,
-    sharex=True,
-    sharey=True,
-)
-for axes, (name, group) in zip(panels, groups.items(), strict=True):
-    shares = {method: 100 * group[column].mean() for method, column in methods.items()}
-    plots.bars(axes, shares, "fraudulent payments reviewed (%)", ".0f", plots.FRAUD)
-    axes.set_title(name)
-plots.show(figure, "Bars of fraud reviewed, longest for the model with history features.")
-
-# %% tags=["claims"]
-for group in groups.values():
-    assert group["history"].mean() > 2 * group["model"].mean() > 0
-assert fraud["history"].mean() > fraud["model"].mean() + 0.2
-
-# %% [markdown]
-# That is the bar for a graph model to clear. Beating a row model is easy. Each lesson asks the
-# harder question of what its method adds to the best simpler one, and reports the answer when it
-# is "nothing".
-#
 # ## The map
 #
-# Take the lessons in order. Each also runs alone, so you can start again anywhere. If time is
-# short, the core path is 00 to 08, and then 12. Every lesson closes with a short quiz, *Check
-# yourself*, and the [glossary](../docs/glossary.md) has the terms that they define.
+# The **core path** takes two days. Each lesson also runs alone, and closes with a short quiz. The
+# [glossary](../docs/glossary.md) has the terms that they define.
 #
-# | Lesson | The question that it answers |
+# | Core lesson | The question that it answers |
 # |---|---|
-# | 00 Welcome | What does a row not show? |
 # | [01 Preprocessing](01_preprocessing.ipynb) | How does an export become numbers, with no leak? |
-# | [02 Baseline](02_baseline.ipynb) | How good is a model really, and what must a graph beat? |
-# | [03 Tabular to graph](03_tabular_to_graph.ipynb) | What does a graph add, with no network? |
-# | [03b Your first GNN](03b_first_gnn.ipynb) | Can a model learn what to average? |
-# | [04 R-GCN](04_rgcn.ipynb) | What can a graph neural network learn without labels? |
-# | [05 GPU training](05_gpu_training.ipynb) | Where does training time go, and what saves it? |
-# | [06 Embeddings and XGBoost](06_embeddings_xgboost.ipynb) | Does the network catch more fraud? |
-# | [06b Objectives](06b_embedding_objectives.ipynb) | Would another way of training it do better? |
+# | [02 Baseline](02_baseline.ipynb) | How good is a model really, and what must a GNN beat? |
+# | [03 Table to graph](03_tabular_to_graph.ipynb) | What does a graph add, with no network? |
+# | [03b Your first GNN](03b_first_gnn.ipynb) | How do I write one and train it? |
+# | [04 R-GCN](04_rgcn.ipynb) | What can a GNN learn without labels? |
+# | [05 Training fast](05_gpu_training.ipynb) | Where does the time go, and what saves it? |
+# | [06 Embeddings and XGBoost](06_embeddings_xgboost.ipynb) | When does a GNN help XGBoost? |
+# | [06c Money laundering](06c_money_laundering.ipynb) | Can a GNN follow the money? |
 # | [07 Entity resolution](07_entity_resolution.ipynb) | Which records are the same person? |
 # | [08 Entity graphs](08_entity_graphs.ipynb) | Does a customer's shape give them away? |
-# | [09 Attention](09_attention.ipynb) | Which shared devices and addresses matter? |
-# | [09b Relations](09b_relations.ipynb) | Which kinds of edge does the network need? |
-# | [09c Public graphs](09c_public_graphs.ipynb) | Does a graph help on somebody else's data? |
-# | [10 GTAN](10_gtan.ipynb) | Can a network read the few labels that we have? |
-# | [10b Label delay](10b_label_delay.ipynb) | What is left when they come a week late? |
-# | [11 Case expansion](11_case_expansion.ipynb) | Who else belongs in this case? |
-# | [11b Case networks](11b_case_networks.ipynb) | Would a network find more of them? |
 # | [12 Explainability](12_explainability.ipynb) | Why was this payment stopped? |
-# | [12b Graph explainers](12b_graph_explainers.ipynb) | Which edges should an analyst look at? |
-# | [13 Serving](13_serving.ipynb) | Does a server give the scores that we tested? |
-# | [14 Real time](14_real_time.ipynb) | Can a graph answer while the customer waits? |
-# | [14b Drift](14b_drift.ipynb) | When should a new model replace the old? |
-# | [15 Scale](15_scale.ipynb) | What if one process is not enough? |
-# | [15b Beyond memory](15b_graphs_beyond_memory.ipynb) | What if the graph outgrows the machine? |
 # | [16 Your own data](16_your_own_data.ipynb) | Should we build this? |
+#
+# The electives come in three tracks.
+#
+# - **Networks:** [06b other objectives](06b_embedding_objectives.ipynb),
+#   [09 attention](09_attention.ipynb), [09b relations](09b_relations.ipynb),
+#   [09c public graphs](09c_public_graphs.ipynb), [10 GTAN](10_gtan.ipynb),
+#   [10b late labels](10b_label_delay.ipynb) and [12b graph explainers](12b_graph_explainers.ipynb).
+# - **Investigation:** [11 case expansion](11_case_expansion.ipynb) and
+#   [11b networks for cases](11b_case_networks.ipynb).
+# - **Production:** [13 serving](13_serving.ipynb), [14 real time](14_real_time.ipynb),
+#   [14b drift](14b_drift.ipynb), [15 scaling out](15_scale.ipynb) and
+#   [15b graphs beyond memory](15b_graphs_beyond_memory.ipynb).
 #
 # ## The answer
 #
-# The rule missed the ring because it looks at the amount, and the amounts were ordinary. A row
-# model catches some mule payments by suspecting online payments at large, but cannot tell them from
-# the rest. What sets the ring apart is that the same cards meet at the same small merchants. A
-# graph shows this at a glance, and simple counts across rows already capture much of it.
+# Against slow rings, yes. Such a ring keeps each card and each shop looking clean, and shows only
+# in who meets whom. A GNN reads that from a payment's neighbours, and learns from the labels what
+# to listen for.
 #
 # ## When not to use this
 #
-# - **As proof.** Families and colleagues share small merchants too. A picture is a reason to
-#   investigate.
-# - **For fraud with no accomplice.** First-party fraud has the edges of an honest customer.
-# - **As evidence about your own bank.** This ring behaves as the simulator was written to make it
-#   behave. Measure on your own data before you choose a method.
+# - **When fraud comes in bursts.** A thief who empties one card in an hour shows in that card's own
+#   history. On such a bank, [lesson 06](06_embeddings_xgboost.ipynb) finds that this gain is gone.
+# - **As proof.** Families and colleagues share small shops too. An alert is a reason to look.
+# - **As evidence about your own bank.** These rings behave as the simulator was written to make
+#   them behave. Measure on your own data before you choose a method.
 
 # %% [markdown] tags=["quiz"]
-# Q: Four suspect cards all paid a florist, which has six customers, and a supermarket, which has
-#   900. Which merchant is the better lead?
-# - The supermarket, because its degree is higher
-#   Why: A high degree is why the supermarket says so little: any four cards might meet there.
-# + The florist, because the suspects are most of its custom
-#   Why: Few cards would meet at so small a shop by chance.
-# - Neither, because both are joined to the same four suspects
-#   Why: The suspects are the same, but they are two thirds of one shop's customers and under 1% of
-#   the other's.
+# Q: A card with a clean record pays a shop with a clean record. What can the GNN know about this
+#   payment that XGBoost, with history features, cannot?
+# - How many payments the shop took this week
+#   Why: That is a history feature of the shop, and XGBoost has it.
+# + That other cards at the shop have had fraud
+#   Why: Their pasts are two hops away, and reach this payment as messages.
+# - Whether the shop's last payment was fraud
+#   Why: That label is still a week away, for both models.
 #
 # Q: A card is defrauded on Monday, and labels take a week. What may a detector use to score the
 #   card's next payment, on Wednesday?
@@ -483,58 +365,51 @@ assert fraud["history"].mean() > fraud["model"].mean() + 0.2
 # + That Monday's payment was made, but not its label
 #   Why: History features can count a payment at once. Only its label has to wait.
 #
-# Q: A vendor's graph model catches three times as much fraud as a row model, with the same number
-#   of alerts. What should you ask for next?
+# Q: A vendor's GNN catches three times as much fraud as a model that reads only the amount, time
+#   and place of each payment. What should you ask for next?
 # + A comparison with history features
-#   Why: Plain counts across rows also beat a row model by a long way, so the graph may have added
-#   nothing to them.
-# - A drawing of a ring that the graph model found
-#   Why: A drawing shows one case, chosen with hindsight.
+#   Why: They too beat such a model by a long way, so the GNN may have added nothing to them.
+# - A drawing of a ring that the GNN found
+#   Why: A drawing shows one chosen case. We counted every ring before we drew one.
 # - The same comparison on a larger set of payments
 #   Why: More payments would only measure the wrong comparison more precisely.
 
 # %% [markdown]
 # ## Further reading
 #
-# - NVIDIA, [*Optimizing Fraud Detection in Financial Services with Graph Neural Networks and NVIDIA
-#   GPUs*](https://developer.nvidia.com/blog/optimizing-fraud-detection-in-financial-services-with-graph-neural-networks-and-nvidia-gpus/).
-#   The workflow that lessons 01 and 03 to 06 build and put to the test.
-# - Le Borgne et al., *Fraud Detection Handbook*. Label delay, review capacity and history features,
-#   in depth.
+# - Sanchez-Lengeling et al., [A Gentle Introduction to Graph Neural
+#   Networks](https://distill.pub/2021/gnn-intro/): message passing, in pictures.
+# - Le Borgne et al., *Fraud Detection Handbook*: label delay, alerts and history features, in
+#   depth.
 
 # %% [markdown] tags=["teaching"]
 # ### Plan
-# - Check your set-up (4 minutes): The bank is simulated, so we know who did what. That ground truth
-#   marks the results; models learn from reported labels.
-# - The case, as rows (3 minutes): A mule pays an ordinary sum to an ordinary-looking merchant. No
-#   column gives the ring away.
-# - What one row can tell you (5 minutes): Analysts can review only each day's highest scores. A
-#   rule and a model that reads one row both miss most fraud.
-# - The case, as a graph (3 minutes): Make cards and merchants nodes, and join those that traded.
-#   The ring's cards meet at the same few small merchants.
-# - How exercises work (6 minutes): Write the function, and `check` names the likely mistake. A
+# - Check your set-up (3 minutes): One cell shows that the installation works. `fraudlab doctor`
+#   names whatever does not.
+# - A slow ring (5 minutes): A slow ring uses each card once or twice, and leaves each shop before
+#   its first chargeback. The model to beat is XGBoost with history features.
+# - A GNN in a dozen lines (6 minutes): Each neighbour writes a message, the payment adds them up,
+#   and training decides what they say.
+# - The ring that XGBoost missed (4 minutes): With as many alerts, the GNN catches more of most
+#   rings. Its evidence lies two hops from the payment.
+# - How exercises work (7 minutes): Write the function, and `check` names the likely mistake. A
 #   missing answer is replaced by the solution, so nobody is left behind.
-# - A picture is not a detector (4 minutes): A detector has no hindsight. Plain counts from the past
-#   already catch far more fraud, and they are what a graph model must beat.
-# - The map (1 minute): Each lesson asks what its method adds to the best simpler one.
-# - The answer (4 minutes): The rule looked at amounts, and the amounts were ordinary. The ring
-#   shows in how the rows connect, and simple counts capture much of that.
+# - The map (1 minute): See a GNN win, build it, learn when it will not, and find out on your own
+#   data.
+# - The answer (4 minutes): A slow ring shows only in who meets whom, and a GNN reads that.
 # ### Misconceptions
-# - *"The picture shows that a graph model would have caught the ring."* The cards were chosen from
-#   the ground truth, after the event. The last figure has no hindsight, and no graph model either.
-# - *"Cards that share a merchant are suspicious."* The ring's cards also share large, innocent
-#   merchants. The table after the stretch tells the two kinds apart by the ring's share of the
-#   customers.
-# - *"A model with mostly false alerts is broken."* The printed share of payments reviewed is over
-#   twice the share that is fraud, so even a perfect ranking would have mostly false alerts.
+# - *"So GNNs beat XGBoost."* This world was built to put the evidence two hops away. Lesson 06
+#   turns the dial back to bursts, and the gain goes.
+# - *"The GNN saw the neighbours' labels."* Those are less than a week old, and have not arrived. It
+#   hears only of frauds that were reported before each neighbour paid.
+# - *"The picture is typical."* It is the ring where the GNN does best. The table above it has the
+#   others.
 # ### Discussion
-# - Take a vote on the ten payments before running the next cell. What else did you want to know?
-#   *Listen for:* what this card did before, and who else pays this merchant. Both lie in other
-#   rows.
-# - You run the ring, and have seen the picture. What do you change? *Listen for:* more fronts,
-#   fewer payments each, or hiding among a large merchant's customers; and that each costs the ring
-#   money or effort.
+# - Take a vote on the eight payments before running the next cell. What else did you want to know?
+#   *Listen for:* what this card did before, and who else pays this shop. Both lie in other rows.
+# - You run the ring, and have seen the picture. What do you change? *Listen for:* never using a
+#   card twice, more shops, or hiding among a large shop's customers; and that each costs money.
 # ### What to cut
-# - The case, as rows: run it without the vote or discussion (2 minutes).
+# - A slow ring: run it without the vote (2 minutes).
 # - How exercises work: type the exercise's one line together (3 minutes).
 # - The map: leave it to be read later (1 minute).

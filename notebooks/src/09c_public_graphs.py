@@ -278,7 +278,7 @@ assert same_town > 4 * by_chance
 
 # %%
 def try_feature_sets(task, metric):
-    results = task.climb(seed % len(task.splits), metric, seed, learning_rate=0.15).rows()
+    results = task.results(seed % len(task.splits), metric, seed, learning_rate=0.15).rows()
     name, _, test = max(results, key=lambda row: row[1])  # a row is (name, validation, test)
     print(f"{len(task.labels):,} nodes, {task.labels.mean():.0%} of them labelled bad")
     print(f"Validation chooses '{name}', which scores {test:.3f} on the test nodes")
@@ -354,7 +354,7 @@ assert toy_x.grad[1:, :2].any() and not toy_x.grad[1:, 2].any()
 # %%
 def network_auc(task, layers, epochs=50):
     number = seed % len(task.splits)
-    split, (*_, columns) = task.splits[number], task.rungs(number, seed).values()
+    split, (*_, columns) = task.splits[number], task.feature_sets(number, seed).values()
     columns = quantile_transform(columns, output_distribution="normal", subsample=None)
     x, y = torch.tensor(np.nan_to_num(columns).clip(-3, 3)), torch.tensor(task.labels).float()
     edges = sparse_edges(Data(x, torch.tensor(np.stack(task.undirected.nonzero())).long()))

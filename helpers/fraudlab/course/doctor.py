@@ -23,7 +23,7 @@ def examine() -> Iterator[tuple[bool, str, str]]:
     parts = {
         "Memory": (_memory, "use a larger machine, or read the stored notebooks"),
         "Networks": (_networks, REINSTALL),
-        "Trees": (_trees, f"on macOS run `brew install libomp`; elsewhere {REINSTALL}"),
+        "XGBoost": (_trees, f"on macOS run `brew install libomp`; elsewhere {REINSTALL}"),
         "Tables": (_tables, REINSTALL),
         "DGL": (_dgl, "lessons 03, 04 and 08 skip cells until `fraudlab install-dgl` mends it"),
         "Notebooks": (_notebooks, REINSTALL),

@@ -49,8 +49,8 @@ class NodeTask:
     def undirected(self) -> sparse.csr_array:
         return sum(self.adjacencies[1:], self.adjacencies[0]).sign()
 
-    def rungs(self, split: int, seed: int = 0) -> dict[str, np.ndarray]:
-        """Each rung has the columns of those before it. Only training nodes' labels are inputs."""
+    def feature_sets(self, split: int, seed: int = 0) -> dict[str, np.ndarray]:
+        """Each has the columns of those before it. Only training nodes' labels are inputs."""
         training, known = (
             self.splits[split].at[self.splits[split].training],
             np.full(len(self.own), np.nan),
@@ -66,19 +66,19 @@ class NodeTask:
         columns = list(groups.values())
         return {name: np.hstack(columns[: n + 1], dtype="f4") for n, name in enumerate(groups)}
 
-    def climb(
+    def results(
         self, split: int, metric: Metric, seed: int = 0, learning_rate: float = 0.05
     ) -> pl.DataFrame:
-        """Each `rung`, with `metric` on the `validation` and `test` nodes."""
+        """Each `feature_set`, with `metric` on the `validation` and `test` nodes."""
         sets, results = self.splits[split], []
-        for rung, columns in self.rungs(split, seed).items():
+        for name, columns in self.feature_sets(split, seed).items():
             features = pl.DataFrame(columns[sets.at], orient="row")
             trees = sets.fit(features, seed, learning_rate=learning_rate, **PARAMETERS)
             parts = sets.validation, sets.test
             results.append(
-                [rung, *(metric(sets.labels[n], predict(trees, features[n])) for n in parts)]
+                [name, *(metric(sets.labels[n], predict(trees, features[n])) for n in parts)]
             )
-        return pl.DataFrame(results, ["rung", "validation", "test"], orient="row")
+        return pl.DataFrame(results, ["feature_set", "validation", "test"], orient="row")
 
 
 def tolokers_task(path: Path) -> NodeTask:

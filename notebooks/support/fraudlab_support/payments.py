@@ -6,7 +6,9 @@ import numpy as np
 import polars as pl
 
 from fraudlab.assess.folds import plan_folds
-from fraudlab.datasets import Table, load_bank, read_table
+from fraudlab.datasets import Table, load_bank, read_table, simulate_laundering
+from fraudlab.datasets.bank import Bank
+from fraudlab.datasets.laundering import LaunderingWorld
 from fraudlab.errors import FraudlabError
 from fraudlab.evaluation.sampling import sample_legitimate
 from fraudlab.graphs import Schedule, plan_schedule
@@ -18,13 +20,17 @@ SIMULATED = ("simulated", "null-world")
 
 @dataclass(frozen=True)
 class Payments:
-    """`validate_from` and `test_from` are on the table's clock."""
+    """`validate_from` and `test_from` are on the table's clock.
+
+    `truth` is what only a simulator knows, for each of the table's rows.
+    """
 
     table: Table
     schedule: Schedule
     validate_from: float
     test_from: float
     is_the_bank: bool
+    truth: pl.DataFrame | None = None
 
     def split(self, seed: int, legitimate_rows: int = 60_000) -> Split:
         """Lesson 02's training, validation and test sets."""
@@ -41,9 +47,8 @@ def load_payments(
 ) -> Payments:
     """With a mapping in `columns`, `data` is a file, and gets the audit and repairs of `train`."""
     if not columns:
-        table = load_bank(data, rows, seed, slow_rings=slow_rings).table
-        validate_from, test_from = map(table.clock_at, ("2018-09-01", "2019-01-01"))
-        return Payments(table, plan_schedule(table), validate_from, test_from, data == "simulated")
+        bank = load_bank(data, rows, seed, slow_rings=slow_rings)
+        return _known_world(data, bank, ("2018-09-01", "2019-01-01"))
     if data in SIMULATED:
         raise FraudlabError("`columns` describes a file of your own: set `data` to its path too.")
     prepared = fit_to_train_on(read_table(data, columns))
@@ -64,6 +69,21 @@ def load_payments(
         table.clock[last.at[part][0]] for part in (last.validation, last.test)
     )
     return Payments(table, schedule, validate_from, test_from, is_the_bank=False)
+
+
+def load_transfers(data: str, columns: str | None, rows: int, seed: int) -> Payments:
+    """As `load_payments`, but what is simulated is the laundering world."""
+    if columns or data not in SIMULATED:
+        return load_payments(data, columns, rows, seed)
+    world = simulate_laundering(rows, seed, null_world=data == "null-world")
+    return _known_world(data, world, ("2019-04-20", "2019-05-15"))
+
+
+def _known_world(data: str, world: Bank | LaunderingWorld, dates: tuple[str, str]) -> Payments:
+    table, is_the_bank = world.table, data == "simulated"
+    validate_from, test_from = map(table.clock_at, dates)
+    truth = world.table_truth if is_the_bank else None
+    return Payments(table, plan_schedule(table), validate_from, test_from, is_the_bank, truth)
 
 
 def dealt_at_random(split: Split, seed: int) -> Split:

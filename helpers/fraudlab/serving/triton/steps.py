@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import xgboost
 
 MOST_ROWS = 4096  # in one request
-STRANGER = -1
+UNSEEN = -1
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def look_up(tables: EmbeddingTables, time: np.ndarray, ids: np.ndarray) -> np.nd
     snapshot = tables.snapshots.place_of(time[:, 0])
     vectors, components = [], []
     for kind, numbers in enumerate(tables.numbers):
-        node = np.fromiter(map(numbers.get, ids[:, kind], repeat(STRANGER)), int)
+        node = np.fromiter(map(numbers.get, ids[:, kind], repeat(UNSEEN)), int)
         vectors.append(tables.vectors[kind][snapshot, node])
         components.append(tables.components[kind][snapshot, node])
     link_scores = [(a * b).sum(1) for a, b in combinations(vectors, 2)]
