@@ -60,6 +60,11 @@ EXERCISES = {
             "Your imaginary payments are all legitimate. Add their frauds: `weight * overall`.": (
                 lambda frame, overall, weight: _rate(ITS_FRAUDS, ITS_PAYMENTS)(frame, 0, weight)
             ),
+            "`weight` is added after the division. Put brackets round `payments + weight`.": (
+                lambda frame, overall, weight: frame.select(
+                    (ITS_FRAUDS + weight * overall) / ITS_PAYMENTS + weight
+                ).to_series()
+            ),
             "You divide by all the payments. `pl.len()` needs its `over` too.": (
                 _rate(ITS_FRAUDS, PAYMENTS)
             ),

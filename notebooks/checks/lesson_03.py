@@ -102,6 +102,11 @@ EXERCISES = {
                     _hit_cards(card, merchant, hit) / torch.bincount(merchant)[merchant]
                 )
             ),
+            "You subtract 1 even for a card that is not hit. Subtract `hit[card]`.": (
+                lambda card, merchant, hit: (
+                    (_hit_cards(card, merchant, hit) - 1) / torch.bincount(merchant)[merchant]
+                )
+            ),
             "You have the count, which favours hubs. Divide by the merchant's degree.": (
                 lambda card, merchant, hit: _hit_cards(card, merchant, hit) - hit[card]
             ),

@@ -58,6 +58,11 @@ class _OneHop(_Network):
         self.linear = linear
 
 
+class _NoEdges(_Network):
+    def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
+        return self.layers[0](x)
+
+
 def _with_fixed_weights(model: nn.Module) -> nn.Module:
     """A weight's values follow from its shape, so a learner's names and order do not matter."""
     for weight in model.parameters():
@@ -87,6 +92,9 @@ def _loop(model: nn.Module, graph: Data, epochs: int, slip: str) -> list[tuple[f
         losses[slip == "validation"].backward()
         if slip != "no step":
             optimiser.step()
+        if slip == "scored again":
+            logits = model(graph.x, graph.edge_index)[graph.val_mask]
+            losses[1] = binary_cross_entropy_with_logits(logits, graph.y[graph.val_mask])
         curve.append((losses[0].item(), losses[1].item()))
     return curve
 
@@ -144,6 +152,7 @@ EXERCISES = {
                 _Network, bends=(torch.relu,)
             ),
             "The second layer ignores the edges. Make it a `SAGEConv` too.": _OneHop,
+            "Call each `SAGEConv` with both the vectors and `edge_index`.": _NoEdges,
             "You return a column. `squeeze(1)` makes it one number per node.": partial(
                 _Network, last=torch.clone
             ),
@@ -163,6 +172,7 @@ EXERCISES = {
                 "all nodes": "The loss reads every label, test ones too. Use `graph.train_mask`.",
                 "validation": "You train on the validation loss, which is only for watching.",
                 "sigmoid": "The loss takes logits, and applies the sigmoid itself.",
+                "scored again": "You validate after the step. Take both losses from one `logits`.",
                 "new optimiser": "Adam forgets its past steps. Make it once, before the loop.",
             }.items()
         },

@@ -81,6 +81,11 @@ EXERCISES = {
             "Multiply the gap by `sharpness` before the softplus.": (
                 lambda card, real, other, s: F.softplus(_gap(card, real, other)).mean()
             ),
+            "`sharpness` multiplies only one cosine. Put brackets round their difference.": (
+                lambda card, real, other, s: F.softplus(
+                    s * F.cosine_similarity(card, other) - F.cosine_similarity(card, real)
+                ).mean()
+            ),
             "You average before the softplus. Take the softplus of each row, and then the mean.": (
                 lambda card, real, other, s: F.softplus(s * _gap(card, real, other).mean())
             ),
@@ -104,7 +109,7 @@ EXERCISES = {
                     (_like(card, chosen) & _like(merchant, chosen)).nonzero().squeeze(1)
                 )
             ),
-            "`card + merchant` gives (0, 1) and (1, 0) the same number. Scale the card first.": (
+            "Pairs (0, 1) and (1, 0) get one number. Scale the card by `merchant.max() + 1`.": (
                 lambda card, merchant, chosen: _like(card + merchant, chosen).nonzero().squeeze(1)
             ),
             "That is a mask. Turn it into edge numbers with `.nonzero().squeeze(1)`.": (

@@ -46,7 +46,8 @@ print(f"Tables: {table_backend(device).description}.")
 # ## A raw export
 #
 # **TabFormer** is IBM's public set of about 24 million synthetic card payments. Our simulated bank
-# exports the same columns, with the same quirks. If you have brought your own table, this section
+# exports the same columns, with the same quirks. From here on it has its usual thieves, who mostly
+# work fast, in place of lesson 00's slow rings. If you have brought your own table, this section
 # and *The whole recipe* still use the bank's export, and everything between them uses your table.
 
 # %%
@@ -92,7 +93,8 @@ parse_dollars(raw["Amount"]).head(2)
 # ## A table in Polars
 #
 # `load_payments` has done such parsing, and put the payments in time order. The table's
-# **entities** are the columns that will become nodes. We call the first of them the payer.
+# **entities** are the columns that will become nodes. We call the first of them the **payer**: on
+# the bank, the card.
 
 # %%
 table = payments.table
@@ -326,7 +328,7 @@ assert auc(later, later["Zip"].is_null()) - 0.5 > (future - 0.5) / 2
 
 # %% [markdown]
 # Folds are not the whole cure: a gang's other cards, and later months, are still in the other
-# folds.
+# folds. So even folds of payers can promise more than the green bar delivers.
 #
 # ### Stretch: ROC AUC by hand (8 minutes)
 # `labels` and `scores` are NumPy arrays. Compare every fraud with every legitimate payment, and
@@ -352,10 +354,10 @@ assert np.isclose(
 # %% [markdown]
 # ## The rows that the recipe drops
 #
-# The classic recipe prepares for a graph model that learns some numbers for each node of the
-# training set. It has none for an **unseen node**, one that first appears later: this is the **cold
-# start** problem. So the recipe drops every later payment with an unseen node. Count before you
-# drop.
+# The classic recipe prepares for a GNN that, unlike lesson 00's, learns some numbers for each card
+# and merchant of the training set. It has none for an **unseen node**, one that first appears
+# later: this is the **cold start** problem. So the recipe drops every later payment with an unseen
+# node. Count before you drop.
 
 # %%
 accounts = table.mapping.same_accounts or []  # columns that share ids, such as sender and receiver
@@ -363,7 +365,7 @@ reasons = {}
 for name in table.entities:
     alike = accounts if name in accounts else [name]
     seen = pl.concat(training[each].cast(pl.String) for each in alike).unique()
-    is_seen = later[name].cast(pl.String).is_in(seen.implode())
+    is_seen = later[name].cast(pl.String).is_in(seen.implode())  # `implode` makes one list
     reasons[f"unseen {name}"] = ~is_seen.fill_null(True)  # a missing id is no node
 dropped = reasons["any: dropped"] = pl.DataFrame(reasons).select(pl.any_horizontal("*")).to_series()
 

@@ -4,8 +4,8 @@
 # > *"A colleague's model has a wonderful test score. Can we switch it on? If not, what is the best
 # > we can do without a graph network?"*
 #
-# A graph network is worth its trouble only if it beats a good model without one, on a test that you
-# can believe. This lesson builds that test, and that model: the **baseline**.
+# A GNN must beat a good simpler model, on a test that you can believe. This lesson builds that
+# test, and that model: the **baseline**.
 #
 # After this lesson you will be able to:
 #
@@ -50,8 +50,8 @@ print(describe_hardware(device))
 # **test set**.
 #
 # Most fraud labels come from **chargebacks**: the cardholder disputes a payment, days or weeks
-# later. A model cannot have learnt from payments whose labels have yet to arrive, so we leave a gap
-# of one label delay before validation and before the test.
+# later. A model cannot learn from labels that have yet to arrive, so a gap of one label delay
+# precedes validation and the test.
 #
 # Fraud is rare, which is called **class imbalance**. For speed, the first two sets keep every fraud
 # but only a sample of the legitimate payments, each weighted to stand for those left out.
@@ -77,10 +77,10 @@ test, fraud = split.test_rows, split.labels[split.test]
 # stopping**, it stops adding them when the error on the validation set stops falling.
 #
 # ### Exercise: train XGBoost (8 minutes)
-# `training` and `validation` are each a tuple of features, labels and row weights. Return an
-# `XGBClassifier(**settings)` that has been fitted. Its `fit` takes the training features and
-# labels, `sample_weight`, a list of `(features, labels)` pairs to stop on as `eval_set`, and a list
-# of their weights as `sample_weight_eval_set`. `verbose=False` keeps it quiet.
+# `training` and `validation` are each a tuple of features, labels and row weights. Return a fitted
+# `XGBClassifier(**settings)`. Its `fit` takes the training features and labels, `sample_weight`, a
+# list of `(features, labels)` pairs to stop on as `eval_set`, and a list of their weights as
+# `sample_weight_eval_set`. `verbose=False` keeps it quiet.
 
 
 # %% tags=["exercise"]
@@ -103,9 +103,9 @@ def fit_booster(settings, training, validation):
 fit_booster = check(fit_booster)
 
 # %% [markdown]
-# The whole course uses one set of settings, with shallow trees, so that no model wins by tuning.
-# Our first model reads the **row only**: a payment's own columns, with each category as its fraud
-# rate so far. Later lessons do all of this in one call, `split.test_scores(features)`.
+# The course fixes the settings, with shallow trees, so that no model wins by tuning. Our first
+# model reads the **row only**: a payment's own columns, with each category as its fraud rate so
+# far. Later lessons use one call, `split.test_scores(features)`.
 
 # %%
 from fraudlab.models.xgboost import PARAMETERS
@@ -126,8 +126,9 @@ scores = {"row only": test_scores(row_only, split)}
 # ## How good is a score?
 #
 # An alert on a legitimate payment is a **false positive**. **Precision** is the share of alerts
-# that are fraud, and **recall** is the share of frauds that raise an alert. Lowering the threshold
-# trades the first for the second. **Average precision** (AP, or PR-AUC) sums up that trade:
+# that are fraud, and **recall** is the share of frauds that raise an alert. Alerting at a lower
+# score, or **threshold**, trades precision for recall. **Average precision** (AP, or PR-AUC) sums
+# up that trade:
 #
 # $$\text{AP} = \operatorname*{mean}_{\text{frauds } i}
 # \frac{\text{frauds ranked down to } i}{\text{payments ranked down to } i}$$
@@ -151,8 +152,7 @@ def average_precision_by_hand(labels, scores):
 average_precision_by_hand = check(average_precision_by_hand)
 
 # %% [markdown]
-# The package's version also handles ties and row weights. With weights we can ask how the same
-# scores would fare if fraud were ten times rarer.
+# The package's version handles ties and row weights. Weights can mimic fraud ten times rarer.
 
 # %%
 measured = []
@@ -180,8 +180,8 @@ assert np.isclose(average_precision_by_hand(np.array([1, 0, 1]), np.array([3, 2,
 # ## The wonderful score
 #
 # Your colleague gave XGBoost the amount, a target encoding of each id and category, and the number
-# of recent frauds on the card and at the merchant. That recipe holds three **leaks**, ways for the
-# answer to reach a model that production will not offer:
+# of recent frauds on the card and at the merchant. That recipe holds three **leaks**, clues that
+# production will not offer:
 #
 # 1. **Whole-table encoding.** Fraud rates are taken before the table is split, so each
 #    payment's own label is inside its features, even in the test set.
@@ -205,8 +205,8 @@ plots.show(canvas, "One card's timeline. On day 16, only labels up to day 9 are 
 
 # %% [markdown]
 # ### Exercise: frauds known at the time (7 minutes)
-# For each of one card's payments, count the card's frauds that were known when it was made: those
-# at least `delay` old. In the drawing, the payment on day 16 follows three frauds and knows of one.
+# For each of one card's payments, count its frauds that were known by then: those at least `delay`
+# old. In the drawing, the payment on day 16 follows three frauds and knows of one.
 #
 # `times` and `labels` are NumPy arrays in time order, and `delay` is above zero. Return an array
 # with one count per payment. A loop will do. To go without one, `np.searchsorted(times, t,
@@ -228,8 +228,8 @@ frauds_known_then = check(frauds_known_then)
 # %% [markdown]
 # For all cards at once, the same idea is an **as-of join**: stamp each running total with the time
 # it became known, and give each payment the latest total stamped by its own time. Polars calls it
-# `join_asof`, and `cum_sum().over(key)` is the running total for each value of `key`. We use them
-# to build the colleague's features, with a switch for each of the first two leaks.
+# `join_asof`, and `cum_sum().over(key)` is the running total for each value of `key`. They build
+# the colleague's features, with switches for the first two leaks.
 
 # %%
 keys = table.entities + table.categorical  # on the bank: card, merchant, Zip, MCC and so on
@@ -264,13 +264,12 @@ def colleague_features(whole_table, instant):
 
 
 # %% [markdown]
-# Now repair the leaks one after another. Then, starting from the honest version, let each one back
-# in alone. A random split has another test set, whose fraud rate can move AP by itself.
+# Now repair the leaks in turn, and then let each back in alone. A random split has another test
+# set, whose fraud rate can move AP by itself.
 #
-# A test holds only so many frauds, so every score is uncertain. The **bootstrap** measures by how
-# much: redraw the test set with replacement many times, and keep the middle 95% of the results as
-# an **interval**. One card's frauds tend to be caught or missed together, so `compare` redraws
-# whole cards.
+# With few frauds, every score is uncertain. The **bootstrap** measures by how much: redraw the test
+# set with replacement many times, and keep the middle 95% of the results as an **interval**. One
+# card's frauds tend to be caught or missed together, so `compare` redraws whole cards.
 
 # %%
 from functools import cache
@@ -314,9 +313,8 @@ plots.show(canvas, f"{title}. Average precision, with intervals, for each versio
 # %% [markdown] tags=["bank"]
 # **On the simulated bank** the leaks overlap, so the first repair takes away far less than that
 # leak adds alone. A modest drop does not show that the rest is sound.
-# The last two leaks feed on the same fact: fraud
-# comes in bursts on one card. Instant labels tell the model that a burst has begun. A random split
-# puts part of the burst in the training set, where XGBoost memorises it.
+# The last two leaks feed on bursts. Instant labels reveal that one has begun, and a random split
+# lets XGBoost memorise part of it.
 
 # %% tags=["claims"]
 steps = [estimate.value for estimate in repairs.values()]
@@ -332,9 +330,9 @@ assert random_split.test_rows.filter(label=1).select(shared).item() > 0.3
 # %% [markdown]
 # ## History features
 #
-# We must wait for a burst's labels, but we can see the burst itself at once. **History features**
-# summarise the earlier payments of a card or merchant, and most need no label. A name says whose
-# past is read, and then what:
+# A burst's labels are late, but the burst shows at once. **History features** summarise the earlier
+# payments of a card or merchant, and most need no label. A name says whose past is read, and then
+# what:
 #
 # | Kind | Example |
 # |---|---|
@@ -365,14 +363,13 @@ axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2)
 plots.show(canvas, f"{title}. Two precision-recall curves.")
 
 # %% [markdown] tags=["bank"]
-# **On the simulated bank** this is the course's first graph result, and its largest: one hop of
-# what fraud teams call velocity counts. It is so large because the simulated thieves work in
-# bursts. A network that beats the row-only model has shown very little. It must find something
-# beyond that first hop.
+# **On the simulated bank** this one hop, which fraud teams call velocity counts, is the course's
+# largest gain, because these thieves work in bursts. Beating the row-only model proves little: a
+# GNN must find something beyond that hop.
 
 # %% [markdown]
-# To judge a gain, give `compare` the model to measure `against`. It then takes the difference on
-# the same draws. Two models' own intervals can overlap even when one is reliably ahead.
+# Given a model to measure `against`, `compare` takes the difference on the same draws. Two models'
+# own intervals can overlap even when one is reliably ahead.
 
 # %%
 gain = evaluation.compare(fraud, scores, test[payer], against="row only")["with history"]
@@ -390,13 +387,13 @@ assert by_card.high - by_card.low > 1.3 * (by_row.high - by_row.low)
 # ## What the team gets
 #
 # AP covers every threshold, but the team works at one: it reviews each day's top alerts, up to its
-# review capacity. Which are the top ones? A likely fraud of 4 dollars may matter less than an
-# unlikely one of 900. With $p$ the probability of fraud:
+# **review capacity**. But a likely fraud of 4 dollars may matter less than an unlikely one of 900.
+# With $p$ the probability of fraud:
 #
 # $$\text{expected loss} = p \times \text{amount}$$
 #
-# A review is worth that, less its own cost. This needs scores that are probabilities, which is why
-# we trained with the weights that undo the sampling.
+# A review is worth that, less its own cost. Scores must be probabilities, so we trained with
+# weights that undo the sampling.
 #
 # ### Stretch: rank by expected loss (10 minutes)
 # `probability` and `amount` are NumPy arrays of one day's payments. Return a Boolean array that
@@ -453,14 +450,14 @@ plots.show(canvas, f"{title}. A bar for each queue.")
 # amounts first and leaving the queue short on quiet days. It catches fewer frauds, but dearer ones.
 
 # %% [markdown]
-# These sums are a simplification: a real team blocks a card at its first confirmed fraud, and
-# cannot wait until midnight to rank the day.
+# These sums simplify: a real team blocks a card at its first confirmed fraud, and cannot wait until
+# midnight to rank the day.
 #
 # ## One more check: is the test too easy?
 #
-# A score can be free of leaks and still mean little. If nearly all of the test's fraud is in one
-# town, a model that scores well may have learnt one word. So look for a one-line rule with a high
-# **F1**, which is near 1 only if precision and recall both are.
+# Even without leaks, if nearly all the test's fraud is in one town, a good score may mean one
+# memorised word. Look for a one-line rule with a high **F1**, which is near 1 only if precision and
+# recall both are.
 
 # %%
 f1 = 2 * pl.col("label").sum() / (pl.len() + fraud.sum())
@@ -488,8 +485,8 @@ assert by_loss < by_score
 # ## When not to use this
 #
 # - **A fixed delay** is a simplification. Real labels arrive over weeks, and some never do. If you
-#   have the date of each report, use it in the as-of join.
-# - **Intervals by card** leave out the luck of training, and are too narrow when one crew hits many
+#   have report dates, use them in the as-of join.
+# - **Intervals by card** leave out the luck of training, and are too narrow when one ring hits many
 #   cards. Try several seeds and periods before believing a small gain.
 # - **History features** say little about a new card, and must be computed in the same way, and in
 #   time, when the model is live.
@@ -501,8 +498,7 @@ assert by_loss < by_score
 # - A lower ROC AUC, and about the same AP
 #   Why: It is the other way round: ROC AUC does not depend on how rare fraud is.
 # - A lower ROC AUC, and a lower AP
-#   Why: AP does fall, but ROC AUC compares one fraud with one legitimate payment, however many
-#   there are of each.
+#   Why: AP does fall, but ROC AUC compares one fraud with one legitimate payment at a time.
 # + About the same ROC AUC, and a lower AP
 #   Why: Each fraud now has ten times as many legitimate payments above it, which lowers precision
 #   and leaves ROC AUC alone.
@@ -520,8 +516,7 @@ assert by_loss < by_score
 # + It is too narrow, as a burst is caught or missed whole
 #   Why: The test holds nearer 20 independent pieces of evidence than 200, so redraw cards.
 # - It is too wide, as some payments are drawn twice
-#   Why: Drawing some twice is how any bootstrap works. The trouble is that these payments are not
-#   independent.
+#   Why: Every bootstrap does that. The trouble is that these payments are not independent.
 # - Nothing, provided that you make enough draws
 #   Why: More draws only pin down the ends of the wrong interval.
 #

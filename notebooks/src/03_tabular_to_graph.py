@@ -86,9 +86,10 @@ plots.show(canvas, "Three cards and three merchants, joined by six numbered edge
 tiny.with_row_index("payment")
 
 # %% [markdown]
-# We take payments as edges. Then a card is two **hops**, or steps along an edge, from the other
-# customers of its merchants. The graph is **heterogeneous**, meaning that it has more than one type
-# of node, and **bipartite**: every edge joins a card to a merchant.
+# Lesson 00's GNN made payments nodes. Here we take them as edges. Then a card is two **hops**, or
+# steps along an edge, from the other customers of its merchants. The graph is **heterogeneous**,
+# meaning that it has more than one type of node, and **bipartite**: every edge joins a card to a
+# merchant.
 #
 # ### Exercise: number the nodes (5 minutes)
 # Graph libraries want each type's nodes numbered from 0. Turn a list of ids into a list of node
@@ -249,8 +250,8 @@ plots.show(canvas, f"{title}. A line for each type of node, and one for chance."
 # %% [markdown] tags=["bank"]
 # **On the simulated bank** a period is a week. In its own week, a fraud's neighbours are fraud
 # dozens of times as often as chance. A model can use only the unshaded part, whose labels have
-# arrived. By then little of a card's homophily is left, as its burst is short. Merchants stay risky
-# for longer.
+# arrived. By then most of a card's homophily has gone, as its burst is short: note the logarithmic
+# scale. Merchants stay risky for longer.
 
 # %% tags=["claims"]
 assert all(shares[0] > 24 * chance for shares in fading.values())
@@ -265,9 +266,10 @@ assert fading["merchant"][4] > max(5 * chance, 2 * fading["card"][4])
 #
 # $$\text{share}_v = \operatorname*{mean}_{u \to v} \text{hit}_u$$
 #
-# It takes two moves, which do most of the work on any graph. Indexing goes from nodes to edges:
-# `hit[source]` has one value per edge. PyG's `scatter` goes from edges to nodes: it combines the
-# values that arrive at each target. In the small graph, let the jeweller be hit.
+# Here $u \to v$ runs over the edges into card $v$. The code takes two moves, which do most of the
+# work on any graph. Indexing goes from nodes to edges: `hit[source]` has one value per edge. PyG's
+# `scatter` goes from edges to nodes: it combines the values that arrive at each target. In the
+# small graph, let the jeweller be hit.
 
 
 # %%
@@ -295,7 +297,8 @@ assert hit_share(jeweller, small[PAID_BY].edge_index, 3).tolist() == [0, 0.5, 0.
 
 # %% [markdown]
 # Your colleague has built a model on this. At each snapshot it finds the hit nodes, and gives each
-# payment four more columns: whether its card and its merchant are hit, and their shares.
+# payment four more columns: whether its card and its merchant are hit, and their shares. We refit
+# the baseline with the package's `test_scores`, so its AP can differ a little from lesson 02's.
 
 # %%
 split = payments.split(seed)
@@ -439,7 +442,9 @@ plots.show(canvas, f"{title}. Average precision for five feature sets.")
 # **On the simulated bank** the colleague's gain has gone with the leak. The top two lines alone
 # would make a case for graphs, but history is far ahead of both. Little is left for the aggregates:
 # a card's labels come after its burst, and a risky merchant already shows in lesson 02's
-# `merchant.frauds_30d`, which is fresher than any snapshot.
+# `merchant.frauds_30d`, which is fresher than any snapshot. This bank has none of lesson 00's slow
+# rings, whose evidence lay two hops away. [Lesson 06](06_embeddings_xgboost.ipynb) brings them
+# back.
 
 # %% tags=["claims"]
 assert handed_over["colleague's model"].low > handed_over["baseline"].high
@@ -496,7 +501,7 @@ assert np.allclose(ours, list(theirs.values()), atol=1e-4)
 # ## When not to use this
 #
 # - **When cards and merchants are your only links.** Try history features first. A graph has more
-#   to offer with shared devices, addresses or transfers.
+#   to offer with shared devices, addresses or transfers, or against slow rings.
 # - **When fraud is faster than your labels.** Spreading old labels over an old graph finds last
 #   month's fraud.
 # - **As grounds for refusing a customer.** Neighbours in the graph often live in the same place.

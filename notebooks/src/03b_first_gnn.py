@@ -5,8 +5,8 @@
 # > to judge an account by the company that it keeps?"*
 #
 # In lesson 03 you chose what to average over a node's neighbours. A **graph neural network** (GNN)
-# learns what to average, from the labels. Here you write one: its layer, its module and its
-# training loop.
+# learns what to average, from the labels. You watched one in lesson 00. Here you write one: its
+# layer, its module and its training loop.
 #
 # After this lesson you will be able to:
 #
@@ -52,8 +52,8 @@ if data != "simulated":
 # %% [markdown]
 # ## A graph of accounts
 #
-# This lesson scores accounts, not payments. Predicting a label for each node is called **node
-# classification**.
+# This lesson scores accounts, not payments. A **mule** is an account that receives stolen money and
+# passes it on. Predicting a label for each node is called **node classification**.
 #
 # We make a small world that is built to suit a GNN, so that you can see the mechanism, and end on
 # real data. Accounts come in circles of twelve, such as families or clubs, and one circle in ten is
@@ -212,8 +212,8 @@ plots.show(canvas, "One mule and all nodes within two hops. Its ring lies close 
 
 # %% [markdown]
 # In PyTorch a model is a **module**: a subclass of `nn.Module`. Its `__init__` makes the parts that
-# hold weights, and `forward` does the arithmetic when you call the model. Here is one that ignores
-# the edges, a **multilayer perceptron** (MLP).
+# hold weights, and `forward` does the arithmetic when you call the model. `width` is the length of
+# the vectors between layers. Here is one that ignores the edges, a **multilayer perceptron** (MLP).
 #
 # `nn.Linear` multiplies by a matrix and adds a constant. `relu` sets negative numbers to zero:
 # without that bend, any stack of layers would be one linear model. The output is a **logit**, the
@@ -475,8 +475,8 @@ receptive_field_size = check(receptive_field_size)
 # and report ROC AUC, as papers on it do. Each node gets its degree as one more feature, since a
 # mean cannot count.
 #
-# A million edges are slow to pass one by one, so the GNN gets them as a sparse matrix, which
-# `SAGEConv` also takes.
+# A million edges are slow to pass one by one, so the GNN gets them as a **sparse matrix**, a
+# node-by-node table that stores only its nonzero cells. `SAGEConv` takes either form.
 
 # %%
 from fraudlab_support.tolokers import sparse_edges, tolokers_graph
@@ -508,8 +508,8 @@ if auc:
 #
 # Yes. Where neighbours share a label and each gives a weak clue, two layers of message passing beat
 # both models that see one account at a time. XGBoost on neighbour means is the model to compare
-# with, and is often as good or better. [Lesson 04](04_rgcn.ipynb) adds several types of node, and
-# learns with no labels.
+# with, and is often as good or better. [Lesson 04](04_rgcn.ipynb) adds several types of node and
+# edge, and learns with no labels.
 #
 # ## When not to use this
 #

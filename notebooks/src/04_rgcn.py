@@ -412,9 +412,10 @@ assert leaky["loss"] < 0.8 * apart["loss"] and leaky["new"] < apart["new"] + 0.0
 # ## Sample the neighbours
 #
 # Each of those steps read the whole graph, which a large bank cannot afford. **Neighbour sampling**
-# works backwards from the **seed nodes**, whose embeddings the loss needs. Each draws a few
-# neighbours, a number called the **fanout**, and those draw in turn. The edges that one layer reads
-# are its **block**. A step's size then has a limit, however large the bank.
+# works backwards from the **seed nodes** (no relation to the random seed), whose embeddings the
+# loss needs. Each draws a few neighbours, a number called the **fanout**, and those draw in turn.
+# The edges that one layer reads are its **block**. A step's size then has a limit, however large
+# the bank.
 
 # %%
 canvas, axes = plots.figure("Fanout 2: sample leftwards, and compute rightwards", height=3.8)
@@ -530,6 +531,7 @@ card, merchant = (
     torch.tensor(history.nodes[kind][at]).long().clamp(max=snapshot.num_nodes[kind])
     for kind in PAIR
 )
+# `(card << 32) + merchant` gives each pair one number.
 suspicion = {
     "guessing": np.zeros(len(at)),
     "a pair not seen before": ~torch.isin(
@@ -542,8 +544,9 @@ for name, value in precision.items():
     print(f"{name:<24}AP {value:.3f}")
 
 # %% [markdown] tags=["bank"]
-# **On the simulated bank** it is better than guessing, and far below lesson 02's baseline. Honest
-# people try new shops and go on holiday.
+# **On the simulated bank** it is better than guessing, but so is merely asking whether the pair is
+# new. Honest people try new shops and go on holiday. Both are far below lesson 02's baseline, which
+# also reads labels and amounts, and is up to date where our one snapshot ages for a year.
 
 # %% tags=["claims"]
 assert 1.3 * precision["guessing"] < precision["a low link score"] < 0.05

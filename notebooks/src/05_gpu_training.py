@@ -61,8 +61,8 @@ print(describe_hardware(device))
 # ## Start with plain PyG
 #
 # As in lesson 04, we train on the distinct pairs of cards and merchants before the validation
-# period, and judge on the new pairs within it. Each relation's edges are sorted by target, which we
-# will need shortly.
+# period, and judge on the new pairs within it. The simulated bank is larger here, so that slow code
+# shows. Each relation's edges are sorted by target, which we will need shortly.
 
 # %%
 payer, payee = PAIR = tuple(payments.table.entities[:2])
@@ -250,8 +250,8 @@ plots.bars(axes, step_ms, "milliseconds a step, on one CPU core", ".0f")
 plots.show(canvas, f"{title}. A bar for each of four versions.")
 
 # %% [markdown] tags=["bank"]
-# **On the simulated bank** the first two changes save a good deal. The third saves little, as the
-# profile warned: speeding up a small part of a step can only save a small part.
+# **On the simulated bank** the first two changes save a good deal. The third saves less, as the
+# profile warned: multiplying matrices was only a small part of the step.
 
 # %% tags=["claims"]
 first, bags, backwards, lean = step_ms.values()
@@ -273,6 +273,7 @@ assert 0.7 < lean / backwards < 1.2
 #
 # A faster step is worthless if it learns less. So the measure becomes **time to equal quality**:
 # the seconds, set-up included, to reach the validation AUC that plain PyG has after 40 steps.
+# Sampling with no warm start is allowed 80, so compare the times, and not where the curves end.
 #
 # ### Exercise: time to equal quality (5 minutes)
 # `curve` is a list of `(seconds, auc)` pairs in time order. Return the seconds at which the AUC is
@@ -414,8 +415,8 @@ median_seconds = check(median_seconds)
 #   learn a tensor's length.
 # - **Half precision** multiplies matrices in 16 bits, and keeps the weights in 32.
 # - **Compiling** joins neighbouring operations into one kernel, after a slow start.
-# - A **CUDA graph**, no relation to our graph of payments, records a whole step's kernels and
-#   replays them with one launch. It needs fixed shapes.
+# - A **CUDA graph** (CUDA is NVIDIA's GPU software, and this is no graph of payments) records a
+#   whole step's kernels and replays them with one launch. It needs fixed shapes.
 # - **Fused kernels** are written for one network. Ours do the whole step in seven.
 
 # %%
