@@ -1,4 +1,4 @@
-"""Each lesson's time and peak memory (the kernel and all that it starts), run alone."""
+"""Each lesson's time and peak memory (of all its processes), run alone with its claims."""
 
 import subprocess
 import sys
@@ -16,9 +16,8 @@ from fraudlab.errors import FraudlabError
 
 def measure(lesson: str, out: str) -> dict[str, float]:
     started, peak = time.perf_counter(), 0
-    runner = psutil.Popen(
-        [sys.executable, "-m", "fraudlab", "run", lesson, "--out", out], stdout=subprocess.DEVNULL
-    )
+    command = [sys.executable, "-m", "fraudlab", "run", lesson, "--strict", "--out", out]
+    runner = psutil.Popen(command, stdout=subprocess.DEVNULL)
     while runner.poll() is None:
         with suppress(psutil.NoSuchProcess):
             family = [runner, *runner.children(recursive=True)]

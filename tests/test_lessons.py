@@ -138,7 +138,7 @@ def test_the_instructors_notes_are_in_step_with_the_lessons():
 def test_schedules_add_up_and_name_real_sections_that_fit_their_slots():
     guide = notes.PAGE.with_name("teaching.md").read_text(encoding="utf-8")
     tables = guide.split("| Start | Minutes | Lesson | Take |")[1:]
-    assert len(tables) == 4
+    assert len(tables) == 5
     for table in tables:
         rows = re.findall(r"^\| (\d+):(\d\d) \| (\d+) \| ?(\w*) \| (.+) \|$", table, re.MULTILINE)
         starts = [60 * int(hour) + int(minute) for hour, minute, *_ in rows]

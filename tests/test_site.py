@@ -191,7 +191,7 @@ def test_a_page_that_nothing_lists_joins_the_manual(site):
     captions = read(site / "index.html").select("nav .caption")
     sidebar = {caption.text: caption.find_next("a").text for caption in captions}
     assert sidebar["Manual"] == "New page"
-    assert sidebar["Part 1: from a table to a better model"] == "00 · Doubling"
+    assert sidebar["The core path"] == "00 · Doubling"
 
 
 def test_reference_has_the_public_names_that_readers_meet(site):

@@ -1,16 +1,16 @@
 """Where each page goes in the sidebar, and the list of slides."""
 
-from itertools import groupby
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from nbformat import NotebookNode
 
-# By the number of each part's first lesson.
-PARTS = {
-    "00": "Part 1: from a table to a better model",
-    "07": "Part 2: people behind the accounts",
-    "09": "Part 3: richer graphs",
-    "13": "Part 4: production",
+# Any other lesson is on the core path, which comes first.
+CORE = "The core path"
+TRACKS = {
+    "Electives: networks": ("06b", "09", "09b", "09c", "10", "10b", "12b"),
+    "Electives: investigation": ("11", "11b"),
+    "Electives: production": ("13", "14", "14b", "15", "15b"),
 }
 # Any other page goes in the manual, which comes between these.
 BEFORE_MANUAL = {
@@ -27,7 +27,7 @@ def navigation(pages: list[str], readme: str) -> str:
     manual = [page for page in pages if page.startswith(("docs/", "data/")) and page not in placed]
     # The last mention, because the README's table of pages is at its end.
     manual.sort(key=lambda page: (page not in readme, readme.rfind(page)))
-    parts = {part: list(group) for part, group in groupby(lessons, _part)}
+    parts = _parts(lessons)
     trees = []
     for caption, group in (parts | BEFORE_MANUAL | {"Manual": manual} | AFTER_MANUAL).items():
         if entries := "\n".join(page for page in group if page in pages):
@@ -37,7 +37,7 @@ def navigation(pages: list[str], readme: str) -> str:
 
 def slides_page(lessons: dict[str, NotebookNode]) -> str:
     lines = ["# Slides", "", "A deck for each lesson, made from its figures, exercises and quiz."]
-    for part, group in groupby(lessons, _part):
+    for part, group in _parts(lessons).items():
         lines += ["", f"## {part}", ""]
         for page in group:
             title = lessons[page].cells[0].source.splitlines()[0].removeprefix("# ")
@@ -46,5 +46,9 @@ def slides_page(lessons: dict[str, NotebookNode]) -> str:
     return "\n".join(lines)
 
 
-def _part(lesson: str) -> str:
-    return PARTS[max(first for first in PARTS if first <= PurePosixPath(lesson).name)]
+def _parts(lessons: Iterable[str]) -> dict[str, list[str]]:
+    track_of = {number: track for track, numbers in TRACKS.items() for number in numbers}
+    parts: dict[str, list[str]] = {part: [] for part in (CORE, *TRACKS)}
+    for page in lessons:
+        parts[track_of.get(PurePosixPath(page).name.partition("_")[0], CORE)].append(page)
+    return {part: pages for part, pages in parts.items() if pages}
