@@ -76,6 +76,9 @@ EXERCISES = {
             "A value with no digits is now an empty string. Make it null.": (
                 lambda phone: _digits(phone).str.tail(10)
             ),
+            "Remove the marks first, or they count among the last ten characters.": (
+                lambda phone: _digits(phone.str.tail(10)).replace("", None)
+            ),
             "`str.replace` removes only the first mark. Use `str.replace_all`.": (
                 lambda phone: phone.str.replace(r"\D", "").str.tail(10).replace("", None)
             ),
@@ -89,6 +92,9 @@ EXERCISES = {
             ),
             "That pairs each record with itself, and counts the others twice.": (
                 lambda block: int((np.bincount(block) ** 2).sum())
+            ),
+            "A record is no pair with itself: a block of n has n(n - 1)/2 pairs.": (
+                lambda block: int((np.bincount(block) ** 2).sum() // 2)
             ),
             "That is every pair in the table. Count within each block, then add up.": (
                 lambda block: len(block) * (len(block) - 1) // 2
@@ -106,6 +112,9 @@ EXERCISES = {
             ),
             "The prior is a probability. Turn it into odds before taking the logarithm.": (
                 lambda m, u, prior: np.log2(prior) + np.log2(m / u).sum()
+            ),
+            "You add the ratios. Take each one's logarithm first, and add those.": (
+                lambda m, u, prior: np.log2(prior / (1 - prior)) + np.log2((m / u).sum())
             ),
             "Those are natural logarithms. Bits need `np.log2`.": (
                 lambda m, u, prior: np.log(prior / (1 - prior)) + np.log(m / u).sum()
@@ -127,6 +136,9 @@ EXERCISES = {
             ),
             "One rule holds all three details, so none of them gets an m. Make two calls.": (
                 partial(_fit, steps=["u", BIRTHDAY + NAME])
+            ),
+            'The two names make one rule: `block_on("given_name", "surname")`.': partial(
+                _fit, steps=["u", BIRTHDAY, NAME[:1], NAME[1:]]
             ),
             "Estimate u first: expectation maximisation uses it.": partial(
                 _fit, steps=[BIRTHDAY, NAME, "u"]

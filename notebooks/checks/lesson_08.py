@@ -52,7 +52,7 @@ class _Classifier(nn.Module):
         super().__init__()
         aggr, self.slip = "sum" if slip == "no aggr" else aggr, slip
         self.first = NNConv(inputs, width, edge_network, aggr, root_weight=slip == "root")
-        gather = "mean" if slip == "no max" else "max"
+        gather = {"no max": "mean", "aggr twice": aggr}.get(slip, "max")
         self.second = SAGEConv(width, 1, gather, project=slip != "no project")
 
     def forward(self, x: Tensor, edge_index: Tensor, edge_attr: Tensor, batch: Tensor) -> Tensor:
@@ -80,6 +80,7 @@ EXERCISES = {
         cases=[
             (np.array([0, 0, 1, 1]), np.array([0, 0, 0, 1]), 2),
             (np.array([0, 0, 0, 0, 2]), np.array([0, 1, 1, 1, 0]), 4),
+            (np.array([0, 0, 0, 0, 0]), np.array([0, 0, 0, 1, 1]), 1),
         ],
         mistakes={
             "That is the busiest record's in-degree. Subtract it from the entity's edges.": (
@@ -89,6 +90,9 @@ EXERCISES = {
                 lambda entity, b, count: (
                     (table := _in_degrees(entity, b, count)).sum(1) - table.max(1)
                 )[np.unique(entity)]
+            ),
+            "You count the other records that receive an edge. Count their edges.": (
+                lambda entity, b, count: ((_in_degrees(entity, b, count) > 0).sum(1) - 1).clip(0)
             ),
             "The busiest record need not be record 0.": (
                 lambda entity, b, count: np.bincount(entity[b != 0], minlength=count)
@@ -149,6 +153,7 @@ EXERCISES = {
                 "no aggr": "`NNConv` sums its messages unless you pass it `aggr`.",
                 "root": "`NNConv` adds a term of the node's own. Pass `root_weight=False`.",
                 "no max": '`SAGEConv` takes the mean unless you pass it `"max"`.',
+                "aggr twice": '`aggr` is for `NNConv` only. `SAGEConv` always gets `"max"`.',
                 "no project": "`SAGEConv` needs `project=True`.",
             }.items()
         },

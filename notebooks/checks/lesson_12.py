@@ -1,7 +1,7 @@
 """Checks for lesson 12, explainability."""
 
 from functools import partial
-from itertools import combinations
+from itertools import combinations, permutations
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,11 @@ def _over_subsets(worth: Worth, column: str, columns: list[str]) -> float:
         frozenset(some) for size in range(len(columns)) for some in combinations(others, size)
     ]
     return float(np.mean([worth[known | {column}] - worth[known] for known in subsets]))
+
+
+def _from_the_base(worth: Worth, column: str, columns: list[str]) -> float:
+    known = (frozenset(order[: order.index(column) + 1]) for order in permutations(columns))
+    return float(np.mean([worth[names] - worth[frozenset()] for names in known]))
 
 
 def _on_random_rows(fit: Function, settings: dict[str, int], rows: int) -> dict[str, Any]:
@@ -68,6 +73,9 @@ EXERCISES = {
                 lambda worth, column, columns: (
                     worth[frozenset(columns)] - worth[frozenset(columns) - {column}]
                 )
+            ),
+            "That includes the earlier columns' steps. Subtract the worth just before this one.": (
+                _from_the_base
             ),
             "You have averaged over sets. Average over orders: some sets start more of them.": (
                 _over_subsets

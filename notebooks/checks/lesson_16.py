@@ -69,6 +69,9 @@ EXERCISES = {
                     (pl.col(column).n_unique().over(entity) > 1).mean()
                 ).item()
             ),
+            "That counts rows. Count the different values, with `n_unique`.": (
+                lambda frame, entity, column: (frame.group_by(entity).len()["len"] > 1).mean()
+            ),
             "That is the share that never changes.": (
                 lambda frame, entity, column: (~_changes(frame, entity, column)).mean()
             ),
@@ -81,6 +84,7 @@ EXERCISES = {
             (0.03, -0.02, 0.08, 0.02),
             (0.01, 0.005, 0.015, 0.02),
             (0.015, 0.001, 0.03, 0.02),
+            (0.02, 0.01, 0.03, 0.02),
         ],
         mistakes={
             'A wide interval is not a "no": it may hold a worthwhile gain.': (
@@ -89,6 +93,16 @@ EXERCISES = {
             'A gain can be real and still too small. "yes" needs `gain >= worthwhile` too.': (
                 lambda gain, low, high, least: (
                     "yes" if low > 0 else "no" if high < least else "cannot tell"
+                )
+            ),
+            'A gain of exactly `worthwhile` is enough for "yes": use `>=`.': (
+                lambda gain, low, high, least: (
+                    "yes" if gain > least and low > 0 else "no" if high < least else "cannot tell"
+                )
+            ),
+            '"no" needs the whole interval below `worthwhile`: compare `high`, not `gain`.': (
+                lambda gain, low, high, least: (
+                    "yes" if gain >= least and low > 0 else "no" if gain < least else "cannot tell"
                 )
             ),
             'A large gain may be luck. "yes" needs `low > 0` too.': (

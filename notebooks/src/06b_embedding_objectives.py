@@ -58,7 +58,8 @@ print(describe_hardware(device))
 
 # %% [markdown]
 # We train an R-GCN by link prediction on the initial window, which is the payments before the first
-# snapshot. XGBoost, at the end, learns from later ones and is tested on 2019.
+# snapshot. XGBoost, at the end, learns from later ones and is tested on 2019. The bank's fraud
+# comes in bursts, as in lesson 02.
 
 # %%
 device = pick_device(device)
@@ -409,8 +410,8 @@ assert abs(level["+ BGRL"].value - level["+ link prediction"].value) < 0.04
 #
 # Another self-supervised objective did not help. Link prediction and BGRL both learn where people
 # shop, which is the main thing that this graph has to teach, and which the table already says. For
-# embeddings that are trained on the fraud labels, and for fraud that shapes the graph, see lesson
-# 06.
+# embeddings that are trained on the fraud labels, and the slow rings that they help to catch, see
+# [lesson 06](06_embeddings_xgboost.ipynb).
 #
 # Three checks carry over to any embedding: watch the spread as well as the loss, cluster and probe
 # the vectors for facts that you know, and set an untrained network beside the trained one.

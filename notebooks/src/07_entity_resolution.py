@@ -222,8 +222,8 @@ for agreed, name in enumerate(["given name", "and surname", "and date of birth"]
 # pairs, so it must run twice.
 #
 # **Splink** is an open-source library that does this inside a database, here DuckDB. Its settings
-# hold the comparisons, the blocking rules and the prior. We start with two levels per detail: same
-# or different.
+# hold the comparisons, the blocking rules and the prior, which we estimate from the pairs that
+# agree on name and date of birth. We start with two levels per detail: same or different.
 
 # %%
 compared = ["given_name", "surname", "date_of_birth", "national_id", "email", "phone", "postcode"]
@@ -302,7 +302,8 @@ assert learnt["national_id: two edits"] > 6
 # roughly.
 #
 # But relatives share a surname, an address and often a phone, which the model adds up as three
-# coincidences. Here are three typical pairs that it calls a match, each with its total weight.
+# coincidences. Here are three typical pairs that it calls a match, each with its total weight: the
+# bars, plus the prior's negative weight.
 
 # %%
 a, b = pairs["a"].to_numpy(), pairs["b"].to_numpy()
@@ -490,8 +491,9 @@ assert resolved > on_any + 0.05 and resolved > 0.75 and oracle - resolved < 0.08
 
 # %% [markdown]
 # An order's value does no better than chance. Grouping by id hardly helps, because evaders change
-# the id most. Resolution comes close to knowing the true person. But an evader who invents
-# everything afresh must be caught through a device or a transfer ([lesson 09](09_attention.ipynb)).
+# the id most. Resolution comes close to knowing the true person. The scores are so high because we
+# simulated evaders who do just what we count. One who invents everything afresh must be caught
+# through a device or a transfer ([lesson 09](09_attention.ipynb)).
 #
 # This was an audit. To score an order as it arrives, resolve only the records up to that moment: a
 # later record can join two entities.
@@ -556,9 +558,9 @@ assert len(graphs.edges) == len(records) - len(graphs)
 assert hubs[0] > hubs[1] + 0.15
 
 # %% [markdown]
-# Records are numbered from the oldest. An honest customer's records are noisy copies of one
-# original, while an evader's each differ a little from the last.
-# [Lesson 08](08_entity_graphs.ipynb) asks whether a GNN can read that shape.
+# Records are numbered from the oldest, and each arrow points to the earlier one. An honest
+# customer's records are noisy copies of one original, while an evader's each differ a little from
+# the last. [Lesson 08](08_entity_graphs.ipynb) asks whether a GNN can read that shape.
 #
 # ## The answer
 #

@@ -270,8 +270,9 @@ class EntityGNN(nn.Module):
 EntityGNN = check(EntityGNN)
 
 # %% [markdown]
-# The training loop is lesson 03b's, but takes a step after each batch. A **scheduler** lowers the
-# learning rate towards zero, so that the last batch does not jolt the result.
+# The training loop is lesson 06's, a step for each batch, repeated for several epochs. Its
+# **scheduler** lowers the learning rate towards zero, so that the last batch does not jolt the
+# result.
 
 
 # %%
@@ -309,8 +310,8 @@ report("The published design", score(original, test_batches) > 0)
 assert points_below_best(test, score(original, test_batches) > 0) > 3
 
 # %% [markdown]
-# That accuracy could pass in a report, yet it loses to a one-line rule. Our haste is not the
-# reason. The article uses DGL, twice our width, and 50 epochs in batches of five, and
+# That accuracy could pass in a report, yet it loses to a one-line rule. Our shorter training is not
+# the reason. The article uses DGL, twice our width, and 50 epochs in batches of five, and
 # [that version falls short too](../docs/performance.md#entity-graph-classification-entities).
 #
 # ## Four suspects
@@ -429,10 +430,11 @@ assert mean_gap["all but sums"] < 1 and mean_gap["all but trained edge network"]
 assert mean_gap["only trained edge network"] > 3
 
 # %% [markdown]
-# Each label ends with its mean gap. The repaired network is within two points of the best.
-# Trying the repairs one at a time, we would have found that none cures it. Taking them out one at a
-# time shows which two matter most: the network must be told the direction of its edges, *and* be
-# able to hear that over the noise.
+# Each label ends with its mean gap. Two seeds can lie several points apart, so read only the large
+# differences. The repaired network is within two points of the best. Trying the repairs one at a
+# time, we would have found that none cures it. Taking them out one at a time shows which two matter
+# most: the network must be told the direction of its edges, *and* be able to hear that over the
+# noise.
 #
 # The `lambda` is a true bug, but costs less: even a random edge network gives different kinds of
 # edge different matrices. And a mean will do, since finding a record that both sends and receives
@@ -442,7 +444,9 @@ assert mean_gap["only trained edge network"] > 3
 #
 # Stars and tangles were built so that shape is everything. Now take lesson 07's customers, as they
 # stand on the last day of 2019, with three records or more. We train on those who first ordered
-# before 2019, whose loans have had time to go bad, and test on the rest.
+# before 2019, whose loans have had time to go bad, and test on the rest. Labels come from the
+# ground truth, and a graph may include orders made after its first loan went bad. So this is an
+# audit, and easier than scoring a new order.
 #
 # Each record gets its order's value and items, the days since the order before, and a flag for each
 # detail, such as the national id, that has changed to a value not used before.
@@ -477,8 +481,9 @@ for name, part in {"training": old, "test": new, "too small": resolved.sizes < 3
 
 # %% [markdown]
 # A comparison is fair only if both models get the same inputs. XGBoost needs one row per entity, so
-# it gets each feature's sum, mean and maximum, and a summary of the edges. The GNN's score is the
-# mean of two fits. We run both without the flags, and then with them.
+# it gets each feature's sum, mean and maximum, and a summary of the edges, our count of strays
+# included. The GNN's score is the mean of two fits. We run both without the flags, and then with
+# them.
 
 # %%
 from fraudlab.evaluation import compare
@@ -553,8 +558,8 @@ assert abs(leads[1].value) < 0.02 and abs(no_edges - with_flags[0]) < 0.01 and c
 #
 # 70-85% cannot be judged without the ceiling. On our version of the data the published design loses
 # to a one-line rule, mainly because its edges run one way and noise drowns its messages. Repaired,
-# it nearly matches the rule. On the bank's customers it ties with XGBoost on the same inputs, so
-# use XGBoost, which is simpler.
+# it nearly matches the rule. On the bank's customers it does no better than XGBoost on the same
+# inputs, so use XGBoost, which is simpler.
 #
 # ## When not to use this
 #

@@ -332,8 +332,9 @@ assert (by_kind["blend"].cast(int) - by_kind["XGBoost"]).min() > -6
 # %% [markdown]
 # Under each model is the number of frauds that it catches; the last two have neither feed. The
 # blend gives up little on any kind.
-# First-party fraud mostly escapes every model: the cardholder really did pay, from their own
-# device, so there is no edge to find.
+# [The manual](../docs/simulated-data.md#the-bank) describes each kind. **First-party fraud**, in
+# which cardholders dispute their own purchases, mostly escapes every model: the cardholder really
+# did pay, from their own device, so there is no edge to find.
 #
 # An **episode** is one misuse of one card. Its payments tend to be caught or missed together, so a
 # difference of a few payments may be a single episode.

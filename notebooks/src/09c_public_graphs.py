@@ -1,7 +1,7 @@
 # %% [markdown]
 # # 09c · Graph aggregates on public data
 #
-# > *"So far you have tested graphs on a bank that you simulated yourselves. Show me a result on
+# > *"Most of your results come from a bank that you simulated yourselves. Show me a result on
 # > somebody else's data, beside the best that anyone has published."*
 #
 # Two public data sets, Tolokers and AMLSim, ask which *accounts* are bad, given the graph and the
@@ -72,7 +72,7 @@ print("Two hops:", tiny_mean @ (tiny_mean @ values))
 
 # %% [markdown]
 # Node 0 is a hub, linked to everyone, so being its neighbour says little, like sharing a
-# supermarket. So we can trust a neighbour less the higher its degree.
+# supermarket. We can trust a neighbour less the higher its degree.
 #
 # ### Exercise: weight against hubs (5 minutes)
 # Return each node's weighted mean of its neighbours' `values`, where a neighbour's weight is one
@@ -295,9 +295,10 @@ else:
 # %% [markdown]
 # ## A GNN on the same columns
 #
-# Lesson 03b's GNN had only each node's own features. A fair contest gives it all of XGBoost's
-# columns, but there is a trap. Your label column leaves out your own label, while your neighbours'
-# columns are made from it. See what one round of message passing does with our coin flips.
+# Lesson 03b's GNN had only each node's own features and degree. A fair contest gives it all of
+# XGBoost's columns, but there is a trap. Your label column leaves out your own label, while your
+# neighbours' columns are made from it. See what one round of message passing does with our coin
+# flips.
 
 # %%
 one_hop = diffused_labels(mean, known, rng.permutation(accounts) % 10, hops=1)[:, 0]
@@ -462,8 +463,8 @@ if amlsim:
 #
 # On both public graphs, neighbours add clearly to what a node says about itself, and XGBoost can
 # collect that gain from aggregates. On Tolokers it is level with the best published figure that we
-# found, and a GNN on the same columns comes close. Ask any network proposed for such a task to beat
-# that baseline.
+# found, though only with training labels and spectral positions among its inputs. A GNN on the same
+# columns comes close. Ask any network proposed for such a task to beat that baseline.
 #
 # ## When not to use this
 #

@@ -70,10 +70,10 @@ for name, part in vars(split).items():
 # bank. Transfers are small, medium or large, and similar names are joined by a weak, medium or
 # strong match.
 #
-# Our cases are mule rings, synthetic identities and chains of shell companies (firms that exist
-# only to pass money on). The people in them also have families, former addresses, namesakes and
-# honest dealings, and their victims pay them. Here is one closed case, with the neighbours of its
-# core.
+# Our cases are mule rings (accounts that pass stolen money among them), synthetic identities
+# (invented customers) and chains of shell companies (firms that exist only to pass money on). The
+# people in them also have families, former addresses, namesakes and honest dealings, and their
+# victims pay them. Here is one closed case, with the neighbours of its core.
 
 # %%
 sizes = split.training.group_by("case").len()

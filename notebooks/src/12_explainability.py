@@ -59,7 +59,8 @@ print(describe_hardware(device))
 #
 # `Ladder` trains models on one split, with the same row and history features. We train XGBoost,
 # and briefly the package's temporal network, a larger version of lesson 06c's. In use the two are
-# **blended**: the score is a weighted mean of their log-odds.
+# **blended**: the score is a weighted mean of their log-odds, with the weight chosen on the
+# validation set.
 
 # %%
 brief = TrainingSettings(most_steps=80)
@@ -176,7 +177,8 @@ print(f"{toy.columns}: by hand {by_hand}, TreeSHAP {from_library.round(3)}")
 # %% [markdown]
 # For our XGBoost the values are in log-odds: adding 0.7 about doubles the odds of fraud. Columns
 # that say nearly the same thing split their credit, so we add them up by **topic**. An alert's
-# largest topics are its **reasons**. Here we explain XGBoost's 200 highest scores.
+# largest topics are its **reasons**. Here we explain XGBoost's 200 highest scores, and print the
+# first one's three reasons, and then its total.
 
 # %%
 features = ladder.features["history"]
@@ -190,6 +192,10 @@ for name, value in sorted(reasons.row(0, named=True).items(), key=lambda each: -
     print(f"{value:+6.2f}  {name}")
 total = base_value + sum(reasons.row(0))
 print(f"{total:+6.2f}  with all the other topics. Its log-odds: {logit(history.test.max()):+.2f}")
+
+# %% [markdown] tags=["bank"]
+# **On the simulated bank** the column `Use Chip` says whether a payment was made online, as a
+# ring's are.
 
 # %% tags=["claims"]
 assert np.allclose(from_library, [*by_hand, worth[frozenset()]], atol=1e-4)
@@ -351,8 +357,9 @@ def earlier_payments(position, entity):
 
 
 # %% [markdown]
-# First delete each entity's latest ten payments together. Then, for the entity that matters most,
-# delete the latest five one at a time.
+# An entity is again an id, such as the alert's card or merchant. First delete each entity's latest
+# ten payments together. Then, for the entity that matters most, delete the latest five one at a
+# time.
 
 # %%
 whole = log_odds_without([])
@@ -376,7 +383,7 @@ plots.show(canvas, f"{title}. Bars for each entity's payments together, and for 
 
 # %% [markdown] tags=["bank"]
 # **On the simulated bank** it is who else has just paid this shop that raises the alert, and not
-# the card's own payments. Yet no single payment accounts for much of it.
+# the card's own payments. Yet none of the five accounts for much of it alone.
 
 # %% tags=["claims"]
 assert together["merchant"] > max(1.5, 5 * together["card"], 3 * max(effect.values()))
@@ -435,8 +442,8 @@ assert np.isclose(case.score, blend.test[fraud].max(), atol=1e-3)
 # A faithful explanation reports the model, which may be wrong about the crime. The simulator knows
 # each payment's ring. So take the 20 frauds with the highest scores, and ask whether the payment
 # with the largest effect is from the same ring. Without a simulator, we ask only whether it is
-# fraud. Two controls never look at the model: a random earlier payment that shares an entity, and
-# the latest one.
+# fraud. Two controls never look at the model: a random earlier payment that shares an entity,
+# however old, and the latest one.
 #
 # ### Exercise: count the hits (5 minutes)
 # `ring` is a NumPy array of each payment's ring, with 0 for none. `alerts` and `named` are arrays
@@ -494,9 +501,10 @@ assert np.mean(unreported) > 0.8
 # %% [markdown]
 # ## The answer
 #
-# Tell her the case file's facts about her own payments. SHAP values say which columns moved
-# XGBoost, and leave-one-out says which payments moved the network. Deletion tests that they are the
-# real reasons. Neither shows that she did anything wrong.
+# Tell her the case file's facts about her own payments. If the score rests on the shop's other
+# customers, say that the doubt is about the shop, and name nobody. SHAP values say which columns
+# moved XGBoost, and leave-one-out says which payments moved the network. Deletion tests that they
+# are the real reasons. Neither shows that she did anything wrong.
 # [Lesson 12b](12b_graph_explainers.ipynb) puts the same two tests to other explainers of a GNN.
 #
 # ## When not to use this

@@ -77,8 +77,8 @@ _ = torch.manual_seed(seed)
 
 # %% [markdown]
 # A payment is an alert if it outscores 98% of legitimate ones, which about fills the review
-# capacity. We explain the test set's alerts on fraud, one per episode so that a long burst counts
-# once. Explainers that need training get the validation set's.
+# capacity. We explain the test set's alerts on fraud, one per **episode** (one misuse of one card)
+# so that a long burst counts once. Explainers that need training get the validation set's.
 
 # %%
 payments = table.rows.hstack(activity.truth[activity.payments]).with_row_index("row")
@@ -159,9 +159,10 @@ assert 0.5 * gaps[0] < gaps[1] < gaps[0]
 # already summarised the neighbours, and deleting their edges leaves it as it was. Everything below
 # explains only the smaller part of a score.
 #
-# An earlier payment is **planted** if it belongs to the same episode or crew as the alert. No
-# explainer sees which those are. One payment can be reached by several edges, say through both card
-# and device, so we rank it by its best edge, and delete all its edges together.
+# An earlier payment is **planted** if it belongs to the same episode as the alert, or to the same
+# crew of thieves. No explainer sees which those are. One payment can be reached by several edges,
+# say through both card and device, so we rank it by its best edge, and delete all its edges
+# together.
 
 # %%
 count, edges = len(alerts), torch.arange(batch.num_edges)

@@ -148,9 +148,9 @@ total_in_window = check(total_in_window)
 #
 # ## The latest neighbours
 #
-# Lesson 06's embeddings are simply looked up in the latest snapshot. The GAT reads the graph as it
-# stands at this instant: the latest earlier payments of the same card, merchant, device and IP
-# address, and then theirs. Sorted lists can find those too.
+# Lesson 06's self-supervised embeddings are simply looked up in the latest snapshot. The GAT reads
+# the graph as it stands at this instant: the latest earlier payments of the same card, merchant,
+# device and IP address, and then theirs. Sorted lists can find those too.
 #
 # ### Exercise: find the latest neighbours (7 minutes)
 # One merchant's `payments` were made at `times`, and both are lists in time order. Of the payments

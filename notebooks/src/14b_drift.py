@@ -57,7 +57,7 @@ print(describe_hardware(device))
 # ## A year in which something changes
 #
 # **Drift** is any change between the data that a model learnt from and the data that it scores. Our
-# bank changes too slowly to show much in a year, so we plant a change. From April 2019, crews take
+# bank changes too slowly to show much in a year, so we plant a change. From April 2019, gangs take
 # up **cramming**: they open an online shop, charge one modest price to a list of bought cards, and
 # close. No card shows a burst of payments, and a fifth of the victims never notice. Honest shops
 # have been opening all along, and some of them also bill one price in batches. A planted change
@@ -358,7 +358,8 @@ assert passed[CANDIDATE] and in_july[CANDIDATE].low > 0.03
 assert all(gain.value > 0 for gain in in_july.values())
 
 # %% [markdown]
-# The candidate passes the rule. The sliding window comes out ahead of the champion too, now that
+# The candidate passes the rule. It has six more months of reports as well as the verdicts, so its
+# gain is not the verdicts' alone. The sliding window comes out ahead of the champion too, now that
 # there is something new to learn.
 #
 # ## Retrain a GNN
@@ -414,8 +415,9 @@ assert gnn_passed["GNN, fine-tuned in July"]
 
 # %% [markdown]
 # January's network sees each new shop and all its charges, but nothing has taught it that they mean
-# fraud. Fine-tuning does, and the network then passes the rule. Our GNN is trained only briefly, so
-# the figure does not settle GNN against XGBoost, and the named candidate stays.
+# fraud. Fine-tuning does, and the network then passes the rule. It has also had twice the steps by
+# then, which may explain part of its gain. Our GNN is trained only briefly, so the figure does not
+# settle GNN against XGBoost, and the named candidate stays.
 #
 # ## Promotion without a pause
 #

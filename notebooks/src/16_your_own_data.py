@@ -170,8 +170,9 @@ assert 0.5 > rates["replaced"] > 3 * rates["active"]
 # %% [markdown]
 # ## Fix the rule, then look
 #
-# One test period is one draw of the crews who happened to be at work. So we use three **folds**:
-# each has its own test period, and the models are trained again before it.
+# One test period is one draw of the crews who happened to be at work. So we use three **folds**.
+# Unlike lesson 01's, they follow each other in time: each has its own test period, and the models
+# are trained again before it.
 
 # %%
 schedule = plan_schedule(table)
@@ -226,9 +227,9 @@ answer_for_gain = check(answer_for_gain)
 # ## Assess it
 #
 # `assess` trains the course's models on each fold. XGBoost gets the row only, then history
-# features, graph aggregates and the R-GCN's embeddings. The temporal network is blended with
-# XGBoost on history features. Two controls repeat the networks on random links: `shuffled edges`
-# for the embeddings, and `shuffled network`.
+# features, graph aggregates and the R-GCN's self-supervised embeddings. The temporal network is
+# blended with XGBoost on history features. Two controls repeat the networks on random links:
+# `shuffled edges` for the embeddings, and `shuffled network`.
 #
 # Set `review_capacity` to the alerts that your team can review in a day. `None` assumes 2% of the
 # payments.
@@ -249,7 +250,7 @@ print(textwrap.fill(f"Verdict: {verdict.answer}. {verdict.reason} {verdict.next_
 # so a network must also beat its control.
 #
 # Here is the report, though a Git host shows only its main chart. Read the audit first, and the
-# case files last.
+# [case files](12_explainability.ipynb) last.
 
 # %%
 title = payments.title(
@@ -342,14 +343,15 @@ assert own_level["your GNN"].value > 2 * level["row only"].value
 
 # %% [markdown]
 # This is one more try, on one fold and with no control, so a gain here does not change the
-# verdict. Improve the design on validation data (`ladder.compare` takes
-# `part="validation"`). Then give `Settings` your `model=PaymentGNN`, once, for all the folds and
-# the shuffled control.
+# verdict. Improve the design on the first fold's validation set, since later ones overlap the test
+# periods: build the ladder on `folds[0]`, and give its `compare` `part="validation"`. Then give
+# `Settings` your `model=PaymentGNN`, once, for all the folds and the shuffled control.
 #
 # ## Decide
 #
 # A budget is in money, and not in AP. A few large frauds can swing the money, so it needs an
-# interval too, which we get by redrawing whole payers. A table with no amounts gets 100 a payment.
+# interval too, which we get by redrawing whole payers. It leaves out the luck of training. A table
+# with no amounts gets 100 a payment.
 #
 # ### Stretch: what is it worth? (10 minutes)
 # Each array has an entry per payment. `card` numbers its payer from 0, and `fraud` is 1 or 0. `old`
