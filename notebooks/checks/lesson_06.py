@@ -102,6 +102,9 @@ EXERCISES = {
             "Snapshots are counted from `first`, not from zero.": (
                 lambda clock, first, every: clock // every * every
             ),
+            "That is the time from `first` to the snapshot. Add `first` back.": (
+                lambda clock, first, every: (clock - first) // every * every
+            ),
             "That is the snapshot's number. Turn it back into a time.": (
                 lambda clock, first, every: (clock - first) // every
             ),

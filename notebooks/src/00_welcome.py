@@ -4,9 +4,10 @@
 # > *"This ring ran for ten weeks, and our best model sent me hardly any of it. Could anything have
 # > done better?"*
 #
-# You have joined a bank's fraud team. In this first lesson you watch a **graph neural network**
-# (GNN) of a dozen lines catch fraud that a strong XGBoost model misses. The rest of the course
-# teaches you to build one, to tell when it will not help, and to find out on your own data.
+# You have joined a bank's fraud team. A **ring** is a gang of fraudsters. Here you watch a **graph
+# neural network** (GNN) of a dozen lines catch fraud that a strong XGBoost model misses. The rest
+# of the course teaches you to build one, to tell when it will not help, and to find out on your own
+# data.
 #
 # After this lesson you will be able to:
 #
@@ -57,8 +58,8 @@ print(f"{len(table):,} payments, of which {table.rows['label'].mean():.2%} are l
 #
 # Real card payments are private, so the course simulates a bank, with customers who have homes and
 # habits. Today all its fraud comes from **slow rings**. A ring holds about sixty stolen cards, and
-# charges each only once or twice, for an ordinary sum. The money goes to a small online shop, and
-# the ring changes shop every week.
+# charges each only once or twice, for an ordinary sum. The money goes to a small online shop, or
+# **merchant**, and the ring changes shop every week.
 #
 # That pace defeats the bank. A payment's **label**, 1 for fraud, arrives only when the cardholder
 # disputes it, which is called a **chargeback**. Here that takes a week, the **label delay**. By the
@@ -103,8 +104,8 @@ print(f"XGBoost read {prepared.features.width} features of each payment.")
 #
 # An analyst would ask something more: *who else paid this shop this week, and what do we know about
 # them?* That is a question about a **graph**, a set of **nodes** joined by **edges**. Make each
-# payment a node, and give it an edge from each of the last eight payments at the same shop that
-# week. Those are its **neighbours**.
+# payment a node, and give it an edge from each of the last eight payments at the same shop, up to a
+# week old. Those are its **neighbours**.
 #
 # A GNN lets each neighbour send a **message**, a few numbers computed from the neighbour's own
 # features. A payment adds up its messages, and is scored on that sum and its own features.
@@ -121,8 +122,8 @@ box(axes, (0.9, 0.5), "score", plots.FRAUD, [total, itself])
 plots.show(canvas, "Three neighbours' messages are added up, and join the payment's own features.")
 
 # %% [markdown]
-# This is the whole network, in PyTorch. Read only the three comments today: you will write one
-# yourself in [lesson 03b](03b_first_gnn.ipynb). Each `Linear` is a table of numbers, the
+# This is the whole network, in the PyTorch library. Read only the three comments today: you will
+# write one yourself in [lesson 03b](03b_first_gnn.ipynb). Each `Linear` is a table of numbers, the
 # **weights**, which start at random. Nobody tells the network what a message should say.
 
 # %% tags=["from-package"]
@@ -130,11 +131,12 @@ from fraudlab_support.payment_gnn import PaymentGNN
 
 # %% [markdown]
 # Training adjusts the weights until the scores fit the labels. The GNN gets XGBoost's features and
-# training rows. All that it has besides is the edges, along which it hears a few of those same
-# features: each neighbour's card's known fraud, and its earlier visits to the shop.
+# training rows. It also gets the edges, and hears along them a few features that we chose: the
+# known fraud on each neighbour's card, and that card's earlier visits to the shop.
 #
 # We judge both models by **average precision**. It is 1 if every fraud outranks every legitimate
-# payment, and about the fraud rate for a guess. The brackets hold a 95% interval.
+# payment, and about the fraud rate for a guess. The brackets hold a 95% interval, for the luck of
+# which cards were tested.
 
 # %%
 gnn = train_payment_gnn(prepared.untrained(PaymentGNN, seed), prepared, split, seed)
@@ -204,8 +206,9 @@ assert with_past["GNN"] < with_past["XGBoost"]
 
 # %% [markdown]
 # That evidence is two steps, or **hops**, from the payment: to a neighbour, and then into the
-# neighbour's past. History features stop after one. If you knew what to look for, you could compute
-# it by hand and give it to XGBoost. The GNN had to find it.
+# neighbour's past. History features stop after one. So the gain comes from reading the neighbours,
+# which our XGBoost never saw. Give it their features, summed and averaged, and it may match or beat
+# the GNN: [lesson 03b](03b_first_gnn.ipynb) makes that kind of comparison.
 #
 # ## How exercises work
 #
@@ -225,8 +228,8 @@ assert with_past["GNN"] < with_past["XGBoost"]
 # ### Exercise: count a merchant's customers (3 minutes)
 #
 # `pairs` is a list with one `(card, merchant)` tuple per payment. Return the number of different
-# cards that paid `merchant`. In the graph just drawn, this is the merchant's **degree**: its number
-# of neighbours.
+# cards that paid `merchant`. In a graph of cards and shops, this is the merchant's **degree**: its
+# number of neighbours.
 
 
 # %% tags=["exercise"]
@@ -257,9 +260,9 @@ print(diagnose(count_payments, solution, exercise))
 # %% [markdown]
 # ### Stretch: a front or a supermarket? (5 minutes)
 #
-# Each lesson has one **stretch**, a harder exercise that is optional. Return the share of
-# `merchant`'s customers that are in the list `suspects`, as a number from 0 to 1. A merchant with
-# no customers gets 0.
+# Each lesson has one **stretch**, a harder exercise that is optional. A **front** is a shop that a
+# ring uses to collect its money. Return the share of `merchant`'s customers that are in the list
+# `suspects`, as a number from 0 to 1. A merchant with no customers gets 0.
 
 
 # %% tags=["exercise"]
@@ -297,7 +300,7 @@ assert shops["suspects among them"].mean() > 2 * shops["among all cards"].mean()
 
 # %% [markdown] tags=["bank"]
 # **On the simulated bank** suspects are over twice as common at the ring's shops as at large. No
-# feature of one card or one shop holds that number.
+# history feature holds that number.
 
 # %% [markdown]
 # ## The map
@@ -398,8 +401,8 @@ assert shops["suspects among them"].mean() > 2 * shops["among all cards"].mean()
 #   data.
 # - The answer (4 minutes): A slow ring shows only in who meets whom, and a GNN reads that.
 # ### Misconceptions
-# - *"So GNNs beat XGBoost."* This world was built to put the evidence two hops away. Lesson 06
-#   turns the dial back to bursts, and the gain goes.
+# - *"So GNNs beat XGBoost."* This world was built to put the evidence two hops away. XGBoost was
+#   not given the neighbours. Against lesson 06's bursts, the gain goes.
 # - *"The GNN saw the neighbours' labels."* Those are less than a week old, and have not arrived. It
 #   hears only of frauds that were reported before each neighbour paid.
 # - *"The picture is typical."* It is the ring where the GNN does best. The table above it has the

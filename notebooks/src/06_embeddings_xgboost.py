@@ -53,7 +53,8 @@ print(describe_hardware(device))
 # R-GCN learnt them by predicting edges, and saw no label.
 #
 # XGBoost scores payments, so each payment looks up the vectors of its card and its merchant. It
-# also gets their **link score**, which is high when the card is likely to pay that merchant:
+# also gets their **link score**, which is high when the card is likely to pay that merchant. The
+# vectors $z$ have length 1, so this is lesson 04's cosine:
 #
 # $$s = z_\text{card} \cdot z_\text{merchant}$$
 #
@@ -140,7 +141,7 @@ assert low_in_one_graph[1] > max(0.1, 2.5 * low_in_one_graph[0])
 
 # %% [markdown] tags=["bank"]
 # **On the simulated bank** low scores, the very ones that should mean "this card does not belong
-# here", become several times commoner on the day that the graph ends.
+# here", are far commoner once the graph has ended.
 
 # %% [markdown]
 # This is **look-ahead**, with no label involved. XGBoost learns in a world where nearly every pair
@@ -244,7 +245,7 @@ print("Cosine between a node's vectors in two fits: {:+.2f}. Turned: {:+.2f}".fo
 assert abs(agreement[0]) < 0.25 and 0.6 < agreement[1] < 0.9
 
 # %% [markdown]
-# Anything short of 1 would still jolt XGBoost every week.
+# A cosine short of 1 means that the vectors moved, which would still jolt XGBoost every week.
 #
 # ## Embeddings trained on labels
 #
@@ -317,9 +318,11 @@ def label_trained(prepared, split):
 # hops away. At each end we give XGBoost its history features, and then each kind of embedding too.
 # A table of your own has no dial, and is run as it is.
 #
-# Beside them goes a **control**: the same recipe, without the one thing that we claim matters. Each
-# payment gets the neighbours of the payment before it, which nearly always has nothing to do with
-# it. Only a gain that the control lacks is owed to who paid whom.
+# Beside them goes a **control**: the label-trained recipe, without the one thing that we claim
+# matters. Each payment gets the neighbours of the payment before it, which nearly always has
+# nothing to do with it. Only a gain that the control lacks is owed to who paid whom. That does not
+# show that it takes a network: plain sums and means of the neighbours' features may gain as much,
+# or more.
 
 # %%
 from dataclasses import replace
@@ -389,8 +392,8 @@ refits = [average_precision(test["label"], each) for each in refits]
 print("History features, three times:", ", ".join(f"{value:.3f}" for value in refits))
 
 # %% [markdown]
-# A difference within that spread may be luck. A loss well beyond it is real: columns with nothing
-# to say still give XGBoost more ways to overfit a few hundred frauds.
+# A difference within that spread may be luck. A loss well beyond it can be real: columns with
+# nothing to say still give XGBoost more ways to overfit a few hundred frauds.
 #
 # ## Why the gain vanishes
 #
@@ -430,11 +433,13 @@ assert baseline["bursts"] > baseline["slow rings"] + 0.15
 # It depends on where the evidence lies. If it is in the payer's own recent past, history features
 # have it already. If it is two hops away, embeddings can bring it to XGBoost, provided that they
 # are fresh and were taught what to look for. Ask for a gain over history features that a control
-# does not share. [Lesson 06c](06c_money_laundering.ipynb) goes further than two hops.
+# does not share. [Lesson 06c](06c_money_laundering.ipynb) stacks such layers, and sets hand-made
+# totals beside them.
 #
 # ## When not to use this
 #
-# - **You have no history features yet.** Build those first. They are cheaper and easier to explain.
+# - **You have no history features yet.** Build those first, and then lesson 03's graph aggregates.
+#   They are cheaper and easier to explain.
 # - **With a wide network and few labels.** XGBoost trains on rows that the GNN has fitted. If that
 #   has memorised them, XGBoost will trust it too much: train the two on separate periods.
 # - **After retraining only the network.** Never put new embeddings under an old XGBoost model.

@@ -45,13 +45,14 @@ payments = load_transfers(data, columns, rows, seed)
 table, day, split = payments.table, payments.schedule.day, payments.split(seed)
 payer, payee = table.entities[:2]
 print(describe_hardware(device), "This lesson's networks are small, and stay on the CPU.")
-print(f"{len(table):,} transfers, of which {table.rows['label'].mean():.1%} are labelled")
+print(f"{len(table):,} transfers, of which {table.rows['label'].mean():.1%} are labelled 1")
 
 # %% [markdown]
 # ## Fans, cycles and layering
 #
 # A launderer puts distance between money and its source by passing it through many accounts, which
-# is called **layering**. The routes have a few usual shapes.
+# is called **layering**. Here are five usual shapes of route. A sixth, gather-scatter, is a fan-in
+# and then a fan-out.
 
 # %%
 shapes = {
@@ -79,7 +80,7 @@ plots.show(canvas, "Five small directed graphs: two fans, a chain, a cycle, and 
 # Honest money makes these shapes too: a payroll fans out, and rent fans in. Our simulated bank has
 # such look-alikes for each, with the same sums and pace. It was built to hold one mechanism: dirty
 # money moves on within days through *several* accounts that have never dealt with each other. So it
-# shows how a network works, and we end on real data.
+# shows how a network works, and not what one would gain at your bank.
 #
 # ## What plain message passing cannot see
 #
@@ -131,10 +132,10 @@ for name, edge_index in {"hexagon": hexagon, "triangles": triangles}.items():
 assert torch.equal(after["hexagon"], after["triangles"])
 
 # %% [markdown]
-# Egressy et al. (AAAI 2024) prove that three additions let a GNN detect any directed pattern.
-# Reverse message passing is one. **Port numbers** let a node tell its edges apart, so that ten
-# transfers from one payer differ from ten payers. An **ego ID** marks the node being scored, so
-# that it can know its own message when it comes back.
+# Egressy et al. (AAAI 2024) prove that three additions let a GNN detect any directed pattern, given
+# enough layers. Reverse message passing is one. **Port numbers** let a node tell its edges apart,
+# so that ten transfers from one payer differ from ten payers. An **ego ID** marks the node being
+# scored, so that it can know its own message when it comes back.
 #
 # ### Stretch: does the money come back? (8 minutes)
 # Give `node` a mark of 1 and all other accounts 0. In each round, replace every account's mark with
@@ -251,9 +252,10 @@ Hop = check(Hop)
 
 # %% [markdown]
 # A transfer's first vector comes from just three of its features: its amount, and whether its two
-# accounts have dealt before, in each direction. A thousand labelled transfers are too few to learn
-# messages from many more. All the features that XGBoost gets join in at the end, with small
-# weights.
+# accounts have dealt before, in each direction. We chose these three, called `told`, knowing how
+# this bank launders: it has too few laundering transfers to learn messages from many more. All the
+# features that XGBoost gets, called `own`, join in at the end. Dividing by 10 starts their part
+# small, and subtracting 2 starts every score low, as laundering is rare.
 
 
 # %%
@@ -272,6 +274,10 @@ class TemporalGNN(nn.Module):
             h = hop(h, add_up)
         return (self.head(h[at]) + self.own(own) / 10).squeeze(1) - 2
 
+
+# %% [markdown]
+# `adder` makes a table's `add_up` from your `window_totals`. `network_scores` trains the network,
+# on batches in which laundering is made common, and scores the test set. Leave `wait` at 0 for now.
 
 # %%
 from fraudlab_support.payment_gnn import balanced_batches, scaled_inputs
@@ -314,8 +320,9 @@ def network_scores(hops, wait=0):
 # ## What is a hop worth?
 #
 # We train it with one, two and three hops, beside XGBoost with history features. A sceptic would
-# also hand XGBoost the totals that an analyst might think of: of all transfers, of first meetings
-# and of their amounts. Adding up those totals once more gives it two hops.
+# also hand XGBoost the totals that an analyst might think of: of all transfers, of **first
+# meetings** (transfers between accounts that have never dealt before) and of those meetings'
+# amounts. Adding up those totals once more gives it two hops.
 
 
 # %%
@@ -349,16 +356,17 @@ assert value["XGBoost, 2-hop totals"] > value["XGBoost, 1-hop totals"] + 0.03
 assert value["GNN, 3-hop"] - value["GNN, 2-hop"] < value["GNN, 2-hop"] - value["GNN, 1-hop"]
 
 # %% [markdown] tags=["bank"]
-# **On the simulated bank** the two-hop network is far ahead of history features. One hop adds
+# **On the simulated bank** the two-hop network is well ahead of history features. One hop adds
 # little, since honest money often passes through one account too. Hand-made two-hop totals do about
-# as well as the network, or better. For those we had to know what to count, and it had to learn.
+# as well as the network, or better. Both had our help: we told the totals what to count, and the
+# network which three features to read.
 
 # %% [markdown]
 # ## Which transfers does it catch?
 #
 # The simulator knows each transfer's pattern, and its **step**: how many transfers the money has
-# already been through. Let each model raise alerts on its top 3%. A table of your own has no such
-# ground truth, and skips this figure.
+# already been through. Let the two-hop network, and XGBoost with only history features, each raise
+# alerts on its top 3%. A table of your own has no such ground truth, and skips this figure.
 
 # %%
 caught = {}
@@ -422,18 +430,19 @@ assert (
 )
 
 # %% [markdown] tags=["bank"]
-# **On the simulated bank** waiting pays, and pays most to a model with two hops. The price is that
-# the money has gone further by the time that anyone looks.
+# **On the simulated bank** waiting pays, and after six days the two-hop models are well ahead,
+# learnt or hand-made. The price is that the money has gone further by the time that anyone looks.
 
 # %% [markdown]
 # ## On real data
 #
-# The package's **temporal network** is this one, enlarged: three hops, four windows, and attention
-# to the latest messages. `fraudlab train --model temporal` blends its score with XGBoost's, and a
-# mapping's [`review_every`](../docs/networks.md#an-end-of-day-review) lets it wait.
+# The package's **temporal network** is this one, enlarged: three hops, four windows, and
+# **attention**, a learnt weighting of the latest messages. `fraudlab train --model temporal` blends
+# its score with XGBoost's, and a mapping's
+# [`review_every`](../docs/networks.md#an-end-of-day-review) lets it wait.
 #
-# Real laundering labels are not public. **Bitcoin OTC** is the nearest thing: real traders' ratings
-# of each other, with direction and time. Will this rating be negative? A `Ladder` trains several
+# Real laundering labels are not public. **Bitcoin OTC** has the same form: real traders' ratings of
+# each other, with direction and time. Will this rating be negative? A `Ladder` trains several
 # models on one split, with the same inputs.
 
 # %%
@@ -462,7 +471,8 @@ else:
 assert not real or -0.01 < real["blend"].value < 0.05
 
 # %% [markdown]
-# The gain is far smaller there. Known bad ratings of a trader, one hop away, already say much.
+# The gain is far smaller there, and some of it may come from blending two models, not from the
+# graph. Known bad ratings of a trader, one hop away, already say much.
 # [Performance](../docs/performance.md#the-temporal-network) has the results on laundering data that
 # others simulated.
 #
@@ -470,7 +480,8 @@ assert not real or -0.01 < real["blend"].value < 0.05
 #
 # Yes, if its messages keep their direction and their time. Running totals make that cheap, and each
 # hop follows the money one account further. Expect a gain where the evidence really is several hops
-# away, and more if the score may wait.
+# away, and more if the score may wait. The gain is owed to the hops, which XGBoost can be given
+# too.
 #
 # ## When not to use this
 #
