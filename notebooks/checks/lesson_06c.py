@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from fraudlab.course.checking import Exercise, Function
 
 H = torch.tensor([[1.0, 0.0], [2.0, 1.0], [4.0, -3.0], [8.0, 2.0]])
+WIDER = torch.cat([H, H[:, :1].flip(0) - 3], 1)
 FAN = torch.tensor([[0, 1, 2], [2, 2, 3]])
 REPEATED = torch.tensor([[0, 0, 3, 1], [1, 1, 1, 2]])
 TRIANGLE = torch.tensor([[0, 1, 2, 3], [1, 2, 0, 0]])
@@ -49,7 +50,7 @@ def _from_earlier_rows(messages: Tensor) -> Tensor:
 
 
 def _with_fixed_weights(design: Function, h: Tensor) -> Tensor:
-    hop = design(2, 8)
+    hop = design(3, 8)
     for weights in hop.parameters():
         weights.data = torch.arange(1.0, weights.numel() + 1).sin().view_as(weights)
     return hop(h, _from_earlier_rows).detach()
@@ -61,7 +62,9 @@ class _Hop(nn.Module):
         self.send, self.read, self.slip = nn.Linear(width, 4), nn.Linear(heard, width), slip
 
     def forward(self, h: Tensor, add_up: Function) -> Tensor:
-        sent, slip = self.send(h), self.slip
+        normal, slip = nn.functional.layer_norm(h, h.shape[1:]), self.slip
+        sent = self.send(h if slip == "unscaled" else normal)
+        h = normal if slip == "overwritten" else h
         messages = {"loud": sent.sigmoid(), "late": sent.sigmoid() - 1}
         totals = add_up(messages.get(slip, (sent - 1).sigmoid()))
         heard = self.read({"raw": totals, "log": totals.log()}.get(slip, totals.log1p()))
@@ -131,10 +134,12 @@ EXERCISES = {
         },
     ),
     "Hop": Exercise(
-        cases=[(H[:3] / 4,), (H,)],
+        cases=[(WIDER[:3] / 4,), (WIDER,)],
         mistakes={
             advice: partial(_Hop, slip=slip)
             for slip, advice in {
+                "unscaled": "Normalise `h` before `send` reads it.",
+                "overwritten": "Only `send` reads the normalised vector. Keep `h` as it was.",
                 "loud": "Subtract 1 before the sigmoid, so that the messages start quiet.",
                 "late": "The 1 is subtracted inside the sigmoid. A message lies between 0 and 1.",
                 "raw": "Take `log1p` of the totals before `read`.",

@@ -112,7 +112,7 @@ EXERCISES = {
             ),
         },
     ),
-    "PaymentGNN": Exercise(
+    "YourGNN": Exercise(
         cases=[
             (2, torch.tensor([[2, 3, 4], [0, 1, 2]])),
             (3, torch.tensor([[3, 4, 5, 6, 7], [0, 0, 2, 3, 5]])),

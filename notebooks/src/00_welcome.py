@@ -17,7 +17,7 @@
 #
 # **Before you start:** you need Python, some pandas, and the idea of training a classifier on some
 # rows and testing it on others. You need nothing about graphs, neural networks or fraud.
-# **Time:** 30 minutes, with under half a minute of computing.
+# **Time:** 30 minutes, with about half a minute of computing.
 #
 # ## Check your set-up
 #
@@ -206,10 +206,22 @@ assert with_past["GNN"] < with_past["XGBoost"]
 
 # %% [markdown]
 # That evidence is two steps, or **hops**, from the payment: to a neighbour, and then into the
-# neighbour's past. History features stop after one. So the gain comes from reading the neighbours,
-# which our XGBoost never saw. Give it their features, summed and averaged, and it may match or beat
-# the GNN: [lesson 03b](03b_first_gnn.ipynb) makes that kind of comparison.
-#
+# neighbour's past. History features stop after one. A sceptic would now hand XGBoost the same
+# neighbours' features, summed and averaged.
+
+# %%
+by_hand = split.test_scores(prepared.features.hstack(prepared.by_hand()), seed, device)
+sceptic = compare(test["label"], {"XGBoost with neighbours": by_hand}, test[payer])
+print(f"GNN {level['GNN']}. XGBoost with neighbours {sceptic['XGBoost with neighbours']}")
+
+# %% tags=["claims"]
+assert sceptic["XGBoost with neighbours"].value > level["XGBoost"].value + 0.05
+
+# %% [markdown] tags=["bank"]
+# **On the simulated bank** that lifts XGBoost too, and can take it past the GNN. The win belongs to
+# the graph. A network is one way to read it, and the course always sets the other beside it.
+
+# %% [markdown]
 # ## How exercises work
 #
 # Let us check that the evidence is there. In your own copy of a lesson, which `fraudlab lab` makes,
@@ -401,8 +413,8 @@ assert shops["suspects among them"].mean() > 2 * shops["among all cards"].mean()
 #   data.
 # - The answer (4 minutes): A slow ring shows only in who meets whom, and a GNN reads that.
 # ### Misconceptions
-# - *"So GNNs beat XGBoost."* This world was built to put the evidence two hops away. XGBoost was
-#   not given the neighbours. Against lesson 06's bursts, the gain goes.
+# - *"So GNNs beat XGBoost."* This world was built to put the evidence two hops away. XGBoost gains
+#   too, once it is given the neighbours. Against lesson 06's bursts, the gain goes.
 # - *"The GNN saw the neighbours' labels."* Those are less than a week old, and have not arrived. It
 #   hears only of frauds that were reported before each neighbour paid.
 # - *"The picture is typical."* It is the ring where the GNN does best. The table above it has the

@@ -549,7 +549,8 @@ for name, value in precision.items():
 # also reads labels and amounts, and is up to date where our one snapshot ages for a year.
 
 # %% tags=["claims"]
-assert 1.3 * precision["guessing"] < precision["a low link score"] < 0.05
+guessing, *others = precision.values()
+assert all(1.3 * guessing < each < 0.05 for each in others)
 
 # %% [markdown]
 # ### Stretch: many relations (10 minutes)

@@ -320,9 +320,8 @@ def label_trained(prepared, split):
 #
 # Beside them goes a **control**: the label-trained recipe, without the one thing that we claim
 # matters. Each payment gets the neighbours of the payment before it, which nearly always has
-# nothing to do with it. Only a gain that the control lacks is owed to who paid whom. That does not
-# show that it takes a network: plain sums and means of the neighbours' features may gain as much,
-# or more.
+# nothing to do with it. Only a gain that the control lacks is owed to who paid whom. To see whether
+# it takes a network, we also try plain sums and means of the same neighbours' features.
 
 # %%
 from dataclasses import replace
@@ -338,6 +337,7 @@ def test_embeddings(payments, split, unlabelled):
         "+ self-supervised": unlabelled,
         "+ label-trained": label_trained(prepared, split),
         "+ control: wrong edges": label_trained(wrong, split),
+        "+ plain sums and means": prepared.by_hand(),
     }
     features = {name: prepared.features.hstack(extra) for name, extra in extras.items()}
     scores = {name: split.test_scores(each, seed, device) for name, each in features.items()}
@@ -359,7 +359,7 @@ title = payments.title(
     "Embeddings trained on labels help against slow rings, and not against bursts",
     "The gain from each kind of embedding",
 )
-canvas, panels = plots.figure(title, len(results), 2.7, sharex=True, sharey=True, squeeze=False)
+canvas, panels = plots.figure(title, len(results), 3.1, sharex=True, sharey=True, squeeze=False)
 gains, baseline = {}, {}
 for axes, (world, (test, scores, _)) in zip(panels[0], results.items(), strict=True):
     gains[world] = compare(test["label"], scores, test[payer], against="history")
@@ -373,11 +373,13 @@ plots.show(canvas, f"{title}. Gains over history features, with 95% intervals.")
 won = gains["slow rings"]["+ label-trained"]
 assert won.low > 0.03 and won.value > gains["slow rings"]["+ control: wrong edges"].value + 0.06
 assert gains["slow rings"]["+ self-supervised"].value < won.value / 2
+assert gains["slow rings"]["+ plain sums and means"].low > 0.03
 assert all(each.value < 0.025 for each in gains["bursts"].values())
 
 # %% [markdown] tags=["bank"]
 # **On the simulated bank** eight learned numbers lift XGBoost well clear of its history features
-# when the fraud is in slow rings, and the control does not. The self-supervised embeddings do far
+# when the fraud is in slow rings, and the control does not. Plain sums do too, and can do better:
+# we knew which features to pass on. The self-supervised embeddings do far
 # less, and by some seeds nothing. They saw no label, so they cannot say that a shop's other
 # customers are victims. With bursts, no kind gains much.
 

@@ -219,16 +219,19 @@ assert agrees
 #
 # One **hop** writes four such messages from each transfer's vector $h$, and adds what it hears:
 #
-# $$m = \operatorname{sigmoid}\big(\text{send}(h) - 1\big), \qquad
+# $$m = \operatorname{sigmoid}\big(\text{send}(\text{norm}(h)) - 1\big), \qquad
 # h' = h + \operatorname{relu}\Big(h + \text{read}\big(\log(1 + \text{totals of } m)\big)\Big)$$
 #
-# The $-1$ starts the messages quiet, and the logarithm tames busy accounts. A second hop sends on
-# what the first has heard, and so follows the money one account further back.
+# **Layer normalisation**, $\text{norm}$, gives each vector a mean of 0 and a spread of 1, so that
+# no message gets stuck at 0 or 1. The $-1$ starts the messages quiet, and the logarithm tames busy
+# accounts. A second hop sends on what the first has heard, and so follows the money one account
+# further back.
 #
 # ### Exercise: write the hop (12 minutes)
 # `send` is an `nn.Linear` from `width` numbers to 4, and `read` one from `heard` numbers back to
 # `width`. `add_up(m)` gives each transfer's totals as one row of `heard` numbers. Tensors have the
-# methods `sigmoid()`, `relu()` and `log1p()`, which is $\log(1 + x)$.
+# methods `sigmoid()`, `relu()` and `log1p()`, which is $\log(1 + x)$. The norm is
+# `F.layer_norm(h, h.shape[1:])`.
 
 
 # %% tags=["exercise"]
@@ -243,7 +246,7 @@ class Hop(nn.Module):
 
     def forward(self, h, add_up):
         # BEGIN SOLUTION
-        messages = (self.send(h) - 1).sigmoid()
+        messages = (self.send(F.layer_norm(h, h.shape[1:])) - 1).sigmoid()
         return h + (h + self.read(add_up(messages).log1p())).relu()
         # END SOLUTION
 

@@ -369,7 +369,8 @@ assert all(gain.value > 0 for gain in in_july.values())
 # and learns only from those whose label is not NaN.
 #
 # A network can also be **fine-tuned**: trained further from the weights that it has. We train one
-# in January, and fine-tune it in July on all the history.
+# in January, and fine-tune it in July on all the history. To be fair, January's gets as many
+# extra steps, on its own labels.
 
 
 # %%
@@ -388,8 +389,11 @@ def train_network(today, steps, start=None):
     return fit_network(start, examples, None, settings, seed, device)[0]
 
 
-networks = {"January's GNN": train_network(JANUARY, 100)}
-networks["GNN, fine-tuned in July"] = train_network(JULY, 100, start=networks["January's GNN"])
+first = train_network(JANUARY, 100)
+networks = {
+    "January's GNN": train_network(JANUARY, 100, start=first),
+    "GNN, fine-tuned in July": train_network(JULY, 100, start=first),
+}
 
 # %% [markdown]
 # Both score July's shadow period, reading the graph up to the moment of each payment.
@@ -415,8 +419,8 @@ assert gnn_passed["GNN, fine-tuned in July"]
 
 # %% [markdown]
 # January's network sees each new shop and all its charges, but nothing has taught it that they mean
-# fraud. Fine-tuning does, and the network then passes the rule. It has also had twice the steps by
-# then, which may explain part of its gain. Our GNN is trained only briefly, so the figure does not
+# fraud. Fine-tuning does, and the network then passes the rule.
+# Our GNN is trained only briefly, so the figure does not
 # settle GNN against XGBoost, and the named candidate stays.
 #
 # ## Promotion without a pause

@@ -298,7 +298,7 @@ assert from_history > 0.2 and all(abs(gain.value) < from_history / 4 for gain in
 
 
 # %% tags=["exercise"]
-class PaymentGNN(nn.Module):
+class YourGNN(nn.Module):
     def __init__(self, example):
         # HINT: The first layer reads `example.x.shape[1]` numbers, and the head reads
         # HINT: `32 + example.features.shape[1]`. The scored rows are `h[: batch.batch_size]`.
@@ -317,7 +317,7 @@ class PaymentGNN(nn.Module):
         # END SOLUTION
 
 
-PaymentGNN = check(PaymentGNN)
+YourGNN = check(YourGNN)
 
 # %% [markdown]
 # We train it briefly on the last fold, beside XGBoost with the same features. The `fanouts` are how
@@ -328,7 +328,7 @@ brief = TrainingSettings(most_steps=100, fanouts=(4, 1))
 ladder = Ladder.of(
     table, last, pipeline.Settings(model="history", training=brief, seed=seed, device=device)
 )
-yours = ladder.fit(PaymentGNN)
+yours = ladder.fit(YourGNN)
 scores = {
     "XGBoost with history": ladder.fit("history").test,
     "your GNN": yours.network_alone,
@@ -345,7 +345,7 @@ assert own_level["your GNN"].value > 2 * level["row only"].value
 # This is one more try, on one fold and with no control, so a gain here does not change the
 # verdict. Improve the design on the first fold's validation set, since later ones overlap the test
 # periods: build the ladder on `folds[0]`, and give its `compare` `part="validation"`. Then give
-# `Settings` your `model=PaymentGNN`, once, for all the folds and the shuffled control.
+# `Settings` your `model=YourGNN`, once, for all the folds and the shuffled control.
 #
 # ## Decide
 #

@@ -66,6 +66,12 @@ class Neighbourhoods:
         own, neighbours, present = self.inputs
         return own[rows], neighbours[rows], present[rows]
 
+    def by_hand(self) -> pl.DataFrame:
+        """What the GNN hears, with nothing learnt: the sum and mean of its neighbours' inputs."""
+        _, neighbours, present = self.inputs
+        sums = neighbours.sum(1)
+        return pl.DataFrame(torch.cat([sums, sums / present.sum(1).clamp(min=1)], 1).numpy())
+
     def untrained(self, design: type[PaymentGNN], seed: int) -> PaymentGNN:
         torch.manual_seed(seed)
         return design(self.inputs[0].shape[1], self.inputs[1].shape[2])
