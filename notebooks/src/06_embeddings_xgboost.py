@@ -104,14 +104,17 @@ print(f"{one_graph.width} columns: {', '.join(one_graph.columns[:3])}, ...")
 # that very pair a high score, and each end's vector is an average that includes the other end. No
 # future payment has had that treatment.
 #
-# To see it, take legitimate first visits of a card to a merchant. Compare those of the month before
-# the test begins with those of the month after.
+# To see it, take legitimate first visits of a card to a merchant. Compare the validation set's last
+# month with the test set's first.
 
 # %%
 first = table.rows.select(pl.struct(payer, payee).is_first_distinct()).to_series()
 first_visit = first.gather(split.at).to_numpy() & ~fraud
-month = np.floor((clock - payments.test_from) / (30 * schedule.day))
-sides = {"the month before": first_visit & (month == -1), "after": first_visit & (month == 0)}
+month, last = 30 * schedule.day, clock[split.validation][-1]
+sides = {
+    "in the graph": first_visit & (clock > last - month) & (clock <= last),
+    "after its end": first_visit & (clock > last) & (clock < payments.test_from + month),
+}
 LINK = f"{payer}.{payee}.link_score"
 
 
@@ -120,9 +123,10 @@ def draw_link_scores(axes, features):
     low = []
     for name, chosen in sides.items():
         scores = features[LINK].to_numpy()[chosen]
-        low.append((scores < 0.2).sum() / max(1, len(scores)))
+        share = 1 / max(1, len(scores))
+        low.append((scores < 0.2).sum() * share)
         style = {"histtype": "step", "lw": 2, "label": f"{name}: {low[-1]:.0%} below 0.2"}
-        axes.hist(scores, np.linspace(-0.5, 1, 21), weights=0 * scores + 1 / len(scores), **style)
+        axes.hist(scores, np.linspace(-0.5, 1, 21), weights=0 * scores + share, **style)
     axes.set(xlabel="link score of a legitimate first visit", ylabel="share of visits")
     axes.legend(loc="upper left")
     return low
