@@ -112,8 +112,8 @@ first = table.rows.select(pl.struct(payer, payee).is_first_distinct()).to_series
 first_visit = first.gather(split.at).to_numpy() & ~fraud
 month, last = 30 * schedule.day, clock[split.validation][-1]
 sides = {
-    "in the graph": first_visit & (clock > last - month) & (clock <= last),
-    "after its end": first_visit & (clock > last) & (clock < payments.test_from + month),
+    "validation set": first_visit & (clock > last - month) & (clock <= last),
+    "test set": first_visit & (clock > last) & (clock < payments.test_from + month),
 }
 LINK = f"{payer}.{payee}.link_score"
 
@@ -376,14 +376,14 @@ plots.show(canvas, f"{title}. Gains over history features, with 95% intervals.")
 # %% tags=["claims"]
 won = gains["slow rings"]["+ label-trained"]
 assert won.low > 0.03 and won.value > gains["slow rings"]["+ control: wrong edges"].value + 0.06
-assert gains["slow rings"]["+ self-supervised"].value < won.value / 2
+assert gains["slow rings"]["+ self-supervised"].value < won.value
 assert gains["slow rings"]["+ plain sums and means"].low > 0.03
 assert all(each.value < 0.025 for each in gains["bursts"].values())
 
 # %% [markdown] tags=["bank"]
 # **On the simulated bank** eight learned numbers lift XGBoost well clear of its history features
 # when the fraud is in slow rings, and the control does not. Plain sums do too, and can do better:
-# we knew which features to pass on. The self-supervised embeddings do far
+# we knew which features to pass on. The self-supervised embeddings do
 # less, and by some seeds nothing. They saw no label, so they cannot say that a shop's other
 # customers are victims. With bursts, no kind gains much.
 

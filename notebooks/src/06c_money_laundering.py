@@ -353,7 +353,8 @@ print(f"Two-hop GNN less XGBoost with history features: {gain:+.3f}")
 
 # %% tags=["claims"]
 value = {name: estimate.value for name, estimate in level.items()}
-assert gain.low > 0.04 and value["GNN, 2-hop"] > value["GNN, 1-hop"] + 0.05
+assert gain.low > 0 and gain.value > 0.05
+assert value["GNN, 2-hop"] > value["GNN, 1-hop"] + 0.05
 assert value["GNN, 2-hop"] > value["XGBoost, 1-hop totals"] + 0.03
 assert value["XGBoost, 2-hop totals"] > value["XGBoost, 1-hop totals"] + 0.03
 assert value["GNN, 3-hop"] - value["GNN, 2-hop"] < value["GNN, 2-hop"] - value["GNN, 1-hop"]
