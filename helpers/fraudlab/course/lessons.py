@@ -9,7 +9,7 @@ from fraudlab.files import CHECKOUT
 ROOT = CHECKOUT or Path(__file__).parents[1] / "bundled"  # a wheel keeps the checkout's layout
 SOURCES, CHECKS = ROOT / "notebooks" / "src", ROOT / "notebooks" / "checks"
 MANUAL_FOLDER = "fraudlab-manual"
-LESSON_DATA = ("tabformer-excerpt", "febrl", "tolokers", "amlsim", "sffsd", "handbook")
+LESSON_DATA = ("tabformer-excerpt", "febrl", "tolokers", "amlsim", "sffsd", "bitcoin_otc")
 
 
 def find_lessons(wanted: Sequence[str] = ()) -> list[Path]:
