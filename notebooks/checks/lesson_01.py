@@ -15,6 +15,7 @@ MORE = {
 FRAUDS, PAYMENTS = pl.col("label").sum(), pl.len()
 ITS_FRAUDS, ITS_PAYMENTS = FRAUDS.over("category"), PAYMENTS.over("category")
 RATE_CASES = [(pl.DataFrame(FEW), 0.1, 2), (pl.DataFrame(MORE), 0.25, 5)]
+UNFOLDED = [(frame.drop("fold"), overall, weight) for frame, overall, weight in RATE_CASES]
 
 
 def _elsewhere(total: pl.Expr) -> pl.Expr:
@@ -52,7 +53,7 @@ EXERCISES = {
         },
     ),
     "in_fold_rates": Exercise(
-        cases=[(frame.drop("fold"), *rest) for frame, *rest in RATE_CASES],
+        cases=UNFOLDED,
         mistakes={
             "Those are the raw rates. Add `weight` imaginary payments at the overall rate.": (
                 lambda frame, overall, weight: _rate(ITS_FRAUDS, ITS_PAYMENTS)(frame, overall, 0)
@@ -80,7 +81,9 @@ EXERCISES = {
                 lambda frame, overall, weight: frame.groupby("category")
             ),
             "The values are right, but `select` gives a frame. End with `.to_series()`.": (
-                lambda *arguments: _rate(ITS_FRAUDS, ITS_PAYMENTS)(*arguments).to_frame()
+                lambda frame, overall, weight: _rate(ITS_FRAUDS, ITS_PAYMENTS)(
+                    frame, overall, weight
+                ).to_frame()
             ),
         },
     ),

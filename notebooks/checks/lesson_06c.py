@@ -97,12 +97,14 @@ EXERCISES = {
         cases=[(TRIANGLE, 4, 0, 2), (TRIANGLE, 4, 0, 3), (TRIANGLE, 4, 1, 4), (TRIANGLE, 4, 3, 5)],
         mistakes={
             "The mark never leaves `node`. Replace the marks, and look only after a round.": (
-                lambda *case: any(_marks(*case, keep=True))
+                lambda edges, count, node, hops: any(_marks(edges, count, node, hops, keep=True))
             ),
             "You look only after the last round, by when the mark may have moved on.": (
-                lambda *case: _marks(*case)[-1]
+                lambda edges, count, node, hops: _marks(edges, count, node, hops)[-1]
             ),
-            "You stop one round short.": lambda *case: any(_marks(*case)[:-1]),
+            "You stop one round short.": lambda edges, count, node, hops: any(
+                _marks(edges, count, node, hops)[:-1]
+            ),
         },
     ),
     "window_totals": Exercise(

@@ -40,8 +40,8 @@ def draw_ring(axes: Axes, ring: pl.DataFrame, payer: str, payee: str, caught: st
     ]:
         lines = list(np.stack([cards, shops], 1)[chosen])
         axes.add_collection(LineCollection(lines, colors=colour, lw=width, label=name, zorder=1))
-    axes.scatter(*cards.T, 26, plots.CARD, label=payer)
-    axes.scatter(*shops.T, 70, plots.MERCHANT, marker="s", label=payee)
+    axes.scatter(cards[:, 0], cards[:, 1], s=26, c=plots.CARD, label=payer)
+    axes.scatter(shops[:, 0], shops[:, 1], s=70, c=plots.MERCHANT, marker="s", label=payee)
     axes.set(xlim=(-1.06, 1.06), ylim=(-1.06, 1.06), aspect="equal")
     axes.set_axis_off()
 
