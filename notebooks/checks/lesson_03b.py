@@ -15,6 +15,7 @@ from torch_geometric.nn import SAGEConv
 from torch_geometric.utils import k_hop_subgraph, scatter
 
 from fraudlab.course.checking import Exercise, Function
+from fraudlab_support.fixed_weights import with_fixed_weights
 
 H = torch.tensor([[1.0, 0.0], [2.0, 0.0], [4.0, 2.0], [-3.0, 1.0]])
 FAN, CHAIN = torch.tensor([[1, 2], [0, 0]]), torch.tensor([[1, 2, 3, 0], [0, 1, 2, 1]])
@@ -63,19 +64,12 @@ class _NoEdges(_Network):
         return self.layers[0](x)
 
 
-def _with_fixed_weights(model: nn.Module) -> nn.Module:
-    """A weight's values follow from its shape, so a learner's names and order do not matter."""
-    for weight in model.parameters():
-        weight.data = torch.arange(weight.numel()).add(len(weight)).cos().view_as(weight)
-    return model
-
-
 def _logits(design: Function, inputs: int, width: int, x: Tensor, edge_index: Tensor) -> Tensor:
-    return _with_fixed_weights(design(inputs, width))(x, edge_index).detach()
+    return with_fixed_weights(design(inputs, width))(x, edge_index).detach()
 
 
 def _curve(train: Function, graph: Data, epochs: int) -> object:
-    return train(_with_fixed_weights(_Network(2, 3)), graph, epochs)
+    return train(with_fixed_weights(_Network(2, 3)), graph, epochs)
 
 
 def _loop(model: nn.Module, graph: Data, epochs: int, slip: str) -> list[tuple[float, float]]:

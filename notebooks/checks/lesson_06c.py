@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from fraudlab.course.checking import Exercise, Function
+from fraudlab_support.fixed_weights import with_fixed_weights
 
 H = torch.tensor([[1.0, 0.0], [2.0, 1.0], [4.0, -3.0], [8.0, 2.0]])
 WIDER = torch.cat([H, H[:, :1].flip(0) - 3], 1)
@@ -49,11 +50,8 @@ def _from_earlier_rows(messages: Tensor) -> Tensor:
     return _running(messages)[:-1].repeat(1, 2)
 
 
-def _with_fixed_weights(design: Function, h: Tensor) -> Tensor:
-    hop = design(3, 8)
-    for weights in hop.parameters():
-        weights.data = torch.arange(1.0, weights.numel() + 1).sin().view_as(weights)
-    return hop(h, _from_earlier_rows).detach()
+def _passed_on(design: Function, h: Tensor) -> Tensor:
+    return with_fixed_weights(design(3, 8))(h, _from_earlier_rows).detach()
 
 
 class _Hop(nn.Module):
@@ -151,6 +149,6 @@ EXERCISES = {
                 "straight": "Without the `relu`, the hop cannot combine what it hears with `h`.",
             }.items()
         },
-        use=_with_fixed_weights,
+        use=_passed_on,
     ),
 }

@@ -14,6 +14,7 @@ import fraudlab.pyg  # noqa: F401
 from torch_geometric.nn import NNConv, SAGEConv, global_mean_pool
 
 from fraudlab.course.checking import Exercise, Function
+from fraudlab_support.fixed_weights import with_fixed_weights
 
 STAR, PAIR = torch.tensor([[1, 2], [0, 0]]), torch.tensor([[1], [0]])
 X = torch.tensor([[1.0, 0.0], [2.0, 3.0], [0.0, -1.0], [-2.0, 1.0], [1.0, 1.0]])
@@ -68,10 +69,7 @@ class _Classifier(nn.Module):
 def _logits(
     design: Function, x: Tensor, edge_index: Tensor, edge_attr: Tensor, batch: Tensor, aggr: str
 ) -> Tensor:
-    """A weight's values follow from its shape, so a learner's names and order do not matter."""
-    network = design(2, WIDTH, nn.Linear(2, 2 * WIDTH), aggr)
-    for weight in network.parameters():
-        weight.data = torch.arange(weight.numel()).add(len(weight)).cos().view_as(weight)
+    network = with_fixed_weights(design(2, WIDTH, nn.Linear(2, 2 * WIDTH), aggr))
     return network(x, edge_index, edge_attr, batch).detach()
 
 

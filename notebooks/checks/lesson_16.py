@@ -11,6 +11,7 @@ from torch_geometric.nn import MLP, SAGEConv
 
 import fraudlab.pyg  # noqa: F401
 from fraudlab.course.checking import Exercise, Function
+from fraudlab_support.fixed_weights import with_fixed_weights
 
 ORDERS = pl.DataFrame(
     {"card": ["a", "a", "a", "b", "b", "c", "d"], "status": ["x", "y", "y", "x", "x", "y", "x"]}
@@ -45,15 +46,13 @@ class _Network(nn.Module):
 
 
 def _logits(design: Function, scored: int, edge_index: Tensor) -> list[float]:
-    """Weights follow from their shapes, so a learner's names and order of joining do not matter."""
     x = torch.arange(3.0 * (int(edge_index.max()) + 1)).sin().view(-1, 3)
     features = torch.arange(5.0 * scored).cos().view(-1, 5)
     batch = Data(x, edge_index, features=features, batch_size=scored)
-    model = design(batch).eval()
+    model = with_fixed_weights(design(batch).eval())
     for weight in model.parameters():
-        values = torch.arange(weight.numel()).add(len(weight)).cos().view_as(weight)
-        joined = weight.shape == (64, 32 + 5)
-        weight.data = values[:, :1].expand_as(weight) / 8 if joined else values
+        if weight.shape == (64, 32 + 5):  # so that the order of joining does not matter
+            weight.data = weight.data[:, :1].expand_as(weight) / 8
     return model(batch).flatten().tolist()
 
 

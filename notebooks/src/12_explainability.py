@@ -82,7 +82,8 @@ print(f"The blend, in which it has a weight of {network.share:.0%}: {gain['blend
 
 # %% [markdown] tags=["bank"]
 # **On the simulated bank** the network finds something that the history features miss, so it is
-# worth explaining. We start with the easier model.
+# worth explaining. In lesson 06, hand-made sums over the same neighbours found it too. We start
+# with the easier model.
 
 # %% tags=["claims"]
 assert all(gain[name].value > 0.05 and gain[name].low > 0 for name in ("temporal network", "blend"))

@@ -56,7 +56,7 @@ from fraudlab.models.training import TrainingSettings
 from fraudlab.pipeline.ladder import Ladder
 from fraudlab.plots.pages import show_page
 from fraudlab_support.online_shop import online_export
-from fraudlab_support.payments import Payments
+from fraudlab_support.payments import Payments, say_whose_table
 
 print(describe_hardware(device))
 
@@ -70,9 +70,7 @@ print(describe_hardware(device))
 
 # %%
 if columns:
-    print(
-        f'This run is on {data}. What the text says of "the simulated bank" need not hold for it.'
-    )
+    say_whose_table(data)
     export, table = data, read_table(data, columns)
 else:
     export, _ = online_export(load_bank(data, max(rows, 100_000), seed))
@@ -179,8 +177,7 @@ schedule = plan_schedule(table)
 if not (folds := plan_folds(table, schedule.first_snapshot, seed)):
     raise FraudlabError("There is too little fraud to train and test on: export a longer period.")
 last = folds[-1]
-periods = (table.clock[last.at[part][0]] for part in (last.validation, last.test))
-payments = Payments(table, schedule, *periods, is_the_bank=not columns)
+payments = Payments.of_fold(table, schedule, last, is_the_bank=not columns)
 
 parts = {"training": plots.LEGITIMATE, "validation": plots.SERIES[2], "test": plots.CARD}
 canvas, axes = plots.figure("Each fold learns from its past, across a label delay", height=2.3)

@@ -16,6 +16,7 @@ from fraudlab.pipeline.split import Split, split_by_time
 from fraudlab.pipeline.training import fit_to_train_on
 
 SIMULATED = ("simulated", "null-world")
+LEGITIMATE_ROWS = 60_000
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,17 @@ class Payments:
     is_the_bank: bool
     truth: pl.DataFrame | None = None
 
-    def split(self, seed: int, legitimate_rows: int = 60_000) -> Split:
+    @classmethod
+    def of_fold(
+        cls, table: Table, schedule: Schedule, fold: Split, is_the_bank: bool
+    ) -> "Payments":
+        starts = (table.clock[fold.at[part][0]] for part in (fold.validation, fold.test))
+        return cls(table, schedule, next(starts), next(starts), is_the_bank)
+
+    def split(self, seed: int) -> Split:
         """Lesson 02's training, validation and test sets."""
         start, periods = self.schedule.first_snapshot, (self.validate_from, self.test_from)
-        return split_by_time(self.table, start, *periods, legitimate_rows, seed)
+        return split_by_time(self.table, start, *periods, LEGITIMATE_ROWS, seed)
 
     def title(self, finding: str, subject: str) -> str:
         """A figure's title states a finding only for the data that it was checked on."""
@@ -58,17 +66,17 @@ def load_payments(
             f"{data} has too little fraud to train, validate and test on, with a label delay "
             f"({table.mapping.delay_in_words}) between them: export a longer period."
         )
-    print(
-        f'This run is on {data}. What the text says of "the simulated bank" need not hold for it.'
-    )
+    say_whose_table(data)
     for finding in prepared.findings:
         if finding.severity != "note":
             print(finding.message)
-    last = folds[-1]
-    validate_from, test_from = (
-        table.clock[last.at[part][0]] for part in (last.validation, last.test)
+    return Payments.of_fold(table, schedule, folds[-1], is_the_bank=False)
+
+
+def say_whose_table(data: str) -> None:
+    print(
+        f'This run is on {data}. What the text says of "the simulated bank" need not hold for it.'
     )
-    return Payments(table, schedule, validate_from, test_from, is_the_bank=False)
 
 
 def load_transfers(data: str, columns: str | None, rows: int, seed: int) -> Payments:
