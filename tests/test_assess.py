@@ -189,7 +189,7 @@ def test_a_proposal_for_a_file_in_another_encoding(folder, refusal):
 def test_tabformer_needs_no_mapping(folder):
     simulate_bank(1_000).transactions.write_csv("t.csv")
     assert main(["assess", "t.csv", "--out", "out"]) == 0
-    assert {path.name for path in (folder / "out").iterdir()} == set(report.FILES)
+    assert {path.name for path in (folder / "out").iterdir()} == set(report.MARKS)
 
 
 @pytest.mark.parametrize(

@@ -85,6 +85,43 @@ def check_replaceable(path: Path, what: str, is_own: "Callable[[pl.DataFrame], b
     )
 
 
+def check_own_files(folder: Path, marks: dict[str, bytes], what: str) -> list[Path]:
+    """The paths of the files named in `marks`, if they can be written. Call it before slow work.
+
+    One that exists may be replaced only if its mark, near its start, shows an earlier `what`.
+    """
+    check_writable(folder, f"the {what}")
+    paths = [folder / name for name in marks]
+    if taken := [path for path in paths if path.is_dir()]:
+        raise FraudlabError(f"Cannot write the {what}, as {taken[0]} is a folder: change --out.")
+    for path, mark in zip(paths, marks.values(), strict=True):
+        if path.is_file():
+            with path.open("rb") as file:
+                start = file.read(2_000)
+            if start and mark not in start:
+                raise FraudlabError(f"{path} exists, and is no {what} of fraudlab's: change --out.")
+    return paths
+
+
+def for_spreadsheets(frame: "pl.DataFrame", path: Path) -> "pl.DataFrame":
+    """In a CSV file, text that a spreadsheet would run as a formula gets a leading `'`."""
+    import polars as pl
+
+    def inert(cells: pl.Series) -> pl.Series:
+        if cells.dtype not in (pl.String, pl.Categorical):
+            return cells
+        cells = cells.cast(pl.String)
+        formula = cells.str.contains(r"^[=+\-@\t\r]") & ~cells.str.contains(r"^[-+]?\d+$")
+        return ("'" + cells).zip_with(formula.fill_null(False), cells)
+
+    if not _is_csv(path):
+        return frame
+    names = inert(pl.Series(frame.columns))
+    return pl.DataFrame(
+        [inert(cells).alias(name) for name, cells in zip(names, frame, strict=True)]
+    )
+
+
 def write_table(frame: "pl.DataFrame", path: Path) -> None:
     """Write CSV or Parquet, by the path's ending."""
     import polars as pl

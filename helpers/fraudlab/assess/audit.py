@@ -8,6 +8,7 @@ import polars as pl
 from fraudlab.audit.entities import hubs, unseen_entities
 from fraudlab.audit.findings import Finding, gravest_first
 from fraudlab.audit.labels import without_young_labels
+from fraudlab.datasets.labels import NOT_FACTS
 from fraudlab.datasets.table import Table
 from fraudlab.pipeline.preparation import prepare
 
@@ -35,7 +36,7 @@ def audit(table: Table) -> Audit:
 
 def _twins(table: Table) -> Iterator[Finding]:
     rows = table.rows
-    details = pl.struct(pl.exclude("source_row", "id", "label"))
+    details = pl.struct(pl.exclude("id", *NOT_FACTS))
     if (twins := rows.select(~details.is_first_distinct()).to_series()).any():
         frauds = rows["label"].filter(twins).sum()
         message = (

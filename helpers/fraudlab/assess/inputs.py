@@ -14,6 +14,7 @@ import polars as pl
 from fraudlab.datasets import Mapping, Table, read_table
 from fraudlab.datasets.sources import DAMAGE, HEADER_LINES
 from fraudlab.errors import FraudlabError
+from fraudlab.evaluation.reviews import REVIEW_COST
 from fraudlab.graphs.snapshots import INITIAL_SHARE
 from fraudlab.pipeline.settings import NETWORK_NAMES, Choice, kind_of
 
@@ -26,7 +27,7 @@ class Settings:
     """`review_capacity` is alerts a day or, where time is a plain number, per 1,000 payments."""
 
     review_capacity: int | None = None  # None assumes that 2% of payments can be reviewed
-    review_cost: float = 5.0  # of one alert, in the currency of the amounts
+    review_cost: float = REVIEW_COST  # of one alert, in the currency of the amounts
     cases: int = 5
     initial_share: float = INITIAL_SHARE
     seed: int = 0

@@ -13,18 +13,15 @@ from fraudlab import explain
 from fraudlab.assess.assessment import Assessment
 from fraudlab.assess.climbing import FITS
 from fraudlab.assess.verdict import RULE, WORTHWHILE
-from fraudlab.errors import FraudlabError
 from fraudlab.evaluation.reviews import PAYMENTS_FOR_A_DAY
 from fraudlab.explain.views import headline
-from fraudlab.files import check_writable, written_whole
+from fraudlab.files import check_own_files, written_whole
 from fraudlab.pipeline.settings import kind_of
-from fraudlab.plots import theme
-from fraudlab.plots.pages import html_page, render
+from fraudlab.plots.pages import html_page, render, report_style
 from fraudlab.wording import moment
 
 FORMAT_VERSION = 1
-FILES = "report.html", "report.json"
-MARKS = b"<title>Does a graph help? ", b'"fraudlab": '  # near the start of each
+MARKS = {"report.html": b"<title>Does a graph help? ", "report.json": b'"fraudlab": '}
 HERE = Path(__file__).parent
 
 
@@ -71,7 +68,7 @@ def report_page(assessment: Assessment) -> str:
         **report_figures(assessment),
         cases=[explain.case_section(alert.case) for alert in assessment.alerts],
         per="a day" if timestamps else f"per {PAYMENTS_FOR_A_DAY:,} labelled payments",
-        style=render(HERE / "report.css", theme=theme),
+        style=report_style(),
         worthwhile=WORTHWHILE,
         fits=FITS,
         number=_number,
@@ -92,17 +89,7 @@ def save_report(assessment: Assessment, folder: Path | str) -> None:
 
 def check_report_folder(folder: Path) -> list[Path]:
     """The report's two paths, if they can be written. Call it before slow work."""
-    check_writable(folder, "the report")
-    paths = [folder / name for name in FILES]
-    if taken := [path for path in paths if path.is_dir()]:
-        raise FraudlabError(f"Cannot write the report, as {taken[0]} is a folder: change --out.")
-    for path, mark in zip(paths, MARKS, strict=True):
-        if path.is_file():
-            with path.open("rb") as file:
-                start = file.read(2_000)
-            if start and mark not in start:
-                raise FraudlabError(f"{path} exists, and is no report of fraudlab's: change --out.")
-    return paths
+    return check_own_files(folder, MARKS, "report")
 
 
 def _number(value: float | None, spec: str = ",") -> str:

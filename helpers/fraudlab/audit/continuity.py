@@ -7,6 +7,7 @@ import polars as pl
 
 from fraudlab.audit.dates import STRAYS, dated_row
 from fraudlab.audit.findings import is_vouched
+from fraudlab.datasets.labels import NOT_FACTS
 from fraudlab.datasets.table import Table
 from fraudlab.wording import duration, moment
 
@@ -72,7 +73,7 @@ def _renamed(history: Table, new: Table) -> Iterator[str]:
     old = history.since(new.clock[0]).rows
     if len(old):
         overlap = new.rows.filter(new.clock <= history.clock[-1])
-        facts = old.drop("id", "label", "source_row").columns
+        facts = old.drop("id", *NOT_FACTS, strict=False).columns
         copies = overlap.join(old.unique(facts), facts, nulls_equal=True, maintain_order="left")
         if len(copies) >= max(FEWEST_RESPELT, len(overlap) / 2):
             yield (

@@ -18,6 +18,12 @@ def mature_rows(table: Table) -> int:
     return table.clock.search_sorted(table.clock[-1] - table.mapping.delay, "right")
 
 
+def labelled_share(table: Table) -> float:
+    """Of the mature rows."""
+    labels = table.rows["label"].head(mature_rows(table))
+    return labels.count() / max(1, len(labels))
+
+
 def without_young_labels(table: Table) -> Table:
     """For measuring. Young frauds go too: alone, they would leave a period that is all fraud."""
     trusted = pl.when(pl.int_range(pl.len()) < mature_rows(table)).then("label")

@@ -9,6 +9,7 @@ from scipy.special import pdtr
 
 from fraudlab.audit.findings import Finding, how_to_vouch, is_vouched
 from fraudlab.audit.labels import mature_rows
+from fraudlab.datasets.labels import BEFORE
 from fraudlab.datasets.table import Table
 from fraudlab.wording import count, moment
 
@@ -118,7 +119,9 @@ def without_zeros_in(lulls: list[Lull], table: Table) -> Table:
         return table
     inside = pl.any_horizontal(table.clock.is_between(lull.first, lull.last) for lull in lulls)
     label = pl.when(~inside | (pl.col("label") == 1)).then("label")
-    return table.with_rows(table.rows.with_columns(label=label))
+    # Or a 0 would be left only where a fraud is about to be reported.
+    earlier = [pl.when(~inside).then(BEFORE).alias(BEFORE)] if BEFORE in table.rows else []
+    return table.with_rows(table.rows.with_columns(*earlier, label=label))
 
 
 def _awaited(table: Table, rate: float) -> int:

@@ -1,5 +1,6 @@
 """train, score and undo."""
 
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -11,13 +12,22 @@ import click
 
 from fraudlab.cli import options
 from fraudlab.errors import FraudlabError
-from fraudlab.files import check_replaceable, check_table_path, check_writable, write_table
+from fraudlab.files import (
+    check_replaceable,
+    check_table_path,
+    check_writable,
+    for_spreadsheets,
+    write_table,
+)
+from fraudlab.wording import moment
 
 if TYPE_CHECKING:
     import polars as pl
 
     from fraudlab.pipeline import Model
+    from fraudlab.pipeline.retraining import Retrained
 
+log = logging.getLogger(__name__)
 SCORE_COLUMNS = ["score", "in_training_period"]
 
 
@@ -28,14 +38,14 @@ def _share(text: str) -> float:
 
 
 @click.command
-@click.argument("path", type=Path, metavar="TABLE")
+@click.argument("path", type=Path, metavar="TABLE|MODEL")
 @options.columns()
 @click.option("--out", type=Path, required=True, metavar="MODEL")
 @click.option(
     "--model",
     type=click.Choice(["auto", "history", "aggregates", "embeddings", "temporal", "gat", "gtan"]),
-    default="auto",
-    help="auto keeps a graph model only for a clear gain on validation, and never gat or gtan",
+    help="auto keeps a graph model only for a clear gain on validation, and never gat or gtan "
+    "(default: auto, or an old model's kind)",
 )
 @click.option("--layer", type=click.Choice(["gat", "hgt"]), help="of --model gat (default: gat)")
 @click.option(
@@ -52,6 +62,7 @@ def _share(text: str) -> float:
     help="where the graph stays while a GPU trains",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="fit XGBoost on this Dask cluster")
+@options.database
 @options.initial_share
 @options.seed
 @options.device
@@ -62,45 +73,61 @@ def train(
     batch_size: int,
     graph_memory: str,
     layer: str | None,
+    database: Path | None,
     **chosen: Any,
 ) -> None:
-    """Audit a table, fit the model that does best on its latest rows, and save it."""
-    started, asked = time.perf_counter(), chosen["model"]
-    if layer and asked != "gat":
+    """Audit a table, fit the model that does best on its latest rows, and save it. Or retrain a model."""
+    started, old = time.perf_counter(), None
+    if layer and chosen["model"] != "gat":
         raise FraudlabError("--layer is a setting of the GAT: add --model gat.")
-    from fraudlab.datasets import read_table
+    if (path / "trees.ubj").is_file():
+        if columns:
+            raise FraudlabError("A model is retrained under its own mapping: leave out --columns.")
+        options.check_outside(out, path)
+        old, _ = opened_model(path, chosen["device"], database)
+        table = old.history
+    elif database:
+        raise FraudlabError(f"--database goes with retraining, but {path} is no model folder.")
+    else:
+        from fraudlab.datasets import read_table
 
-    # A mistake in the mapping is reported before the seconds that torch and XGBoost take to load.
-    table = read_table(path, columns)
+        # A mistake in the mapping is reported before the seconds that torch takes to load.
+        table = read_table(path, columns)
     from fraudlab import pipeline
     from fraudlab.hardware import describe_hardware
     from fraudlab.models.links import LinkSettings
+    from fraudlab.pipeline.retraining import design_of, retrain
     from fraudlab.pipeline.storage import check_model_path
 
     check_model_path(out)
     links = LinkSettings(batch_size=batch_size, graph_memory=graph_memory)
     hardware = describe_hardware(chosen["device"])
+    asked = chosen["model"] or (old.featurizer.kind if old else "auto")
+    chosen["model"] = chosen["model"] or (design_of(old) if old else "auto")
     if layer:
         from fraudlab.models.gat import GAT
 
         chosen["model"] = partial(GAT, layer=layer)
-    model = pipeline.train(table, pipeline.Settings(links=links, **chosen))
+    settings = pipeline.Settings(links=links, **chosen)
+    retrained = retrain(old, settings) if old else None
+    model = retrained.new if retrained else pipeline.train(table, settings)
     pipeline.save_model(model, out)
     print(_describe(model, asked))
     if notice := table.mapping.review_notice:
         print(notice)
     print(f"Saved the model to {out} after {time.perf_counter() - started:.0f} s. {hardware}")
+    if retrained:
+        print(_comparison(retrained, path, out))
 
 
 @click.command
 @click.argument("folder", type=Path, metavar="MODEL")
 @click.argument("path", type=Path, metavar="TABLE")
 @options.table_out
-@options.columns("a mapping, if this file is spelt differently from the training table")
+@options.other_columns
 @click.option("--update", is_flag=True, help="add the rows to the model's history")
-@click.option(
-    "--withdraw-frauds", is_flag=True, help="let a 0 in the table replace a fraud in the history"
-)
+@options.withdraw_frauds
+@options.policy
 @options.force
 @options.device
 def score(
@@ -112,6 +139,7 @@ def score(
     withdraw_frauds: bool,
     force: bool,
     device: str,
+    **costs: Any,
 ) -> None:
     """Score every row of a table with a saved model."""
     check_table_path(out)
@@ -121,6 +149,7 @@ def score(
     check_replaceable(out, "a table of scores", _is_scores)
     from fraudlab import pipeline
     from fraudlab.datasets import read_table
+    from fraudlab.datasets.labels import LABEL_COLUMNS, with_dating
     from fraudlab.pipeline.scoring import check_updatable, score_merged, with_history
     from fraudlab.pipeline.storage import locked, save_history
 
@@ -131,18 +160,20 @@ def score(
             check_updatable(model)
         table = read_table(path, columns or model.history.mapping)
         merged = with_history(model, table, force, withdraw_frauds)
-        scores = score_merged(model, merged)
-        write_table(_for_file(scores, table.mapping.id, target.suffix.lower() == ".csv"), target)
+        scores = score_merged(model, merged, options.policy_of(costs))
+        write_table(for_spreadsheets(_under_own_id(scores, table.mapping.id), target), target)
         if update:
             # An update that changes nothing must not use up the chance to undo the last one.
-            if len(merged.new) or not merged.table.rows["label"].equals(
-                model.history.rows["label"]
-            ):
+            after, before = (
+                with_dating(each.rows).select(LABEL_COLUMNS)
+                for each in (merged.table, model.history)
+            )
+            if not after.equals(before):
                 save_history(merged.table, folder)
             late = (merged.new.clock < model.history.clock[-1]).sum()
             among = f", {late:,} of them dated before its last payment" if late else ""
             print(f"Added {len(merged.new):,} rows to the model's history{among}.")
-    for line in _label_changes(merged.labels, update, withdraw_frauds):
+    for line in label_changes(merged.labels, update, withdraw_frauds):
         print(line)
     if seen := scores["in_training_period"].sum():
         print(f"{seen:,} rows are from the training period: their scores flatter the model.")
@@ -150,17 +181,55 @@ def score(
         print(f"The table has no labels in '{table.mapping.label}', so only saved ones were used.")
     if notice := model.history.mapping.review_notice:
         print(notice)
+    if "decision" in scores:
+        queue = scores.filter(decision="review")
+        print(
+            f"{len(queue):,} rows are for review, with an expected loss of {queue['expected_loss'].sum():,.0f}."
+        )
     print(f"Wrote {scores.height:,} scores to {out}.")
 
 
 @click.command
 @click.argument("model", type=Path)
 def undo(model: Path) -> None:
-    """Take back a model's last `score --update`."""
+    """Take back a model's last `score --update` or `label`."""
     from fraudlab.pipeline import undo_update
 
     undo_update(model)
     print(f"The history in {model} is as it was before the last update.")
+
+
+def opened_model(folder: Path, device: str, database: Path | None) -> tuple[Model, bool]:
+    """With the payments and labels that it has been sent live, and whether there is a database."""
+    from fraudlab.pipeline import load_model
+    from fraudlab.serving.live.stores import database_of, with_live
+
+    model = load_model(folder, device)
+    if not database and not database_of(folder).is_file():
+        return model, False
+    log.info("Reading the live payments in %s", database := database or database_of(folder))
+    return with_live(model, database), True
+
+
+def _comparison(retrained: Retrained, old: Path, new: Path) -> str:
+    from fraudlab.pipeline.retraining import FRAUDS_TO_PROMOTE
+
+    timestamps = retrained.new.history.mapping.has_timestamps
+    first, last = (moment(each, timestamps) for each in (retrained.first, retrained.last))
+    if retrained.keep_new:
+        advice = f"Keep the new model, {new}: the whole interval of its gain is above zero."
+    elif retrained.frauds < FRAUDS_TO_PROMOTE:
+        advice = f"Keep the old model, {old}: it takes {FRAUDS_TO_PROMOTE} frauds to tell."
+    else:
+        why = "is worse" if retrained.gain.high < 0 else "is not clearly better"
+        advice = f"Keep the old model, {old}: the new one {why}."
+    lines = [
+        f"Average precision from {first} to {last}, which neither model has fitted "
+        f"({retrained.payments:,} payments, {retrained.frauds:,} frauds; 95% intervals):",
+        *(f"  {name:<6}{each}" for name, each in retrained.average_precision.items()),
+        f"  gain  {retrained.gain:+.3f}",
+    ]
+    return "\n".join([*lines, advice])
 
 
 def _describe(model: Model, asked: str) -> str:
@@ -196,7 +265,7 @@ def _describe(model: Model, asked: str) -> str:
     return "\n".join([*lines, f"Kept {kind}, {why}.", calibration])
 
 
-def _label_changes(labels: pl.DataFrame, update: bool, withdraw: bool) -> Iterator[str]:
+def label_changes(labels: pl.DataFrame, update: bool, withdraw: bool) -> Iterator[str]:
     stored, sent = labels["stored"], labels["sent"]
     frauds = ((sent == 1) & stored.ne_missing(1)).sum()
     legitimate = ((sent == 0) & stored.is_null()).sum()
@@ -214,18 +283,9 @@ def _label_changes(labels: pl.DataFrame, update: bool, withdraw: bool) -> Iterat
 
 
 def _is_scores(rows: pl.DataFrame) -> bool:
-    return SCORE_COLUMNS in (rows.columns, rows.columns[1:])
+    names = [name for name in rows.columns if name not in ("expected_loss", "decision")]
+    return SCORE_COLUMNS in (names, names[1:])
 
 
-def _for_file(scores: pl.DataFrame, id_column: str | None, as_csv: bool) -> pl.DataFrame:
-    """The id under the user's own name, and safe from being run by a spreadsheet."""
-    import polars as pl
-
-    if id_column is None:
-        return scores
-    ids = pl.col("id")
-    if as_csv:
-        formula = ids.str.contains(r"^[=+\-@]") & ~ids.str.contains(r"^[-+]?\d+$")
-        ids = pl.when(formula).then("'" + ids).otherwise(ids)
-    name = "id" if id_column in scores.columns else id_column
-    return scores.select(ids.alias(name), pl.exclude("id"))
+def _under_own_id(scores: pl.DataFrame, id_column: str | None) -> pl.DataFrame:
+    return scores.rename({"id": id_column}) if id_column and id_column not in scores else scores

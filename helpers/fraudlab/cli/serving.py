@@ -1,11 +1,13 @@
 """serve."""
 
+import socket
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from fraudlab.cli import options
 from fraudlab.errors import FraudlabError
@@ -13,10 +15,35 @@ from fraudlab.errors import FraudlabError
 if TYPE_CHECKING:
     from fraudlab.serving.triton.service import Service
 
+ONLY_LIVE = "database", "slack", "promote"
+ONLY_TRITON = (
+    "timeout",
+    "payments",
+    "columns",
+    "complete_until",
+    "cuts",
+    "export",
+    "set_up",
+    "force",
+)
+
 
 @click.command
 @click.argument("model", type=Path, required=False)
-@click.option("--port", default=8000, help="of HTTP; gRPC and metrics take the next two; 0 for any")
+@click.option(
+    "--live", is_flag=True, help="take one raw payment at a time, as JSON, without Triton"
+)
+@options.database
+@click.option(
+    "--slack",
+    type=options.COUNT,
+    metavar="DAYS",
+    help="with --live: how far a payment may be from the newest (default: 7)",
+)
+@click.option("--promote", is_flag=True, help="with --live: take over another model's database")
+@click.option(
+    "--port", default=8000, help="of HTTP; Triton's gRPC and metrics take the next two; 0 for any"
+)
 @click.option(
     "--timeout", type=options.COUNT, default=30, metavar="SECONDS", help="for the server to start"
 )
@@ -45,9 +72,17 @@ def serve(
     export: Path | None,
     set_up: bool,
     if_supported: bool,
+    live: bool,
     **chosen: Any,
 ) -> None:
-    """Serve a saved model with Triton on loopback, or export it for NVIDIA's container."""
+    """Serve a saved model on loopback, live or with Triton, or export it for NVIDIA's container."""
+    context = click.get_current_context()
+    for name in ONLY_TRITON if live else ONLY_LIVE:
+        if context.get_parameter_source(name) is not ParameterSource.DEFAULT:
+            raise FraudlabError(
+                f"--{name.replace('_', '-')} {'does not go' if live else 'goes'} with --live."
+            )
+    own = {name: chosen.pop(name) for name in ONLY_LIVE}
     if export and set_up:
         raise click.UsageError("Give --export or --set-up, not both.")
     if set_up == (model is not None):
@@ -56,10 +91,46 @@ def serve(
         raise FraudlabError("--if-supported goes with --set-up.")
     if model is None:
         _set_up(if_supported)
+    elif live:
+        _live(model, port, **own)
     elif export:
         _export(partial(_service, model, **chosen), export)
     else:
         _run(partial(_service, model, **chosen), port, timeout)
+
+
+def _live(folder: Path, port: int, database: Path | None, slack: int | None, promote: bool) -> None:
+    import uvicorn
+
+    from fraudlab.pipeline import load_model
+    from fraudlab.serving.live.core import CorePipeline
+    from fraudlab.serving.live.scorer import LiveScorer
+    from fraudlab.serving.live.stores import database_of, missed_by
+    from fraudlab.serving.live.web import web_app
+
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except (OSError, OverflowError) as error:
+        raise FraudlabError(f"Cannot listen on port {port} ({error}): change --port.") from None
+    with listener:
+        model, database = load_model(folder, "cpu"), database or database_of(folder)
+        if database.resolve().is_relative_to(folder.resolve()):
+            raise FraudlabError(f"{database} is in the model's folder: change --database.")
+        engine = CorePipeline(model, slack and slack * model.featurizer.schedule.day)
+        print(f"Opening {database}.", flush=True)
+        with LiveScorer(engine, database, missed_by(engine, database), promote=promote) as scorer:
+            address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+            config = uvicorn.Config(
+                web_app(scorer), log_level="warning", ws="none", lifespan="off", proxy_headers=False
+            )
+            try:
+                print(
+                    f"Serving {address}/score and /label. See {address}/docs. Ctrl-C stops it.",
+                    flush=True,
+                )
+                uvicorn.Server(config).run([listener])
+            except KeyboardInterrupt:
+                print("Stopping.", flush=True)
 
 
 def _set_up(if_supported: bool) -> None:

@@ -49,6 +49,7 @@ class Mapping:
     joined: dict[str, list[str]] = field(default_factory=dict)
     # The time_format and decimal that a file showed, where the user stated none.
     settled: dict[str, str] = field(default_factory=dict, compare=False)
+    label_time: str | None = None  # the column that says when a row's label became known
 
     def __post_init__(self) -> None:
         self._check_types()
@@ -68,11 +69,12 @@ class Mapping:
                 "The mapping's same_accounts must name two of its [entities] "
                 f"({', '.join(self.entities)}), not {self.same_accounts}."
             )
-        if folded(self.label) in map(folded, self.inputs):
-            raise FraudlabError(
-                f"The mapping gives the label column '{self.label}' to the model as an input "
-                "too, which would leak the answer: remove it there."
-            )
+        for key, column in {"label": self.label, "label_time": self.label_time}.items():
+            if column and folded(column) in map(folded, self.inputs):
+                raise FraudlabError(
+                    f"The mapping gives the {key} column '{column}' to the model as an input "
+                    "too, which would leak the answer: remove it there."
+                )
         inputs = set(map(folded, [*self.inputs, *self.joined, self.label, self.id or self.label]))
         if strays := [name for name in self.vouched if folded(name) not in inputs]:
             raise FraudlabError(
@@ -206,6 +208,7 @@ class Mapping:
             "time": (columns(self.time), f'{quoted}, or a list like ["date", "time"]'),
             "label": (isinstance(self.label, str) and bool(self.label.strip()), quoted),
             "amount": (isinstance(self.amount, str | None), quoted),
+            "label_time": (isinstance(self.label_time, str | None), quoted),
             "id": (isinstance(self.id, str | None), quoted),
             "label_delay": (type(self.label_delay) in (str, int, float), 'like "7d", or a number'),
             "review_every": (
@@ -246,12 +249,13 @@ def numbered_twin(name: str) -> str:
 
 def read_mapping(path: Path | str) -> Mapping:
     keys = [entry.name for entry in fields(Mapping) if entry.name not in ("joined", "settled")]
+    offered = [key for key in keys if key != "layout"]
     settings: dict[str, Any] = {}
     for written, value in _read_toml(Path(path)).items():
         key = re.sub("[ -]", "_", folded(written))
         if key not in keys:
             close = get_close_matches(key, keys, n=1)
-            advice = f"did you mean '{close[0]}'?" if close else f"use {', '.join(keys[:-1])}."
+            advice = f"did you mean '{close[0]}'?" if close else f"use {', '.join(offered)}."
             raise FraudlabError(f"The mapping {path} has an unknown key '{written}': {advice}")
         if key in settings:
             raise FraudlabError(f"The mapping {path} gives '{key}' twice: remove one.")

@@ -182,7 +182,7 @@ def pick_columns(
             is_text = schema[found[0]] == pl.String
             picked.append(column.cast(pl.Categorical) if repeats and is_text else column)
             titles[name] = found[0].split(TWIN)[0]
-        elif name != mapping.label:
+        elif name not in (mapping.label, mapping.label_time):
             raise FraudlabError(_missing_column(source, name, schema.names(), mapping))
     numbered = frame.select(picked).with_row_index(LINE, first_line_number)
     rows = numbered.collect(engine="streaming")
@@ -209,7 +209,7 @@ def _without_fillers(rows: pl.DataFrame, titles: dict[str, str], time: str) -> p
 
 def _wanted(mapping: Mapping) -> list[str]:
     parts = tabformer.PARTS if mapping.layout else []
-    named = [*parts, *mapping.inputs, mapping.label, mapping.id]
+    named = [*parts, *mapping.inputs, mapping.label, mapping.label_time, mapping.id]
     return list(dict.fromkeys(name for name in named if name))
 
 

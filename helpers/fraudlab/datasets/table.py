@@ -12,10 +12,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fraudlab.datasets import tabformer, values
+from fraudlab.datasets import labels, tabformer, values
+from fraudlab.datasets.labels import BEFORE, CLOCK, NOT_FACTS, TIME, known_before
 from fraudlab.datasets.mapping import Mapping, read_mapping
 from fraudlab.datasets.sources import FILE, LINE, as_polars, pick_columns, read_columns
-from fraudlab.datasets.times import NO_TIME, join_times, parse_timestamps
+from fraudlab.datasets.times import NO_TIME, join_times, parse_timestamps, seconds
 from fraudlab.errors import FraudlabError
 from fraudlab.files import find_mapping
 
@@ -29,7 +30,7 @@ class Table:
 
     `rows` has `time`, one column per entity, `amount` and `id` if mapped, the numeric and
     categorical columns, `label` (1, 0, or null for not known) and `source_row`, the row's place
-    in the input.
+    in the input. If labels have times of their own, it also has the two columns in `labels.py`.
     """
 
     rows: pl.DataFrame
@@ -54,7 +55,7 @@ class Table:
     def clock(self) -> pl.Series:
         """Each row's time as a number: seconds since 1970, or the table's own unit."""
         time = self.rows["time"]
-        return (_seconds(time) if self.mapping.has_timestamps else time).rechunk()
+        return (seconds(time) if self.mapping.has_timestamps else time).rechunk()
 
     def clock_at(self, moment: Moment) -> float:
         """A date such as "2018-01-01" on the scale of `clock`. A number is already on it."""
@@ -65,7 +66,7 @@ class Table:
         if not self.mapping.has_timestamps:
             raise FraudlabError(f"This table's time is a plain number, so '{moment}' is not on it.")
         when = datetime.fromisoformat(moment) if isinstance(moment, str) else moment
-        return _seconds(pl.Series([when]))[0]
+        return seconds(pl.Series([when]))[0]
 
     def rows_before(self, moment: Moment) -> int:
         """How many rows are strictly earlier than `moment`."""
@@ -74,6 +75,53 @@ class Table:
     def labels_known_at(self, moment: Moment) -> int:
         """How many rows are old enough at `moment` for their labels to be known."""
         return self.rows_before(known_before(self.clock_at(moment), self.mapping.delay))
+
+    @property
+    def has_label_times(self) -> bool:
+        return TIME in self.rows and self.rows[TIME].null_count() < len(self)
+
+    @cached_property
+    def label_timing(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's `label_clock`, and what it read before: 0, or NaN for nothing."""
+        paid = self.clock.to_numpy()
+        if not self.has_label_times:
+            return paid, np.broadcast_to(np.float32("nan"), len(self))
+        before = self.rows.select(pl.when(pl.col("label").is_not_null()).then(BEFORE)).to_series()
+        clock = labels.label_clock(paid, self.rows[TIME].to_numpy(), self.mapping.delay)
+        return clock, before.cast(pl.Float32).to_numpy()
+
+    @cached_property
+    def reports(self) -> pl.DataFrame:
+        """The news about its labels, as `labels.reports` gives it."""
+        label = self.rows["label"].cast(pl.Float32).to_numpy()
+        return pl.DataFrame(labels.reports(self.clock.to_numpy(), label, *self.label_timing))
+
+    def labels_at(self, moment: Moment, rows: np.ndarray) -> pl.Series:
+        """What the labels of these rows read at `moment`."""
+        paid, label = self.clock.to_numpy()[rows], self.rows["label"].gather(rows).to_numpy()
+        clock, before = (each[rows] for each in self.label_timing)
+        now, delay = self.clock_at(moment), self.mapping.delay
+        read = labels.label_at(now, delay, paid, label, clock, before, np.nan)
+        return pl.Series("label", read.astype(float), nan_to_null=True).cast(pl.Int8)
+
+    def frauds_reported(self, since: float, until: float) -> np.ndarray:
+        """The rows whose fraud became known between these two times on the clock."""
+        news = self.reports if self.has_label_times else self.rows
+        clock = news[CLOCK] if self.has_label_times else self.clock
+        ends = (float(known_before(end, self.mapping.delay)) for end in (since, until))
+        start, stop = (clock.search_sorted(end, "left") for end in ends)
+        found = start + (news["label"][start:stop] == 1).arg_true().to_numpy()
+        return news["row"].to_numpy()[found] if self.has_label_times else found
+
+    def as_of(self, moment: Moment) -> "Table":
+        """With each label whose own time is after `moment` put back as it was before."""
+        if not self.has_label_times:
+            return self
+        waiting = (pl.col(TIME) > self.clock_at(moment)).fill_null(False)
+        earlier = pl.when((pl.col(BEFORE) == 0) & pl.col("label").is_not_null()).then(BEFORE)
+        label = pl.when(waiting).then(earlier).otherwise("label").alias("label")
+        undated = pl.when(~waiting).then(pl.col(TIME, BEFORE)).name.keep()
+        return self.with_rows(self.rows.with_columns(label, undated))
 
     def rows_seen_by(self, position: int) -> int:
         """How many of the first rows hold that row and all that its score can depend on."""
@@ -90,14 +138,6 @@ class Table:
     def with_rows(self, rows: pl.DataFrame) -> "Table":
         """The same mapping over other rows, which must be in time order."""
         return Table(rows, self.mapping)
-
-
-def known_before(time: Any, delay: float) -> Any:
-    """At `time`, labels are known for the rows strictly before the time returned.
-
-    A label exactly `delay` old is known. Even with no delay, ties stay unseen.
-    """
-    return np.minimum(np.nextafter(time - delay, np.inf), time)
 
 
 def read_table(path: Any, mapping: AnyMapping = None) -> Table:
@@ -126,15 +166,10 @@ def in_time_order(rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows[rows["time"].arg_sort()]
     time = rows["time"]
     tied = ((time == time.shift(1)) | (time == time.shift(-1))).arg_true()
-    contents = [name for name in rows.columns if name not in ("label", "source_row")]
+    contents = [name for name in rows.columns if name not in NOT_FACTS]
     settled = rows[tied].select(pl.arg_sort_by(*contents, "source_row")).to_series()
     order = pl.int_range(rows.height, dtype=pl.UInt32, eager=True)
     return rows[order.scatter(tied, tied.gather(settled))]
-
-
-def _seconds(times: pl.Series) -> pl.Series:
-    """Polars and Python round this division differently, so every time goes through Polars."""
-    return times.dt.epoch("us") / 1e6
 
 
 def _resolve(mapping: AnyMapping) -> Mapping:
@@ -194,9 +229,25 @@ def _parse_columns(frame: pl.DataFrame, mapping: Mapping) -> tuple[dict[str, pl.
     if mapping.id:
         columns["id"] = values.parse_ids(raw[mapping.id], repeats=False)
         values.refuse_first(raw[mapping.id], columns["id"].is_null(), "but every row needs an id")
-    labels = raw.get(mapping.label, pl.repeat(None, len(frame), dtype=pl.String, eager=True))
-    columns["label"] = values.parse_labels(labels, mapping.unlabelled)
+    cells = raw.get(mapping.label, pl.repeat(None, len(frame), dtype=pl.String, eager=True))
+    columns["label"] = values.parse_labels(cells, mapping.unlabelled)
+    if mapping.label_time in raw:
+        columns |= _dating(raw[mapping.label_time], columns["label"], times, mapping)
+    elif mapping.label_time:
+        problem = f"but there is no column '{mapping.label_time}', which label_time names: add it"
+        values.refuse_first(cells, columns["label"].eq_missing(1), problem)
     return columns, mapping
+
+
+def _dating(
+    cells: pl.Series, label: pl.Series, paid: pl.Series, mapping: Mapping
+) -> dict[str, pl.Series]:
+    known = labels.parse_label_times(cells, mapping).set(label.is_null(), None)
+    labels.refuse_early(cells, known, seconds(paid) if mapping.has_timestamps else paid)
+    # Where a 0 has no time, it means that nothing was reported, and so a fraud once read 0 too.
+    passed = ((label == 0) & known.is_null()).sum() > ((label == 0) & known.is_not_null()).sum()
+    before = pl.when(known.is_not_null() & passed).then(pl.lit(0, pl.Int8))
+    return {TIME: known, BEFORE: pl.select(before).to_series()}
 
 
 def _decimal_mark(raw: dict[str, pl.Series], numbers: dict[str, str]) -> str | None:

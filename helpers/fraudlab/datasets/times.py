@@ -65,6 +65,11 @@ def parse_timestamps(
     return spread(cells, distinct, times), best if settles else time_format
 
 
+def seconds(times: pl.Series) -> pl.Series:
+    """Polars and Python round this division differently, so every time goes through Polars."""
+    return times.dt.epoch("us") / 1e6
+
+
 def join_times(parts: list[pl.Series], time_format: str | None) -> pl.Series:
     """A date and a time of day as one text, which `time_format` describes as a whole."""
     date_format = re.split("[ T]?%[HIRT]", time_format or "%Y-%m-%d")[0]

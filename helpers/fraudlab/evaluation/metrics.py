@@ -4,6 +4,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from fraudlab.evaluation.reviews import REVIEW_COST
+
 
 def average_precision(
     labels: ArrayLike, scores: ArrayLike, weights: ArrayLike | None = None
@@ -54,7 +56,7 @@ def money_saved(
     day: ArrayLike,
     amount: ArrayLike,
     review_capacity: int,
-    review_cost: float = 5.0,
+    review_cost: float = REVIEW_COST,
 ) -> float:
     """The amounts of the reviewed frauds, less the cost of every review."""
     alert = reviewed(scores, day, review_capacity)

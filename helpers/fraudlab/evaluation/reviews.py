@@ -7,6 +7,7 @@ from fraudlab.datasets import Table
 from fraudlab.graphs.snapshots import DAY
 
 REVIEWED_SHARE = 0.02  # the course's 100 alerts per 5,000 payments
+REVIEW_COST = 5.0
 PAYMENTS_FOR_A_DAY = 1_000  # where time is a plain number
 
 

@@ -83,10 +83,12 @@ def index_cases(model: Model, table: Table | None = None, force: bool = False) -
     `model.history.rows`.
     """
     if table is None:
-        whole, positions = model.history, pl.int_range(len(model.history), eager=True)
-    else:
-        merged = with_history(model, table, force)
-        whole, positions = merged.table, merged.position
+        return index_merged(model, model.history, pl.int_range(len(model.history), eager=True))
+    merged = with_history(model, table, force)
+    return index_merged(model, merged.table, merged.position)
+
+
+def index_merged(model: Model, whole: Table, positions: pl.Series) -> CaseIndex:
     whole = trusted(model, whole)
     history = DynamicGraph.of(whole, model.featurizer.names)
     history.before(-np.inf)  # numbers the pairs now, so that the first case does not wait for it

@@ -41,7 +41,7 @@ def influences(index: CaseIndex, position: int, features: np.ndarray) -> tuple[I
 
     def described(row: int, log_odds: float, through: int | None = None) -> Influence:
         payment = table.rows.row(at := int(row), named=True)
-        label = payment["label"] if at < table.labels_known_at(table.clock[position]) else None
+        label = table.labels_at(table.clock[position], np.array([at]))[0]
         entities = {kind: payment[kind] for kind in table.entities}
         event = Event(table.clock[at], entities, payment.get("amount"), label)
         via = None if through is None else index.name_of(int(through))

@@ -75,8 +75,7 @@ class Recent:
     def __init__(self, history: DynamicGraph, position: int, lately: float, reach: float) -> None:
         table, now = history.table, history.table.clock[position]
         start, stop = table.rows_before(now - reach), table.rows_before(now)
-        first, last = table.labels_known_at(now - lately), table.labels_known_at(now)
-        confirmed = first + (table.rows["label"][first:last] == 1).arg_true().to_numpy()
+        confirmed = table.frauds_reported(now - lately, now)
         self.payer, self.others = table.entities[0], table.entities[1:]
         self.own = {kind: int(nodes[position]) for kind, nodes in history.nodes.items()}
         self.nodes = {kind: nodes[start:stop] for kind, nodes in history.nodes.items()}

@@ -52,8 +52,7 @@ def record(history: DynamicGraph, position: int, kind: str, windows: tuple[float
     rows = np.flatnonzero(nodes[: table.rows_before(now)] == nodes[position])
     amount = "amount" if "amount" in table.rows else pl.lit(None, pl.Float64)
     past = table.rows.select(*table.entities, "label", amount=amount, time=table.clock)[rows]
-    known = pl.Series(rows < table.labels_known_at(now))
-    past = past.with_columns(label=pl.when(known).then("label"))
+    past = past.with_columns(table.labels_at(now, rows))
     together = past["time"].filter((payers[rows] == payers[position]) & (payers[rows] >= 0))
     within = [past.filter(pl.col("time") >= now - window) for window in windows]
     this_amount = table.rows["amount"][position] if "amount" in table.rows else None

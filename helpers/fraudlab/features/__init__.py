@@ -1,6 +1,6 @@
 """Features as of each row's own time.
 
-A feature reads only strictly earlier rows, and only labels at least `label_delay` old. Each
+A feature reads only strictly earlier rows, and only labels that were known by then. Each
 function takes the whole table as history and `at`, the sorted positions of the rows to describe.
 """
 

@@ -36,8 +36,7 @@ def aggregates_at(history: DynamicGraph, schedule: Schedule, snapshot: float) ->
     """Every node's aggregates at one snapshot."""
     table, window = history.table, max(schedule.windows.values())
     graph = history.before(snapshot, since=snapshot - LOOK_BACK * window)
-    start, stop = table.labels_known_at(snapshot - window), table.labels_known_at(snapshot)
-    recent_frauds = start + (table.rows["label"][start:stop] == 1).arg_true().to_numpy()
+    recent_frauds = table.frauds_reported(snapshot - window, snapshot)
     # The extra last entry absorbs rows that have no such entity (-1).
     hit = {kind: torch.zeros(count + 1) for kind, count in graph.num_nodes.items()}
     for kind, flags in hit.items():

@@ -4,6 +4,7 @@ The definitions read a `Past`, so that they serve a whole table and one live pay
 """
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import permutations
 
 import numpy as np
@@ -48,16 +49,16 @@ def row_columns(past: Past) -> Iterator[Column]:
         yield "(no columns)", past.own("clock") * 0  # so that the lowest rung can still be fitted
     now, known = past.horizon(), past.horizon(labels=True)
 
-    def counts(index: Entries) -> tuple[Values, Values, Values]:
-        first, matured = index.entries(), index.entries(known)
-        frauds = between(index.running_total("fraud"), first, matured)
-        goods = between(index.running_total("good"), first, matured)
+    def counts(*columns: str) -> tuple[Values, Values, Values]:
+        index = past.index(*columns)
+        labels = _Labels(past, past.index(*columns, labels=True), first := index.entries())
+        frauds, goods = labels.between(labels.first, labels.index.entries(known))
         return index.entries(now) - first, frauds, frauds + goods
 
-    all_payments, frauds, labels = counts(past.index())
+    all_payments, frauds, labels = counts()
     overall = frauds / labels.clip(1, None)
     for name in map(mapping.name_of, mapping.categorical):
-        payments, frauds, labels = counts(past.index(name))
+        payments, frauds, labels = counts(name)
         yield f"{name}.share", _coarse(payments / all_payments)
         yield f"{name}.fraud_rate", _coarse((frauds + SMOOTHING * overall) / (labels + SMOOTHING))
 
@@ -82,6 +83,22 @@ def review_horizon(past: Past) -> Values:
     return past.horizon(time - past.mapping.review_after(time))
 
 
+class _Labels:
+    """The labels among some entries. `first` is where the same key's payments begin."""
+
+    def __init__(self, past: Past, index: Entries, first: Values) -> None:
+        self.index, self.first = index, index.entries() if past.has_label_times else first
+        self.totals = {name: index.running_total(name) for name in ("fraud", "good")}
+        self.overturned = index.running_total("overturned") if past.has_label_times else None
+
+    def between(self, start: Values, stop: Values) -> tuple[Values, Values]:
+        """The frauds, and the legitimate payments less those since reported as fraud."""
+        frauds, goods = (between(total, start, stop) for total in self.totals.values())
+        if self.overturned is not None:
+            goods = (goods - between(self.overturned, start, stop)).clip(0, None)
+        return frauds, goods
+
+
 class _History:
     """The horizons of the rows being described, shared between entities."""
 
@@ -95,7 +112,8 @@ class _History:
 
     def of_entity(self, kind: str, role: str | None = None) -> Iterator[Column]:
         """With a `role`, what the same account has done there, such as a payee as a payer."""
-        index = self.past.index(role, of=(kind,)) if role else self.past.index(kind)
+        indexed = partial(self.past.index, role or kind, of=(kind,) if role else ())
+        index = indexed()
         kind = f"{kind}.as_{role}" if role else kind
         first, now = index.entries(), index.entries(self.now)
         starts = {name: index.entries(since) for name, since in self.since.items()}
@@ -106,7 +124,7 @@ class _History:
         yield from self._ages(kind, index, first, now)
         if self.past.mapping.amount:
             yield from self._amounts(kind, index, first, starts, now)
-        yield from self._labels(kind, index, first)
+        yield from self._labels(kind, _Labels(self.past, indexed(labels=True), first))
 
     def of_pair(self, payer: str, other: str) -> Iterator[Column]:
         """Has this card been to this merchant, town or kind of shop before, and how lately?"""
@@ -123,7 +141,8 @@ class _History:
         yield f"{name}.payments", now - first
         yield from self._until_review(name, index, now)
         yield from self._ages(name, index, first, now)
-        known = index.entries(self.known)
+        index = self.past.index(payer, payee, of=(payee, payer), labels=True)
+        first, known = index.entries(), index.entries(self.known)
         yield f"{name}.frauds", between(index.running_total("fraud"), first, known)
 
     def _until_review(self, name: str, index: Entries, now: Values) -> Iterator[Column]:
@@ -156,12 +175,12 @@ class _History:
         for name, start in list(starts.items())[1:3]:
             yield f"{kind}.spending_{name}_over_usual", mean(cents, start) / mean(cents, first)
 
-    def _labels(self, kind: str, index: Entries, first: Values) -> Iterator[Column]:
+    def _labels(self, kind: str, labels: _Labels) -> Iterator[Column]:
+        index, first, totals = labels.index, labels.first, labels.totals
         known = index.entries(self.known)
-        totals = {name: index.running_total(name) for name in ("fraud", "good")}
         starts = {f"_{name}": index.entries(since) for name, since in self.known_since.items()}
         for suffix, start in {"": first, **starts}.items():
-            frauds, goods = (between(total, start, known) for total in totals.values())
+            frauds, goods = labels.between(start, known)
             yield f"{kind}.frauds{suffix}", frauds
             yield f"{kind}.fraud_rate{suffix}", frauds / (frauds + goods)
         latest = {}

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from fraudlab.datasets import Mapping, Table
+from fraudlab.datasets.labels import OVERTURNS
 from fraudlab.features.time_index import TimeIndex, horizon
 
 Values = Any  # a Series, or one NumPy number
@@ -28,6 +29,7 @@ MEASURES: dict[str, tuple[str, Callable[[Values], Values]]] = {
     "cents": ("amount", lambda amount: (abs(amount).clip(None, DEAREST) * 100).round()),
     "fraud": ("label", lambda label: label == 1),
     "good": ("label", lambda label: label == 0),
+    "overturned": (OVERTURNS, lambda overturns: overturns == 1),
 }
 
 
@@ -58,17 +60,20 @@ class Past(Protocol):
     @property
     def mapping(self) -> Mapping: ...
 
+    @property
+    def has_label_times(self) -> bool: ...
+
     def own(self, column: str) -> Values:
         """A number of their own: a column, `size`, `clock`, or `microseconds` since 1970."""
 
     def horizon(self, ago: float = 0, labels: bool = False) -> Values:
         """The end of the payments, or of the matured labels, that were known `ago` before."""
 
-    def index(self, *columns: str, of: Columns = ()) -> Entries:
+    def index(self, *columns: str, of: Columns = (), labels: bool = False) -> Entries:
         """The payments that have the same values in `columns`; with none, all payments.
 
         With `of`, the values are taken from those columns: `index("payer", of=("payee",))` is
-        what the payee has sent.
+        what the payee has sent. With `labels`, they are in the order in which those became known.
         """
 
 
@@ -77,6 +82,8 @@ class TablePast:
 
     def __init__(self, table: Table, at: pl.Series) -> None:
         self.table, self.at, self.mapping = table, at, table.mapping
+        self.has_label_times = table.has_label_times
+        self._latest: dict[tuple[Columns, Columns], TimeIndex] = {}
 
     def column(self, name: str) -> pl.Series:
         if name == "microseconds":
@@ -91,7 +98,19 @@ class TablePast:
     def horizon(self, ago: float = 0, labels: bool = False) -> pl.Series:
         return horizon(self.table, self.at, ago, labels)
 
-    def index(self, *columns: str, of: Columns = ()) -> "SameKey":
+    def index(self, *columns: str, of: Columns = (), labels: bool = False) -> "SameKey":
+        if labels and self.has_label_times:
+            keys, reports = self._keys(columns, of), self.table.reports
+            return SameKey(
+                self, TimeIndex.of(keys[0].gather(reports["row"]), self.at, keys[-1]), reports
+            )
+        if (columns, of) not in self._latest:  # under one delay, its labels have the same order
+            self._latest.clear()
+            keys = self._keys(columns, of)
+            self._latest[columns, of] = TimeIndex.of(keys[0], self.at, *keys[1:])
+        return SameKey(self, self._latest[columns, of])
+
+    def _keys(self, columns: Columns, of: Columns) -> list[pl.Series]:
         if not columns:
             keys = [pl.zeros(len(self.table), pl.UInt8, eager=True)]
         else:  # Polars gives a text one number in every categorical column
@@ -99,7 +118,7 @@ class TablePast:
         if columns[1:]:
             ranks = pl.concat(keys).rank("dense")
             keys = [ranks.head(len(self.table)), ranks.tail(len(self.table))][: len(keys)]
-        return SameKey(self, TimeIndex.of(keys[0], self.at, *keys[1:]))
+        return keys
 
     def key(self, column: str, *more: str) -> pl.Series:
         """One whole number per row for its values in one column or two."""
@@ -120,18 +139,26 @@ class TablePast:
 
 
 class SameKey:
-    def __init__(self, past: TablePast, index: TimeIndex) -> None:
-        self.past, self.index = past, index
+    """`index` is of the table's rows or, if they are given, of its `reports`."""
+
+    def __init__(
+        self, past: TablePast, index: TimeIndex, reports: pl.DataFrame | None = None
+    ) -> None:
+        self.past, self.index, self.reports = past, index, reports
 
     def entries(self, horizon: pl.Series | None = None) -> pl.Series:
         return self.index.entries(horizon)
 
     def running_total(self, measure: str) -> pl.Series:
-        return self.index.running_total(self.past.measure(measure))
+        column, added = MEASURES[measure]
+        read = self.past.column(column) if self.reports is None else self.reports[column]
+        return self.index.running_total(added(read))
 
     def reached(self, total: pl.Series, first: Values, stop: Values, more: int = 0) -> pl.Series:
         return self.index.reached(total, first, stop, more)
 
     def time_of(self, entry: pl.Series, exists: pl.Series) -> pl.Series:
         row = self.index.row.gather(entry.set(~exists.fill_null(False), None))
-        return self.past.table.clock.gather(row)
+        return self.past.table.clock.gather(
+            row if self.reports is None else self.reports["row"].gather(row)
+        )

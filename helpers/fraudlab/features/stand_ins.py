@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from fraudlab.datasets import Table
+from fraudlab.datasets.labels import NOT_FACTS
 
 StandIns = dict[str, dict[str, float | None]]  # by column, then by feature; None stands for NaN
 FEWEST_EMPTY = 20  # from which XGBoost can learn what an empty cell means
@@ -24,7 +25,7 @@ def usual_values(features: pl.DataFrame, table: Table, at: pl.Series) -> StandIn
         else column.drop_nans().median()
         for column in sample
     }
-    columns = table.rows.drop("time", "label", "source_row", "id", strict=False)
+    columns = table.rows.drop("time", "id", *NOT_FACTS, strict=False)
     return {
         column.name: {name: median[name] for name in median if _reads(name, column.name)}
         for column in columns

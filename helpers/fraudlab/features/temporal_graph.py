@@ -51,7 +51,9 @@ class TemporalGraph:
     row: np.ndarray  # [entries]
     opens: np.ndarray  # [entries]: whether it is its entity's first
     bounds: np.ndarray  # [rows, relations, windows + 1]
-    label: np.ndarray  # [rows]: 1, 0 or `UNKNOWN`, each to be read only after the `delay`
+    label: np.ndarray  # [rows]: 1, 0 or `UNKNOWN`, to be read only as `labels.label_at` allows
+    label_clock: np.ndarray  # [rows]: this and the next are `Table.label_timing`
+    label_before: np.ndarray
     delay: float
 
     @classmethod
@@ -76,7 +78,7 @@ class TemporalGraph:
         period = mapping.review_after(clock) if mapping.review_every else np.arange(len(clock))
         entries = np.concatenate(rows), np.concatenate(opens)
         label = table.rows["label"].fill_null(UNKNOWN).to_numpy()
-        return cls(clock, period, *entries, bounds, label, mapping.delay)
+        return cls(clock, period, *entries, bounds, label, *table.label_timing, mapping.delay)
 
     def latest(self, count: int) -> np.ndarray:
         """[rows, relations, count]: the rows that each reads last, newest first, and then -1s."""

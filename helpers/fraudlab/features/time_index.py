@@ -10,17 +10,20 @@ import numpy as np
 import polars as pl
 
 from fraudlab.datasets import Table
-from fraudlab.datasets.table import known_before
+from fraudlab.datasets.labels import CLOCK, known_before
 
 POSITION = 2**32 - 1  # the bits of a stamp that hold a position
 
 
 def horizon(table: Table, at: pl.Series, ago: float = 0, labels: bool = False) -> pl.Series:
-    """For each row in `at`, how many rows (or matured labels) the table held `ago` before it."""
+    """For each row in `at`, how many rows (or reports of labels) the table held `ago` before it."""
     then = table.clock.gather(at) - ago
-    if labels:
-        then = pl.Series(known_before(then.to_numpy(), table.mapping.delay))
-    return table.clock.search_sorted(then, "left")
+    if not labels:
+        return table.clock.search_sorted(then, "left")
+    clock = table.reports[CLOCK] if table.has_label_times else table.clock
+    return clock.search_sorted(
+        pl.Series(known_before(then.to_numpy(), table.mapping.delay)), "left"
+    )
 
 
 @dataclass(frozen=True)

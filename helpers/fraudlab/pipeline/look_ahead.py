@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from fraudlab.datasets import Table
+from fraudlab.datasets.labels import TIME
 from fraudlab.errors import FraudlabError
 from fraudlab.pipeline.model import Model
 from fraudlab.pipeline.scoring import scores_at
@@ -26,8 +27,12 @@ def check_no_look_ahead(model: Model, table: Table) -> float:
             eager=True,
         )
         known = pl.int_range(pl.len()) < table.labels_known_at(table.clock[row])
+        then = (
+            table.with_rows(table.rows.head(table.rows_seen_by(row))).as_of(table.clock[row]).rows
+        )
+        known |= pl.col(TIME).is_not_null() if TIME in then else False
         flipped = pl.when(known).then("label").otherwise(1 - pl.col("label").fill_null(0))
-        then = table.rows.head(table.rows_seen_by(row)).with_columns(label=flipped.cast(pl.Int8))
+        then = then.with_columns(label=flipped.cast(pl.Int8))
         scores = scores_at(model, table.with_rows(then), at.filter(at <= row))
         moved = abs(scores_at(model, table, at)[: len(scores)] - scores)
         largest = max(largest, float(moved.max()))

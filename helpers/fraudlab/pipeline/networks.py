@@ -62,7 +62,8 @@ class Span:
     ) -> tuple[Network, np.ndarray, int]:
         """Trained to blend with `trees`; its log-odds after the training set; and its steps."""
         at, later = split.at[split.validation], split.at[split.validation.start :]
-        known = self.labels(split.at[split.training][-1] + 1)
+        then = self.table.as_of(self.table.clock[at[0]]) if split.at.is_sorted() else self.table
+        known = replace(self, table=then).labels(split.at[split.training][-1] + 1)
         known[later.filter(later < self.first + len(known)) - self.first] = np.nan  # if at random
         network = model if isinstance(model, Network) else self.untrained(model, known)
         labels, weights = split.labels[split.validation], split.weights[split.validation]

@@ -6,10 +6,11 @@ import polars as pl
 
 from fraudlab.audit.findings import Finding
 from fraudlab.datasets import Table
+from fraudlab.datasets.labels import LABEL_COLUMNS, NOT_FACTS, TIME, WITHDRAWN, with_dating
 from fraudlab.datasets.table import in_time_order
 from fraudlab.errors import FraudlabError
 
-FACTS = pl.struct(pl.exclude("label", "source_row"))
+FACTS = pl.struct(pl.exclude(NOT_FACTS))
 LABEL, ARRIVED = pl.col("label"), pl.col("source_row").is_not_null()
 
 
@@ -32,7 +33,8 @@ def without_repeats(table: Table) -> tuple[Table, list[Finding]]:
     rows, column = table.rows, table.mapping.id
     if not column or rows["id"].n_unique() == len(rows):
         return table, []
-    rows = rows.with_columns(LABEL.max().over(FACTS.rle_id())).filter(FACTS.is_first_distinct())
+    rows = _distinct(rows.with_columns(position=FACTS.rle_id())).drop("position")
+    rows = rows.filter(FACTS.is_first_distinct())
     findings = []
     if copies := len(table) - len(rows):
         message = (
@@ -59,6 +61,9 @@ def merge(history: Table, arriving: Table, withdraw_frauds: bool = False) -> Mer
     history; equal rows within a table are separate payments.
     """
     new, old = arriving.rows, history.rows
+    if TIME in new or TIME in old:
+        new, old = with_dating(new), with_dating(old)
+        new = new.select(old.columns)
     # A repeat has the time of its original, so older history needs no sorting or comparing.
     settled = old["time"].search_sorted(new["time"][0], "left")
     if "id" in new:
@@ -76,9 +81,9 @@ def merge(history: Table, arriving: Table, withdraw_frauds: bool = False) -> Mer
     distinct, labels = both, both.clear().select(stored=LABEL, sent=LABEL)
     if starts[-1] + 1 < len(both):
         sent, stored = LABEL.filter(ARRIVED).max(), LABEL.filter(~ARRIVED).max()
-        label = pl.coalesce(sent, stored) if withdraw_frauds else LABEL.max()
-        distinct = both.with_columns(label.over("position"))
-        distinct = distinct.filter(pl.col("position").is_first_distinct())
+        distinct = _distinct(both, withdraw_frauds)
+        if TIME in both:
+            sent = pl.when(~WITHDRAWN.any()).then(sent)
         pairs = both.group_by("position").agg(stored=stored, sent=sent, known=~ARRIVED.all())
         labels = pairs.filter("known").select("stored", "sent")
     distinct = distinct.drop("position")
@@ -87,6 +92,24 @@ def merge(history: Table, arriving: Table, withdraw_frauds: bool = False) -> Mer
     placed = both.select("source_row", "position").drop_nulls().sort("source_row")
     whole, added = arriving.with_rows(rows), arriving.with_rows(distinct.filter(ARRIVED))
     return Merged(whole, placed["position"] + settled, added, labels)
+
+
+def _distinct(rows: pl.DataFrame, withdraw_frauds: bool = False) -> pl.DataFrame:
+    """The first row at each `position`, with the label that prevails among that payment's copies.
+
+    Fraud prevails, as first reported, unless it has been withdrawn.
+    """
+    merits = [LABEL.fill_null(-1)]
+    if withdraw_frauds:
+        merits.insert(0, ARRIVED & LABEL.is_not_null())
+    if TIME in rows:
+        merits = [WITHDRAWN, *merits, -pl.col(TIME).fill_null(float("inf"))]
+    first = pl.col("position").is_first_distinct()
+    ranked = rows.sort(
+        "position", *merits, descending=[False] + [True] * len(merits), maintain_order=True
+    )
+    best = ranked.filter(first).select(name for name in LABEL_COLUMNS if name in rows)
+    return rows.filter(first).with_columns(best)
 
 
 def _pair_equal_rows(both: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:

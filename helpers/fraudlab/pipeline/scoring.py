@@ -10,25 +10,30 @@ from fraudlab.audit.continuity import breaks, gaps
 from fraudlab.audit.labels import mature_rows
 from fraudlab.audit.unreported import without_zeros_in
 from fraudlab.datasets import Table
+from fraudlab.datasets.labels import DATING
 from fraudlab.errors import FraudlabError
 from fraudlab.features.history import all_rows
 from fraudlab.models.network import Reader
 from fraudlab.models.xgboost import predict
 from fraudlab.pipeline.model import Model
 from fraudlab.pipeline.networks import first_read, reader_of
+from fraudlab.pipeline.policy import Policy
 from fraudlab.pipeline.repeats import Merged, merge
 
 log = logging.getLogger(__name__)
 ROWS_AT_ONCE = 3_000_000  # bounds the feature matrix at about 1.5 GB
 
 
-def score(model: Model, table: Table, force: bool = False) -> pl.DataFrame:
-    """One row per row of `table`, in input order: `id` if mapped, `score`, `in_training_period`.
+def score(
+    model: Model, table: Table, force: bool = False, policy: Policy | None = None
+) -> pl.DataFrame:
+    """One row per row of `table`, in input order: `id` if mapped, `score`, `in_training_period`,
+    and with a `policy` the `expected_loss` and `decision`.
 
     The features continue from the model's history, which is left as it is. A table that does not
     follow on from that history is refused, unless `force` is set.
     """
-    return score_merged(model, with_history(model, table, force))
+    return score_merged(model, with_history(model, table, force), policy)
 
 
 def updated(
@@ -52,10 +57,11 @@ def with_history(
 ) -> Merged:
     """The model's history and the table, with its repairs and under its label delay."""
     history = model.history
-    if table.rows.schema != history.rows.schema:
+    trained, given = (each.rows.drop(list(DATING), strict=False) for each in (history, table))
+    if given.schema != trained.schema:
         raise FraudlabError(
-            f"The model was trained on the columns {history.rows.columns}, but the table "
-            f"has {table.rows.columns}: read it with the model's mapping."
+            f"The model was trained on the columns {trained.columns}, but the table "
+            f"has {given.columns}: read it with the model's mapping."
         )
     if not len(table):
         raise FraudlabError("The table has no rows to score.")
@@ -111,7 +117,14 @@ def scores_at(model: Model, table: Table, at: pl.Series) -> np.ndarray:
     return scores
 
 
-def score_merged(model: Model, merged: Merged) -> pl.DataFrame:
+def scores_in(model: Model, table: Table, at: pl.Series) -> np.ndarray:
+    """`scores_at`, for any number of rows."""
+    return np.concatenate([scores_at(model, table, piece) for piece in pieces(at)])
+
+
+def score_merged(model: Model, merged: Merged, policy: Policy | None = None) -> pl.DataFrame:
+    if policy:
+        policy.check(merged.table)
     table, position = trusted(model, merged.table), merged.position
     wanted = position.unique().sort()
     for name in model.featurizer.stand_ins:
@@ -119,10 +132,9 @@ def score_merged(model: Model, merged: Merged) -> pl.DataFrame:
             log.warning(
                 "'%s' is empty in %s new rows, which get its usual values.", name, f"{empty:,}"
             )
-    scores = [scores_at(model, table, at) for at in pieces(wanted)]
-    columns = {
-        "score": pl.Series(np.concatenate(scores)).gather(wanted.search_sorted(position)),
-        "in_training_period": table.clock.gather(position) <= model.trained_until,
-    }
-    ids = {"id": table.rows["id"].gather(position)} if "id" in table.rows else {}
-    return pl.DataFrame(ids | columns)
+    scores = scores_in(model, table, wanted)
+    ids = {"id": table.rows["id"].gather(wanted)} if "id" in table.rows else {}
+    seen = table.clock.gather(wanted) <= model.trained_until
+    rows = pl.DataFrame(ids | {"score": scores, "in_training_period": seen})
+    rows = rows.hstack(policy.decisions(table, wanted, scores)) if policy else rows
+    return rows[wanted.search_sorted(position)]

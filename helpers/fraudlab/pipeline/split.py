@@ -1,6 +1,6 @@
 """Which rows train a model, which validate it and which test it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,18 @@ class Split:
     @property
     def test_rows(self) -> pl.DataFrame:
         return self.rows[self.at[self.test]]
+
+    def as_known(self, table: Table) -> Split:
+        """For a split of `table` in time: a set's labels as they stood when the next set began."""
+        if not table.has_label_times:
+            return self
+        label, weights = self.rows["label"].clone(), self.weights.copy()
+        for rows, later in (self.training, self.validation), (self.validation, self.test):
+            for start in self.at[later].head(1):
+                known = table.as_of(table.clock[start]).rows["label"].gather(self.at[rows])
+                label.scatter(self.at[rows], known.fill_null(0))
+                weights[rows] *= known.is_not_null().to_numpy()
+        return replace(self, rows=self.rows.with_columns(label), weights=weights)
 
     def part(self, features: pl.DataFrame, rows: slice) -> Labelled:
         return features[rows], self.labels[rows], self.weights[rows]
@@ -90,7 +102,7 @@ def split_by_time(
         slice(0, boundary),
         slice(boundary, len(sampled)),
         slice(len(sampled), None),
-    )
+    ).as_known(table)
 
 
 def split_at_random(rows: pl.DataFrame, training: float, validation: float, seed: int = 0) -> Split:

@@ -8,6 +8,7 @@ import xgboost
 
 from fraudlab.audit.labels import mature_rows
 from fraudlab.datasets import Table
+from fraudlab.datasets.labels import TIME, with_dating
 from fraudlab.errors import FraudlabError
 from fraudlab.evaluation.sampling import sample_legitimate
 from fraudlab.graphs import plan_schedule
@@ -56,12 +57,18 @@ class TrainingSet:
     def every_feature(self) -> pl.DataFrame:
         return list(self.features.values())[-1]
 
+    @property
+    def _cleared(self) -> np.ndarray:
+        """A 0 with a time of its own is a verdict, however young its row."""
+        rows = with_dating(self.table.rows)
+        return (rows["label"].eq_missing(0) & rows[TIME].is_not_null()).to_numpy()
+
     def with_expected_labels(self, trees: xgboost.Booster) -> np.ndarray:
         """`trees` have seen only mature rows."""
         young = slice(self.mature, None)
         chance = predict(trees, self.every_feature[young])
         expected = expected_labels(self.labels[young], chance, self.weights[young])
-        return np.append(self.labels[: self.mature], expected)
+        return np.append(self.labels[: self.mature], expected * ~self._cleared[self.at[young]])
 
     def span_labels(self, span: Span, trees: xgboost.Booster | None) -> np.ndarray:
         """The same for every row of `span`. With no `trees`, it has no young label to use."""
@@ -71,6 +78,7 @@ class TrainingSet:
             reported = self.table.rows["label"][first_young:].eq_missing(1).to_numpy()
             chance = predict(trees, span.features[first_young - span.first :])
             young = expected_labels(reported, chance, np.ones(len(chance)))
+            young *= ~self._cleared[first_young:]
         return np.append(span.labels(first_young), young)
 
     def calibrate(self, trees: xgboost.Booster, stop: int) -> None:
@@ -161,4 +169,4 @@ def _validation_split(
     late = slice(at.search_sorted(table.rows_before(begins), "left"), len(at))
     if min(labels[early].sum(), labels[late].sum()) < FEWEST_FRAUDS:
         return None
-    return Split(table.rows, at, weights, early, late, test=slice(0))
+    return Split(table.rows, at, weights, early, late, test=slice(0)).as_known(table)

@@ -26,6 +26,11 @@ def render(template: Path, **values: Any) -> Markup:
     return Markup(_TEMPLATES.get_template(str(template)).render(values))
 
 
+def report_style() -> Markup:
+    """For a section of the class `report`: a page to read, with tables and charts."""
+    return render(ASSETS / "report.css", theme=theme)
+
+
 def html_page(title: str, *sections: Markup) -> str:
     """A document with the style and script that viewers and timelines need.
 

@@ -17,7 +17,7 @@ import fraudlab.pyg  # noqa: F401
 # isort: split
 from torch_geometric.data import Data
 
-from fraudlab.datasets.table import known_before
+from fraudlab.datasets.labels import label_at
 from fraudlab.errors import FraudlabError
 from fraudlab.features.temporal_graph import UNKNOWN, TemporalGraph
 from fraudlab.models.gat import GAT
@@ -54,7 +54,8 @@ class PygNetwork(Network):
         told = features.select(self.columns[at] for at in self.message_columns)
         pieces = [self.message_inputs(each.to_numpy(order="c")) for each in told.iter_slices()]
         x, latest = np.concatenate(pieces, dtype=np.float32), graph.latest(max(self.fanouts))
-        return PaymentGraph(self, first, x, latest, graph.clock, graph.label, graph.delay)
+        labels = graph.label, graph.label_clock, graph.label_before
+        return PaymentGraph(self, first, x, latest, graph.clock, *labels, graph.delay)
 
     def objective(self, *training: Any) -> Objective:
         from fraudlab.models.pyg.training import pyg_objective  # which imports this file
@@ -71,7 +72,8 @@ class PygNetwork(Network):
         x = self.message_inputs(features[:, self.message_columns]).astype(np.float32)
         latest = np.full((2, len(self.relations), max(self.fanouts)), -1)
         latest[1, :, 0] = 0
-        pair = PaymentGraph(self, 0, x, latest, np.arange(2.0), np.zeros(2, np.int8), 0)
+        clock, label = np.arange(2.0), np.zeros(2, np.int8)
+        pair = PaymentGraph(self, 0, x, latest, clock, label, clock, label, 0)
         example = pair.batch([0, 1], features)
         if isinstance(design, nn.Module):
             module = copy.deepcopy(design)
@@ -107,7 +109,7 @@ def log_odds_of(module: nn.Module, batch: Data) -> Tensor:
 class PaymentGraph:
     """A node for each of a table's rows from `first` on. The arrays have a row for each.
 
-    `x` is what a payment tells later ones, and `latest` is as in `TemporalGraph.latest`.
+    `x` is what a payment tells later ones, and the rest is as in `TemporalGraph`.
     """
 
     network: PygNetwork
@@ -116,6 +118,8 @@ class PaymentGraph:
     latest: np.ndarray
     clock: np.ndarray
     label: np.ndarray
+    label_clock: np.ndarray
+    label_before: np.ndarray
     delay: float
 
     def batch(self, at: ArrayLike, features: np.ndarray, without: ArrayLike = -1) -> Data:
@@ -145,7 +149,8 @@ class PaymentGraph:
         node, root, target, relation = map(np.concatenate, (nodes, roots, targets, types))
         now, then = self.clock[rows][root], self.clock[node]
         age = scaled_age(abs(now - then), network.windows).astype(np.float32)
-        label = np.where(then < known_before(now, self.delay), self.label[node], UNKNOWN)
+        labels = self.label[node], self.label_clock[node], self.label_before[node]
+        label = label_at(now, self.delay, then, *labels, UNKNOWN)
         arrays = {
             "x": np.column_stack([self.x[node], age]),
             "label": label.astype(np.int64),

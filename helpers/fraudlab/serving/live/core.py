@@ -11,7 +11,17 @@ import polars as pl
 
 from fraudlab.audit.unreported import without_zeros_in
 from fraudlab.datasets import Table
-from fraudlab.datasets.table import in_time_order, known_before
+from fraudlab.datasets.labels import (
+    BEFORE,
+    CLOCK,
+    NOT_FACTS,
+    OVERTURNS,
+    TIME,
+    known_before,
+    relabelled,
+    with_dating,
+)
+from fraudlab.datasets.table import in_time_order
 from fraudlab.errors import FraudlabError
 from fraudlab.features.aggregates import Aggregates, aggregate_columns, aggregates_at
 from fraudlab.features.history import history_groups, row_columns
@@ -21,12 +31,17 @@ from fraudlab.models.embeddings import Embedded
 from fraudlab.models.temporal.messages import Messages
 from fraudlab.pipeline.model import Model
 from fraudlab.pipeline.networks import first_read, reader_of
-from fraudlab.serving.live.events import Event, clock_of, read_payment
+from fraudlab.serving.live.events import Event, clock_of, read_payment, reports_of
 from fraudlab.serving.live.inboxes import Inboxes
 from fraudlab.serving.live.time_index import LiveIndex, NoEntries, PaymentPast
 
 if TYPE_CHECKING:
     from fraudlab.serving.live.neighbours import Neighbours
+
+
+def event_schema(model: Model) -> dict[str, Any]:
+    facts = model.history.rows.drop(NOT_FACTS, strict=False).schema
+    return {**facts, "id": pl.String(), "label": pl.Int8()}
 
 
 class CorePipeline:
@@ -45,8 +60,9 @@ class CorePipeline:
         self.schedule = model.featurizer.schedule
         windows = list(self.schedule.windows.values())
         self.day, self.slack = self.schedule.day, windows[:3][-1] if slack is None else slack
-        facts = model.history.rows.drop("label", "source_row").schema
-        self.schema: dict[str, Any] = {**facts, "id": pl.String(), "label": pl.Int8()}
+        self.schema = event_schema(model)
+        # Whether a payment passes as legitimate until it is reported.
+        self.passes = bool((with_dating(model.history.rows)[BEFORE] == 0).any())
         # Not of the saved bytes, which name XGBoost's version.
         digest = hashlib.sha256("".join(model.trees.get_dump()).encode())
         for _, weights in sorted(model.network.weights.items() if model.network else []):
@@ -61,6 +77,8 @@ class CorePipeline:
         for kind in self.mapping.entities:
             if event[kind] is not None and self.model.repairs.is_placeholder(kind, event[kind]):
                 event[kind] = None
+        if event.get(TIME) is not None and self.passes:
+            event[BEFORE] = 0
         return event
 
     def history(self) -> pl.DataFrame:
@@ -96,11 +114,18 @@ class CorePipeline:
         with np.errstate(all="ignore"):
             return dict(chain(row_columns(past), *history_groups(past, self.schedule.windows)))
 
-    def needs(self, payment: Event) -> dict[Columns, set[str]]:
-        """The keys and totals that the definitions read, found by running them once."""
-        asked: dict[Columns, NoEntries] = defaultdict(NoEntries)
-        self.describe(PaymentPast(self.mapping, payment, lambda _, columns: asked[columns]))
-        return {columns: entries.measures for columns, entries in asked.items()}
+    def index(self, table: Table) -> LiveIndex:
+        """With the keys and totals that the definitions read, found by running them once."""
+        dated = table.has_label_times or self.mapping.label_time is not None
+        asked: list[dict[Columns, NoEntries]] = [defaultdict(NoEntries), defaultdict(NoEntries)]
+        payment = table.rows.row(0, named=True)
+        self.describe(PaymentPast(self.mapping, payment, lambda _, key, n: asked[n][key], dated))
+        needs = [{key: entries.measures for key, entries in each.items()} for each in asked]
+        index = LiveIndex(table, needs[0])
+        if dated:
+            rows = table.rows[table.reports["row"]].with_columns(table.reports.drop("row"))
+            index.reports = LiveIndex(table.with_rows(rows), needs[1])
+        return index
 
 
 class CoreState:
@@ -111,7 +136,7 @@ class CoreState:
         self.featurizer = engine.model.featurizer
         self.unreported = engine.model.repairs.unreported(table)
         table = without_zeros_in(self.unreported, table)
-        self.index = LiveIndex(table, engine.needs(table.rows.row(0, named=True)))
+        self.index = engine.index(table)
         self.reader = self._reader(table, now)
         self.just_scored: Event | None = None
         # What a payment tells later ones stays as first computed. After this, some would differ.
@@ -165,22 +190,41 @@ class CoreState:
         places = self.index.add(trusted := self._trusted(event))
         if self.reader:
             self.reader.add(trusted, places)
+        if reports := self.index.reports:
+            for report in reports_of(trusted, self.engine.mapping.delay):
+                reports.add(report)
         self.added_from = min(self.added_from, clock)
 
-    def relabel(self, event: Event, label: int) -> None:
-        """`event` was added before, and still carries its old label."""
-        clock, trusted = clock_of(event["time"]), self._trusted(event | {"label": label})["label"]
-        self.index.relabel(self._trusted(event), trusted)
+    def relabel(self, event: Event, label: int, time: float | None = None) -> None:
+        """`event` was added before, and still carries its old label. `time` dates the new one."""
+        old, new = map(self._trusted, (event, event | relabelled(event, label, time)))
+        clock, delay = clock_of(event["time"]), self.engine.mapping.delay
+        if reports := self.index.reports:
+            before, after = (
+                {
+                    (each[CLOCK], each["label"], each[OVERTURNS]): each
+                    for each in reports_of(state, delay)
+                }
+                for state in (old, new)
+            )
+            for gone in before.keys() - after.keys():
+                reports.relabel(before[gone], None)
+            for come in after.keys() - before.keys():
+                reports.add(after[come])
+            clock = min((key[0] for key in before.keys() ^ after.keys()), default=np.inf)
+        elif new[TIME] is None:  # otherwise the scorer builds a state that can take it
+            self.index.relabel(old, new["label"])
         if self.reader:
-            self.reader.relabel(event, trusted)
-            if known_before(self._newest_around(event), self.engine.mapping.delay) > clock:
+            self.reader.relabel(new)
+            if known_before(self._newest_around(event), delay) > clock:
                 self.stale_from = min(self.stale_from, clock)
         if 1 in (event["label"], label):  # the graph's aggregates read only fraud
             self.relabelled_from = min(self.relabelled_from, clock)
 
     def release(self) -> None:
         """Free the memory in small steps. Python would free it in one, and pause every thread."""
-        for opened in self.index.open, getattr(self.reader, "open", {}):
+        for part in self.index, self.index.reports, self.reader:
+            opened = getattr(part, "open", {})
             while opened:
                 opened.popitem()
 
@@ -201,10 +245,11 @@ class CoreState:
         return max(map(self.index.clock.__getitem__, latest), default=-np.inf)
 
     def _trusted(self, event: Event) -> Event:
-        if event["label"] == 0:
+        """As `without_zeros_in`."""
+        if self.unreported:
             clock = clock_of(event["time"])
             if any(lull.first <= clock <= lull.last for lull in self.unreported):
-                return event | {"label": None}
+                return event | {"label": event["label"] or None, BEFORE: None}
         return event
 
     def _of_graph(self, payment: Event) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fraudlab.datasets import Mapping, times, values
+from fraudlab.datasets import Mapping, labels, times, values
 from fraudlab.datasets.mapping import folded
 from fraudlab.errors import FraudlabError
 
@@ -108,6 +108,16 @@ class Cells:
     def label(self, column: str, unlabelled: tuple = ()) -> int | None:
         return _as_batch(_parse_label, column, self.cell(column, required=False), unlabelled)
 
+    def label_time(self, column: str, mapping: Mapping, payment: Event) -> float | None:
+        """When the label of `payment` became known, on the table's clock."""
+
+        def parse(cells: pl.Series, _: None) -> pl.Series:
+            known = labels.parse_label_times(cells, mapping)
+            labels.refuse_early(cells, known, pl.Series([clock_of(payment["time"])]))
+            return known
+
+        return _as_batch.__wrapped__(parse, column, self.cell(column, required=False), None)
+
     def timestamp(
         self, *columns: str, time_format: str | None = None, stated: bool = False
     ) -> datetime | None:
@@ -145,7 +155,23 @@ def read_payment(raw: Any, mapping: Mapping) -> Event:
     event |= {mapping.name_of(column): cells.name(column, True) for column in mapping.categorical}
     event["id"] = cells.id(mapping.id or "id")
     event["label"] = cells.label(mapping.label, tuple(mapping.unlabelled))
+    if mapping.label_time and event["label"] is not None:
+        event[labels.TIME] = cells.label_time(mapping.label_time, mapping, event)
     return event
+
+
+def label_timing(event: Event, delay: float) -> tuple[np.ndarray, np.ndarray]:
+    """As `Table.label_timing`, for one payment."""
+    known, before = (np.array([event.get(name)], float) for name in labels.DATING)
+    clock = labels.label_clock(np.array([clock_of(event["time"])]), known, delay)
+    return clock, before if event["label"] is not None else before * np.nan
+
+
+def reports_of(event: Event, delay: float) -> list[Event]:
+    """As `Table.reports`, for one payment, and each with the payment's facts."""
+    paid, label = (np.array([each], float) for each in (clock_of(event["time"]), event["label"]))
+    news = labels.reports(paid, label, *label_timing(event, delay))
+    return [event | dict(zip(news, each, strict=True)) for each in zip(*news.values(), strict=True)]
 
 
 def _time(cells: Cells, mapping: Mapping) -> datetime | float | None:

@@ -62,7 +62,7 @@ class Inboxes:
             if payment[kind] is not None:
                 self.open[kind, payment[kind]].add(places[kind,], clock, self.message)
 
-    def relabel(self, payment: Event, label: int | None) -> None:
+    def relabel(self, payment: Event) -> None:
         """Messages read labels only through the history features."""
 
     def _of(self, role: str, name: str | None) -> Inbox:

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -10,29 +11,60 @@ from typing import Any
 import polars as pl
 from filelock import FileLock, Timeout
 
+from fraudlab.datasets.labels import BEFORE, DATING, LABEL_COLUMNS, NOT_FACTS, TIME, with_dating
 from fraudlab.errors import FraudlabError, first_line
 from fraudlab.serving.live.events import EPOCH, MICROSECOND, Event, clock_of, microseconds
 
 FORMAT_VERSION = 2
 ROWS_AT_ONCE = 2_000  # few enough that a rebuild never keeps the interpreter for long
-SCORE = "_score"
+SCORE, STALE = "_score", "_stale"
+ADDED_IN_2 = {TIME: "REAL", BEFORE: "INTEGER", STALE: "INTEGER"}
+
+
+class ReusedId(FraudlabError):
+    def __init__(self, id: str) -> None:
+        super().__init__(
+            f"The id {id!r} already belongs to a different payment: a repeat may change only its "
+            "label."
+        )
+
+
+class UnknownId(FraudlabError):
+    def __init__(self, id: str) -> None:
+        super().__init__(f"No payment has the id {id!r}: send it before its label.")
+
+
+class DatabaseFault(FraudlabError):
+    """The fault is not in what was sent."""
+
+
+@dataclass(frozen=True)
+class Scored:
+    """`repeat`: the id was known. `stale`: part of the graph was waiting for a rebuild."""
+
+    score: float | None
+    repeat: bool = False
+    stale: bool = False
 
 
 class Journal:
     """`events` has the columns of `schema` and each score given, and `model` the model in charge.
 
     A timestamp is kept as microseconds since 1970. The caller uses it from one thread at a time.
+    Until `open` is called it can only take a `snapshot`, which disturbs no scorer.
     """
 
     def __init__(self, path: Path, schema: dict[str, Any]) -> None:
-        self.path, self.schema = path.absolute(), schema
+        self.path, self.schema = path.absolute(), (schema := schema | DATING)
         self.stored = {name: _stored_type(dtype) for name, dtype in schema.items()}
         self.dated = schema["time"].is_temporal()
         self.columns = ", ".join(map(_quoted, schema))
-        marks = ", ".join("?" * (len(schema) + 1))
-        self.insert = f"INSERT INTO events ({self.columns}, {SCORE}) VALUES ({marks})"
+        marks = ", ".join("?" * (len(schema) + 2))
+        self.insert = f"INSERT INTO events ({self.columns}, {SCORE}, {STALE}) VALUES ({marks})"
+
+    def open(self) -> None:
         # Two scorers on one database would each miss the other's payments.
-        self.lock = FileLock(f"{path.resolve()}.lock", timeout=0, thread_local=False)
+        self.lock = FileLock(f"{self.path.resolve()}.lock", timeout=0, thread_local=False)
         with self._explained():
             self.lock.acquire()
             try:
@@ -61,51 +93,67 @@ class Journal:
         with self._explained(), self.connection:
             self.connection.execute("UPDATE model SET fingerprint = ?", [fingerprint])
 
-    def find(self, id: str) -> tuple[Event | None, float | None]:
-        """An event and its score."""
+    def find(self, id: str) -> tuple[Event | None, Scored]:
+        """An event and the answer that it got."""
         with self._explained():
             row = self.connection.execute(
-                f"SELECT {self.columns}, {SCORE} FROM events WHERE id = ?", [id]
+                f"SELECT {self.columns}, {SCORE}, {STALE} FROM events WHERE id = ?", [id]
             ).fetchone()
         if row is None:
-            return None, None
-        event = dict(zip(self.schema, row[:-1], strict=True))
-        return event | {"time": self._time(event["time"])}, row[-1]
+            return None, Scored(None)
+        event = dict(zip(self.schema, row[:-2], strict=True))
+        return event | {"time": self._time(event["time"])}, Scored(row[-2], True, bool(row[-1]))
 
-    def write(self, event: Event, score: float | None) -> None:
+    def write(self, event: Event, answer: Scored) -> None:
         """Add an event, or change its label and score. It is on the disk when this returns."""
         row = event | {"time": microseconds(event["time"])} if self.dated else event
-        change = f"label = excluded.label, {SCORE} = excluded.{SCORE}"
+        change = _taking([*LABEL_COLUMNS, SCORE, STALE])
         with self._explained(), self.connection:
             self.connection.execute(
                 f"{self.insert} ON CONFLICT (id) DO UPDATE SET {change}",
-                [*(row[name] for name in self.schema), score],
+                [*map(row.get, self.schema), answer.score, answer.stale],
             )
 
     def write_many(self, events: pl.DataFrame) -> None:
         """Add events unscored, all or none.
 
-        A repeat may only bring a label, and withdraws no fraud.
+        A repeat may only bring a label, which prevails as it would in `pipeline.repeats`.
         """
-        facts = [_quoted(name) for name in self.schema if name != "label"]
+        facts = [_quoted(name) for name in self.schema if name not in NOT_FACTS]
+        merits = f"""({{0}}.label IS 0 AND {{0}}."{BEFORE}" IS 1, coalesce({{0}}.label, -1),
+            -coalesce({{0}}."{TIME}", 9e999))"""
+        prevails = f"{merits.format('excluded')} > {merits.format('events')}"
+        change = ", ".join(
+            f"{name} = iif({prevails}, excluded.{name}, {name})"
+            for name in map(_quoted, LABEL_COLUMNS)
+        )
         upsert = (
-            f"{self.insert} ON CONFLICT (id) DO UPDATE "
-            "SET label = CASE label WHEN 1 THEN 1 ELSE coalesce(excluded.label, label) END "
+            f"{self.insert} ON CONFLICT (id) DO UPDATE SET {change} "
             f"WHERE {' AND '.join(f'{name} IS excluded.{name}' for name in facts)}"
         )
         with self._explained(), self.connection:
-            for piece in events.select(list(self.schema)).iter_slices(50 * ROWS_AT_ONCE):
+            for piece in (
+                with_dating(events).select(list(self.schema)).iter_slices(50 * ROWS_AT_ONCE)
+            ):
                 typed = piece.cast(pl.Schema(self.schema)).cast(pl.Schema(self.stored))
-                rows = typed.with_columns(pl.lit(None).alias(SCORE)).rows()
+                rows = typed.with_columns(
+                    pl.lit(None).alias(name) for name in (SCORE, STALE)
+                ).rows()
                 if self.connection.executemany(upsert, rows).rowcount < len(rows):
                     clash = next(r for r in rows if not self.connection.execute(upsert, r).rowcount)
-                    raise reused_id(clash[list(self.schema).index("id")])
+                    raise ReusedId(clash[list(self.schema).index("id")])
 
     @contextmanager
     def snapshot(self) -> Iterator[sqlite3.Cursor]:
         """The events as of this moment, whatever is written meanwhile."""
         with self._explained(), closing(sqlite3.connect(self.path)) as connection:
-            yield connection.execute(f"SELECT {self.columns} FROM events ORDER BY time, rowid")
+            (version,) = connection.execute("PRAGMA user_version").fetchone()
+            # With no table's name before it, SQLite would take an unknown column for a text.
+            columns = ", ".join(
+                "NULL" if version < 2 and name in DATING else f"events.{_quoted(name)}"
+                for name in self.schema
+            )
+            yield connection.execute(f"SELECT {columns} FROM events ORDER BY time, rowid")
 
     def read(self, snapshot: sqlite3.Cursor) -> pl.DataFrame:
         """In time order, and at one instant in order of arrival."""
@@ -123,6 +171,7 @@ class Journal:
         kinds = {pl.String: "TEXT", pl.Float64: "REAL", pl.Int64: "INTEGER"}
         wanted = [(name, kinds[kind]) for name, kind in self.stored.items()] + [(SCORE, "REAL")]
         found = execute("SELECT name, type FROM pragma_table_info('events')").fetchall()
+        wanted, found = ([c for c in each if c[0] not in ADDED_IN_2] for each in (wanted, found))
         # In format 1, the account GAT kept its columns in another order, and flags as integers.
         flags = {(name, "REAL") for name, kind in found if kind == "INTEGER" and name != "time"}
         fits = len(found) == len(wanted) and set(wanted) <= set(found) | flags
@@ -141,8 +190,12 @@ class Journal:
                 "CREATE INDEX by_time ON events (time); PRAGMA user_version = 1; COMMIT;"
             )
         if not found or version < 2:  # a new database takes the same step as an old one
+            added = (
+                f"ALTER TABLE events ADD {_quoted(n)} {kind};" for n, kind in ADDED_IN_2.items()
+            )
             self.connection.executescript(
                 "BEGIN; CREATE TABLE model (fingerprint TEXT); INSERT INTO model VALUES (NULL); "
+                f"{' '.join(added)} "
                 f"PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
             )
 
@@ -158,16 +211,14 @@ class Journal:
                 f"Another scorer has {self.path} open: close it, or name another database."
             ) from None
         except (sqlite3.Error, OSError, pl.exceptions.PolarsError) as error:
-            raise FraudlabError(
+            raise DatabaseFault(
                 f"The database {self.path} cannot be read or written ({first_line(error)}): check "
                 "the file, the disk and what was being added."
             ) from None
 
 
-def reused_id(id: str) -> FraudlabError:
-    return FraudlabError(
-        f"The id {id!r} already belongs to a different payment: a repeat may change only its label."
-    )
+def _taking(names: list[str]) -> str:
+    return ", ".join(f"{name} = excluded.{name}" for name in map(_quoted, names))
 
 
 def _stored_type(dtype: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 from fraudlab.features.past import Columns
 from fraudlab.features.temporal_graph import UNKNOWN
 from fraudlab.models.pyg.network import PaymentGraph
-from fraudlab.serving.live.events import Event, clock_of
+from fraudlab.serving.live.events import Event, clock_of, label_timing
 from fraudlab.serving.live.time_index import LiveIndex
 
 
@@ -35,19 +35,23 @@ class Neighbours:
 
     def add(self, payment: Event, places: dict[Columns, int]) -> None:
         """The payment last scored, which is now in the index."""
-        self._set_label(len(self.index.clock) - 1, payment["label"])
+        self._set_label(len(self.index.clock) - 1, payment)
 
-    def relabel(self, payment: Event, label: int | None) -> None:
-        self._set_label(self.index.row_of(payment), label)
+    def relabel(self, payment: Event) -> None:
+        self._set_label(self.index.row_of(payment), payment)
 
-    def _set_label(self, row: int, label: int | None) -> None:
-        if row >= self.graph.first:
-            self.graph.label[row - self.graph.first] = UNKNOWN if label is None else label
+    def _set_label(self, row: int, payment: Event) -> None:
+        graph, label = self.graph, payment["label"]
+        if (node := row - graph.first) >= 0:
+            graph.label[node] = UNKNOWN if label is None else label
+            (graph.label_clock[node],), (graph.label_before[node],) = label_timing(
+                payment, graph.delay
+            )
 
     def _make_room(self) -> None:
         """Enough that the next rebuild usually comes before another copy."""
         size = len(self.graph.clock) * 5 // 4 + 100
-        arrays = {name: getattr(self.graph, name) for name in ("x", "latest", "clock", "label")}
+        arrays = {name: each for name, each in vars(self.graph).items() if type(each) is np.ndarray}
         grown: dict[str, Any] = {
             name: np.resize(each, (size, *each.shape[1:])) for name, each in arrays.items()
         }

@@ -7,30 +7,22 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 from weakref import WeakSet
 
 import polars as pl
 
+from fraudlab.datasets.labels import BEFORE, NOT_FACTS, TIME, relabelled
 from fraudlab.errors import FraudlabError
 from fraudlab.serving.live.core import CorePipeline, CoreState
 from fraudlab.serving.live.events import Cells, Event, clock_of
-from fraudlab.serving.live.journal import Journal, reused_id
+from fraudlab.serving.live.journal import Journal, ReusedId, Scored, UnknownId
 
 log = logging.getLogger(__name__)
 _open_scorers: WeakSet[LiveScorer] = WeakSet()
 _collector_lock = threading.Lock()
-
-
-@dataclass(frozen=True)
-class Scored:
-    """`repeat`: the id was known. `stale`: part of the graph was waiting for a rebuild."""
-
-    score: float | None
-    repeat: bool = False
-    stale: bool = False
 
 
 class LiveScorer:
@@ -53,6 +45,7 @@ class LiveScorer:
     ) -> None:
         self.engine, self.wait, self.rebuilds = engine, wait, 0
         self._journal = Journal(Path(database), engine.schema)
+        self._journal.open()
         self._lock, self._closed = threading.Lock(), False
         self._builder = ThreadPoolExecutor(1, "rebuild")
         self._changes: deque[Callable[[CoreState], None]] | None = None  # during a rebuild
@@ -62,7 +55,7 @@ class LiveScorer:
                 raise FraudlabError(
                     f"Another model is in charge of {database} (fingerprint {in_charge:.12}, and "
                     f"this one's is {engine.fingerprint:.12}): open it with that model, or put "
-                    "this one in charge with promote=True, or name a new database."
+                    "this one in charge with --promote (in Python, promote=True), or name a new database."
                 )
             if self._journal.newest() is None:
                 self._journal.write_many(engine.history())
@@ -82,31 +75,39 @@ class LiveScorer:
         if self.wait:
             self._catch_up(event)
         with self._lock:
-            known, score = self._admit(event)
-            stale = False
-            if score is None and self._is_timely(event):
-                score, stale = self.state.score(event), self.state.is_stale(event)
+            known, answer = self._admit(event)
+            if answer.score is None and self._is_timely(event):
+                answer = replace(
+                    answer, score=self.state.score(event), stale=self.state.is_stale(event)
+                )
             if known is not None:
-                # Only `label` withdraws a fraud: a payment sent again may carry its first label.
-                self._amend(known, None if known["label"] == 1 else event["label"], score)
-                return Scored(score, True, stale)
-            self._journal.write(event, score)
+                # Only `label` withdraws a fraud, or restores it: a repeat may carry an old label.
+                settled = 1 in (known["label"], known[BEFORE])
+                self._amend(known, None if settled else event["label"], event.get(TIME), answer)
+                return answer
+            self._journal.write(event, answer)
             self._change(lambda state: state.add(event))
             self._newest = self._now(event)
             if self.engine.period(self._newest) != self._period and self._rebuilding.done():
                 self._start_rebuild(self._newest).add_done_callback(_report)
-        return Scored(score, False, stale)
+        return answer
 
-    def label(self, id: str | int, fraud: Any) -> None:
-        """Record or correct a label. Features read it once the payment is `label_delay` old."""
-        cells = Cells({"id": id, "fraud": fraud})
+    def label(self, id: str | int, fraud: Any, time: Any = None) -> None:
+        """Record or correct a label. Features read it from `time`, or else after the label delay."""
+        cells = Cells({"id": id, "fraud": fraud, "time": time})
         name, label = cells.id("id"), cells.label("fraud")
         with self._lock:
             self._require_open()
-            known, score = self._journal.find(name)
+            known, answer = self._journal.find(name)
             if known is None:
-                raise FraudlabError(f"No payment has the id {name!r}: send it before its label.")
-            self._amend(known, label, score)
+                raise UnknownId(name)
+            time = cells.label_time("time", self.engine.mapping, known)
+            self._amend(known, label, time, answer)
+            if time is None or self.state.index.reports:
+                return
+            # The first label with a time of its own needs a second index.
+            rebuilding = self._start_rebuild(self._newest or 0)
+        rebuilding.result()
 
     def rebuild(self, engine: CorePipeline | None = None) -> Future[None]:
         """Rebuild from the database while scoring goes on. With `engine`, change to that model."""
@@ -138,31 +139,34 @@ class LiveScorer:
         clock = clock_of(event["time"])
         return clock if self._newest is None else max(clock, self._newest)
 
-    def _admit(self, event: Event) -> tuple[Event | None, float | None]:
-        """Refuse what breaks the rules. For a repeat, return the original and its score."""
+    def _admit(self, event: Event) -> tuple[Event | None, Scored]:
+        """Refuse what breaks the rules. For a repeat, return the original and its answer."""
         self._require_open()
-        known, score = self._journal.find(event["id"])
-        if known is not None and known | {"label": None} != event | {"label": None}:
-            raise reused_id(event["id"])
+        known, answer = self._journal.find(event["id"])
+        if known is not None and known | dict.fromkeys(NOT_FACTS) != event | dict.fromkeys(
+            NOT_FACTS
+        ):
+            raise ReusedId(event["id"])
         if known is None and not self._is_timely(event):
             side = "after" if self._now(event) != self._newest else "before"
             raise FraudlabError(
                 f"Payment {event['id']!r} is dated {event['time']}, too long {side} the newest "
-                "one: if that is right, reopen the scorer with what it has missed in `missed`, or "
-                "with a larger `slack`."
+                "one: if that is right, reopen the scorer with what it has missed, or with a larger "
+                "slack."
             )
-        return known, score
+        return known, answer
 
     def _is_timely(self, event: Event) -> bool:
         """The limit is the same both ways, so one wrong date cannot make punctual events late."""
         clock = clock_of(event["time"])
         return self._newest is None or abs(clock - self._newest) <= self.engine.slack
 
-    def _amend(self, known: Event, label: int | None, score: float | None) -> None:
-        label = known["label"] if label is None else label  # an empty label takes none away
-        self._journal.write(known | {"label": label}, score)
-        if label is not None and label != known["label"]:
-            self._change(lambda state: state.relabel(known, label))
+    def _amend(self, known: Event, label: int | None, time: float | None, answer: Scored) -> None:
+        """An empty label takes none away."""
+        amended = known if label is None else known | relabelled(known, label, time)
+        self._journal.write(amended, answer)
+        if label is not None and amended != known:
+            self._change(lambda state: state.relabel(known, label, time))
 
     def _change(self, change: Callable[[CoreState], None]) -> None:
         change(self.state)

@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 from fraudlab.datasets import Mapping, Table
-from fraudlab.datasets.table import known_before
+from fraudlab.datasets.labels import CLOCK, NOT_FACTS, OVERTURNS, known_before
 from fraudlab.features.past import MEASURES, Columns, TablePast, Values, size_of
 from fraudlab.features.temporal_graph import relations
 from fraudlab.serving.live.events import Event, clock_of, microseconds
@@ -30,7 +30,8 @@ class PaymentPast:
 
     mapping: Mapping
     payment: Event
-    entries_of: Callable[[Event, Columns], Any]
+    entries_of: Callable[[Event, Columns, bool], Any]
+    has_label_times: bool = False
 
     def own(self, column: str) -> Values:
         if column == "clock":
@@ -45,9 +46,9 @@ class PaymentPast:
         then = self.own("clock") - ago
         return float(known_before(then, self.mapping.delay)) if labels else then
 
-    def index(self, *columns: str, of: Columns = ()) -> Any:
+    def index(self, *columns: str, of: Columns = (), labels: bool = False) -> Any:
         values = dict(zip(columns, map(self.payment.get, of), strict=True)) if of else self.payment
-        return self.entries_of(values, columns)
+        return self.entries_of(values, columns, labels and self.has_label_times)
 
     def adds(self, measure: str) -> int:
         column, added = MEASURES[measure]
@@ -71,11 +72,12 @@ class Total(array):
 
 @dataclass(frozen=True)
 class LiveEntries:
-    """`rows` are in time order, and point into `clock`, which all keys share."""
+    """`rows` are in the order of `clock`. They point into that and `paid`, which all keys share."""
 
     rows: array
     totals: dict[str, Total]
     clock: array
+    paid: array
 
     def entries(self, horizon: float | None = None) -> int:
         return 0 if horizon is None else bisect_left(self.rows, horizon, key=self.clock.__getitem__)
@@ -87,7 +89,7 @@ class LiveEntries:
         return bisect_left(total, total[stop] + more, first)
 
     def time_of(self, entry: int, exists: bool) -> np.float64:
-        return np.float64(self.clock[self.rows[entry]]) if exists else NAN
+        return np.float64(self.paid[self.rows[entry]]) if exists else NAN
 
 
 class NoEntries:
@@ -109,14 +111,18 @@ class NoEntries:
 class LiveIndex:
     """A table's entries by key, opened when first used, and the payments added since.
 
-    `needs` names the columns that make a key, and the measures that each adds up.
+    `needs` names the columns that make a key, and the measures that each adds up. If the rows are
+    reports of labels, they have a `CLOCK` of their own to be ordered by.
     """
 
     def __init__(self, table: Table, needs: dict[Columns, set[str]]) -> None:
         self.table, self.needs, past = table, needs, TablePast(table, pl.Series(dtype=pl.UInt32))
-        self.facts = table.rows.drop("label", "source_row")
+        self.facts = table.rows.drop(*NOT_FACTS, CLOCK, OVERTURNS, strict=False)
         self.fact_names, self.relations = self.facts.columns, relations(table.mapping)
-        self.clock = _filled(array("d"), table.clock.to_numpy())
+        self.clock = self.paid = _filled(array("d"), table.clock.to_numpy())
+        if CLOCK in table.rows:
+            self.clock = _filled(array("d"), table.rows[CLOCK].to_numpy())
+        self.reports: LiveIndex | None = None  # where labels have times of their own
         self.added: list[tuple] = []  # the facts of the rows after the table's
         self.measures = {
             name: past.measure(name).cast(pl.Int64).fill_null(0).shrink_dtype().to_numpy()
@@ -133,7 +139,12 @@ class LiveIndex:
                 self.of(self.facts.row(rows[start], named=True), columns)
 
     def past(self, payment: Event) -> PaymentPast:
-        return PaymentPast(self.table.mapping, payment, lambda *key: self.of(*key) or NoEntries())
+        return PaymentPast(self.table.mapping, payment, self._entries, self.reports is not None)
+
+    def _entries(self, payment: Event, columns: Columns, reported: bool) -> Any:
+        return (
+            cast(LiveIndex, self.reports if reported else self).of(payment, columns) or NoEntries()
+        )
 
     def of(self, payment: Event, columns: Columns) -> LiveEntries | None:
         key = columns, tuple(map(payment.__getitem__, columns))
@@ -144,14 +155,16 @@ class LiveIndex:
             for name in self.needs[columns]:
                 total = Total("i" if MEASURES[name][0] == "label" else "q", [0])
                 totals[name] = _filled(total, self.measures[name][rows].cumsum(dtype=np.int64))
-            self.open[key] = LiveEntries(_filled(array("I"), rows), totals, self.clock)
+            self.open[key] = LiveEntries(_filled(array("I"), rows), totals, self.clock, self.paid)
         return self.open[key]
 
     def add(self, payment: Event) -> dict[Columns, int]:
         """Returns its place under each key. A late one costs more for each entry after it."""
         past, facts, places = self.past(payment), self._facts_of(payment), {}
         adds = {name: past.adds(name) for name in self.measures}
-        self.clock.append(past.own("clock"))
+        self.paid.append(past.own("clock"))
+        if CLOCK in payment:
+            self.clock.append(payment[CLOCK])
         self.added.append(facts)
         for columns in self.needs:
             if entries := self.of(payment, columns):
@@ -174,10 +187,11 @@ class LiveIndex:
         return [self.of({role: payment[kind]}, (role,)) for kind, role in self.relations]
 
     def relabel(self, payment: Event, label: int | None) -> None:
-        old, new = self.past(payment), self.past(payment | {"label": label})
+        old, new = self.past(payment), self.past(payment | {"label": label, OVERTURNS: 0})
+        clock = payment.get(CLOCK, old.own("clock"))
         for columns, measures in self.needs.items():
             if measures and (entries := self.of(payment, columns)):
-                place = self._place(entries, old.own("clock"), self._facts_of(payment))
+                place = self._place(entries, clock, self._facts_of(payment))
                 for name, total in entries.totals.items():
                     total.raise_from(place + 1, new.adds(name) - old.adds(name))
 
