@@ -1,4 +1,4 @@
-"""`fraudlab serve --live` under several clients, each of which sends again as soon as it is answered."""
+"""`fraudlab serve --live` under clients that each send again as soon as they are answered."""
 
 import asyncio
 import json
@@ -22,6 +22,7 @@ from benchmarks.measure import hardware
 from fraudlab.datasets import simulate_bank, tabformer
 
 STREAM_FROM, CHECKED = "2019-07-01", 15
+HEAD = b"POST /score HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/json\r\n"
 
 
 def run(
@@ -36,7 +37,7 @@ def run(
         trained = fraudlab.train(
             raw.head(start), mapping, model, folder, legitimate_share=0.1, seed=seed, device="cpu"
         )
-        stream = _in_one_day(raw.slice(start))
+        stream = raw.slice(start)
         command = [sys.executable, "-m", "fraudlab", "serve", folder, "--live", "--port", "0"]
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:
@@ -69,13 +70,6 @@ def run(
     }
 
 
-def _in_one_day(rows: pl.DataFrame) -> pl.DataFrame:
-    """As if all were made on their first day. A real minute seldom brings a rebuild."""
-    minute = pl.int_range(pl.len()) * 24 * 60 // pl.len()
-    clock = pl.time(minute // 60, minute % 60).dt.to_string("%H:%M")
-    return rows.with_columns(pl.col("Year", "Month", "Day").first(), Time=clock)
-
-
 async def _load(
     port: int, bodies: Iterator[bytes], clients: int, seconds: int, rate: int
 ) -> dict[str, Any]:
@@ -86,9 +80,8 @@ async def _load(
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
         rng = np.random.default_rng(number)
         for body in bodies:
-            head = f"POST /score HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
             started = time.perf_counter()
-            writer.write(head.encode() + body)
+            writer.write(HEAD + b"Content-Length: %d\r\n\r\n" % len(body) + body)
             length = re.search(rb"content-length: (\d+)", await reader.readuntil(b"\r\n\r\n"))[1]
             answer = json.loads(await reader.readexactly(int(length)))
             answers[answer["id"]] = answer | {"ms": 1e3 * (time.perf_counter() - started)}

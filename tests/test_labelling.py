@@ -1,5 +1,6 @@
 """`fraudlab label`, on lists as people save them."""
 
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import fraudlab
 from fraudlab import pipeline
 from fraudlab.cli import main
 from fraudlab.datasets import from_frame
+from fraudlab.pipeline.preparation import Repairs
 from tests.worlds import MAPPING, on_days, random_frame
 
 WEEK = random_frame().filter(on_days(28, 35))
@@ -57,7 +59,9 @@ def test_a_list_of_frauds_gives_the_scores_of_a_labelled_export(model, unlabelle
         f"id;Payment;Reason\n1;{A};stolen\n2;{B};lost card\n;;\n",
         f"{A}\t12.5\n{B}\t3.0\n",
         f"ref,when\n{A},2024-01-29\n{B},2024-01-29\n",
-        f"ref,Transaction date\n{A},{FRAUDS['when'][0]:%d/%m/%Y}\n{B},{FRAUDS['when'][1]:%d/%m/%Y}\n",
+        FRAUDS.head(2)
+        .select("ref", pl.col("when").dt.strftime("%d/%m/%Y").alias("Date"))
+        .write_csv(),
     ],
 )
 def test_a_list_as_people_save_it(unlabelled, text):
@@ -76,6 +80,7 @@ def test_a_workbook_and_parquet(unlabelled):
 
 @pytest.mark.parametrize("only_listed", [(), ("--only-listed",)])
 def test_dates_change_no_score_before_them(unlabelled, only_listed):
+    pipeline.save_model(replace(unlabelled, repairs=Repairs()), "model")  # 0s alone are no lull
     label(f"{WEEK.filter(fraud=0)['ref'][-1]},2024-03-01", *only_listed)
     later = random_frame().filter(on_days(35, 40))
     before = fraudlab.score("model", later)["score"]

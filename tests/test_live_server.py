@@ -6,6 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -17,6 +18,7 @@ import fraudlab
 from fraudlab import pipeline
 from fraudlab.cli import main
 from fraudlab.datasets import from_frame, simulate_bank
+from fraudlab.errors import FraudlabError
 from fraudlab.serving.live.core import CorePipeline
 from fraudlab.serving.live.schema import example_payment, payment_schema
 from fraudlab.serving.live.stores import missed_by, with_live
@@ -112,8 +114,6 @@ def test_the_openapi_page_asks_for_nothing_else(server, browser):  # noqa: F811
 
 @pytest.mark.parametrize("shape", ["devices", "bare", "bank"])
 def test_the_documented_example_is_accepted(model, shape):
-    from dataclasses import replace
-
     table = (
         simulate_bank(20_000).table
         if shape == "bank"
@@ -123,6 +123,20 @@ def test_the_documented_example_is_accepted(model, shape):
     example = example_payment(engine)
     assert engine.read(example)["time"] == table.rows["time"][-1]
     assert set(example) == set(payment_schema(table.mapping)["required"])
+
+
+def test_payments_that_fail_together_leave_no_trace(history_model, tmp_path):
+    with fraudlab.live_scorer(history_model, tmp_path / "live.db") as scorer:
+        first, refused, again = scorer.score_many([PAYMENTS[0], {}, PAYMENTS[0]])
+        assert isinstance(refused, FraudlabError) and again == replace(first, repeat=True)
+        scorer._journal.connection.execute("PRAGMA max_page_count = 1")  # the disk is full
+        with pytest.raises(FraudlabError, match="cannot be read or written"):
+            scorer.score_many(PAYMENTS[1:])
+        scorer._journal.connection.execute("PRAGMA max_page_count = 100000")
+        answers = scorer.score_many(PAYMENTS[1:60])
+    assert not any(answer.repeat for answer in answers)
+    wanted = fraudlab.score(history_model, LATER.head(60))["score"][1:]
+    assert [answer.score for answer in answers] == wanted.to_list()
 
 
 def test_labels_pass_between_the_history_and_the_database(history_model, folder):

@@ -19,7 +19,7 @@ from fraudlab.files import (
     for_spreadsheets,
     write_table,
 )
-from fraudlab.wording import moment
+from fraudlab.wording import count, moment
 
 if TYPE_CHECKING:
     import polars as pl
@@ -76,7 +76,7 @@ def train(
     database: Path | None,
     **chosen: Any,
 ) -> None:
-    """Audit a table, fit the model that does best on its latest rows, and save it. Or retrain a model."""
+    """Audit a table, and save the model that does best on its latest rows. Or retrain a model."""
     started, old = time.perf_counter(), None
     if layer and chosen["model"] != "gat":
         raise FraudlabError("--layer is a setting of the GAT: add --model gat.")
@@ -182,10 +182,8 @@ def score(
     if notice := model.history.mapping.review_notice:
         print(notice)
     if "decision" in scores:
-        queue = scores.filter(decision="review")
-        print(
-            f"{len(queue):,} rows are for review, with an expected loss of {queue['expected_loss'].sum():,.0f}."
-        )
+        losses = scores.filter(decision="review")["expected_loss"]
+        print(f"For review: {count(len(losses), 'row')}, expected to lose {losses.sum():,.0f}.")
     print(f"Wrote {scores.height:,} scores to {out}.")
 
 

@@ -41,6 +41,8 @@ def read_id_list(
         source, rows = "The frame", as_polars(data).select(PLAIN).with_row_index(LINE, 1)
     lines, rows = rows[LINE], rows.drop(LINE)
     kept = rows.select(~is_filler(rows.columns)).to_series()
+    if rows.width == 1 and known.tail(1_000).str.contains(r"\d").all():  # a header under a title
+        kept &= rows.to_series().cast(pl.String).str.contains(r"\d").fill_null(False).cum_max()
     lines, rows = lines.filter(kept), rows.filter(kept)
     if rows.is_empty():
         raise FraudlabError(f"{source} lists no ids.")
@@ -81,9 +83,10 @@ def _id_column(
     rows: pl.DataFrame, known: pl.Series, names: list[str], source: str, stated: bool
 ) -> pl.Series:
     for name in names:
-        if found := [cells for cells in rows if folded(cells.name) == folded(name)]:
-            if stated or name != "id" or _hits(found[0], known):  # a list may number its own rows
-                return found[0]
+        found = [cells for cells in rows if folded(cells.name) == folded(name)]
+        # A list's own `id` may only number its rows.
+        if found and (stated or name != "id" or _hits(found[0], known)):
+            return found[0]
     shown = ", ".join(name[:40] for name in rows.columns[:15])
     if stated:
         raise FraudlabError(f"{source} has no column '{names[0]}': its columns are {shown}.")

@@ -23,7 +23,7 @@ def check_alerts_folder(folder: Path) -> list[Path]:
 
 
 def top_alerts(scores: pl.DataFrame, top: int) -> pl.DataFrame:
-    """Of `pipeline.score`'s rows, with their `row` numbers. Under a policy, those it would review."""
+    """Of `pipeline.score`'s rows, with `row` numbers. Under a policy, only those for review."""
     rows = scores.with_row_index("row")
     rows = rows.unique("id", keep="first", maintain_order=True) if "id" in rows else rows
     rows = rows.filter(decision="review") if "decision" in rows else rows

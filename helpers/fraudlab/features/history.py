@@ -53,7 +53,8 @@ def row_columns(past: Past) -> Iterator[Column]:
         index = past.index(*columns)
         labels = _Labels(past, past.index(*columns, labels=True), first := index.entries())
         frauds, goods = labels.between(labels.first, labels.index.entries(known))
-        return index.entries(now) - first, frauds, frauds + goods
+        payments = (index.entries(now) - first) * np.float64(1)  # so that 0 / 0 is NaN live too
+        return payments, frauds, frauds + goods
 
     all_payments, frauds, labels = counts()
     overall = frauds / labels.clip(1, None)

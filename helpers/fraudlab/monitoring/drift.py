@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -77,7 +78,7 @@ def _binned(cells: pl.Series, reference: pl.Series) -> pl.Series:
     )
     names = [
         f"up to {edges[0]:.4g}",
-        *(f"{a:.4g} to {b:.4g}" for a, b in zip(edges, edges[1:], strict=False)),
+        *(f"{a:.4g} to {b:.4g}" for a, b in pairwise(edges)),
         f"over {edges[-1]:.4g}",
     ]
     return (

@@ -26,8 +26,8 @@ def summary(figures: dict[str, Any]) -> list[str]:
     if alerts := sum(each["alerts"] for each in mature):
         caught, frauds = (sum(each[name] for each in mature) for name in ("caught", "frauds"))
         lines.append(
-            f"Where labels are mature, {caught / alerts:.0%} of {count(alerts, 'alert')} were fraud, "
-            f"which is {caught:,} of {count(frauds, 'fraud')}."
+            f"Where labels are mature, {caught / alerts:.0%} of {count(alerts, 'alert')} were "
+            f"fraud, which is {caught:,} of {count(frauds, 'fraud')}."
         )
     if missing := sum(each["labels"] == "missing" for each in figures["periods"]):
         lines.append(

@@ -45,7 +45,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Recorded:
-    """`changes` has the `stored` and `sent` label of each listed payment, as `Merged.labels` has."""
+    """`changes` has the `stored` and `sent` label of each listed payment, as in `Merged`."""
 
     model: Model
     changes: pl.DataFrame

@@ -44,7 +44,7 @@ class Policy:
             )
 
     def losses(self, table: Table, at: pl.Series) -> np.ndarray:
-        """What each of the rows `at` costs if it is a fraud and is missed. A refund costs nothing."""
+        """What each of the rows `at` costs if it is a missed fraud. A refund costs nothing."""
         if not table.mapping.amount:
             return np.full(len(at), self.miss_cost or 1.0)
         amounts = table.rows["amount"]

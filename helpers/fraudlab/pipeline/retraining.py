@@ -27,7 +27,7 @@ FRAUDS_TO_PROMOTE = 50
 
 @dataclass(frozen=True)
 class Retrained:
-    """`new` has the whole history. The figures are from the `payments` between `first` and `last`."""
+    """`new` has the whole history. The figures are of the `payments` from `first` to `last`."""
 
     new: Model
     first: float
@@ -44,7 +44,7 @@ class Retrained:
 
 
 def retrain(old: Model, settings: Settings | None = None) -> Retrained:
-    """Hold back the latest mature rows, train on what was known before them, and test both there."""
+    """Hold back the latest mature rows, train on what was known before, and test both there."""
     history = trusted(old, old.history)
     at = _held_back(old, history)
     first, last = history.clock[at[0]], history.clock[at[-1]]
@@ -85,9 +85,9 @@ def _held_back(old: Model, history: Table) -> pl.Series:
         start:stop
     ].sum() / 20:
         raise FraudlabError(
-            f"{count(int(alone), 'fraud')} since training fall on days whose other payments have no "
-            "label, so a model would learn that those days were all fraud: give `fraudlab label` "
-            "the list of all fraud reported so far."
+            f"{count(int(alone), 'fraud')} since training fall on days whose other payments have "
+            "no label, so a model would learn that those days were all fraud: give `fraudlab "
+            "label` the list of all fraud reported so far."
         )
     frauds = start + (labels[start : max(start, stop)] == 1).arg_true()
     middle = max([(start + stop) // 2, *frauds.reverse()[WANTED_FRAUDS - 1 :].head(1)])
@@ -95,12 +95,13 @@ def _held_back(old: Model, history: Table) -> pl.Series:
     at = middle + labels[middle : max(middle, stop)].is_not_null().arg_true()
     at = at.filter(~thin.gather(at - start))
     if (found := int(labels.gather(at).sum())) < FEWEST_FRAUDS:
+        trained = moment(old.trained_until, mapping.has_timestamps)
         raise FraudlabError(
-            f"It is too early to compare two models. Since {moment(old.trained_until, mapping.has_timestamps)}, "
+            f"It is too early to compare two models. Since {trained}, "
             f"the history has {count(max(0, stop - start), 'payment')} older than the label delay "
             f"({mapping.delay_in_words}), and their later half has {count(found, 'fraud')}, where "
-            f"{FEWEST_FRAUDS} is the least: add payments with `fraudlab score --update`, and labels "
-            "with `fraudlab label`."
+            f"{FEWEST_FRAUDS} is the least: add payments with `fraudlab score --update`, and "
+            "labels with `fraudlab label`."
         )
     return at
 

@@ -95,6 +95,8 @@ class Cells:
     def id(self, column: str) -> str:
         if (name := self.name(column)) is None:
             raise FraudlabError(f"The payment's '{column}' is empty, but every one needs an id.")
+        if type(self.cell(column)) is bool:
+            raise FraudlabError(f"The payment's '{column}' is {name}, which is no id.")
         return name
 
     def number(self, column: str) -> float | None:

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -105,14 +105,24 @@ class Journal:
         return event | {"time": self._time(event["time"])}, Scored(row[-2], True, bool(row[-1]))
 
     def write(self, event: Event, answer: Scored) -> None:
-        """Add an event, or change its label and score. It is on the disk when this returns."""
+        """Add an event, or change its label and score. Outside a `transaction`, it is then on disk."""
         row = event | {"time": microseconds(event["time"])} if self.dated else event
         change = _taking([*LABEL_COLUMNS, SCORE, STALE])
-        with self._explained(), self.connection:
+        with (
+            self._explained(),
+            nullcontext() if self.connection.in_transaction else self.connection,
+        ):
             self.connection.execute(
                 f"{self.insert} ON CONFLICT (id) DO UPDATE SET {change}",
                 [*map(row.get, self.schema), answer.score, answer.stale],
             )
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """What is written inside reaches the disk together, or not at all."""
+        with self._explained(), self.connection:
+            self.connection.execute("BEGIN")
+            yield
 
     def write_many(self, events: pl.DataFrame) -> None:
         """Add events unscored, all or none.

@@ -25,7 +25,7 @@ class Neighbours:
             self._make_room()
         graph, network = self.graph, self.network
         graph.x[node] = network.message_inputs(features[:, network.message_columns])
-        graph.clock[node], graph.latest[node] = now, -1
+        graph.clock[node], graph.label_clock[node], graph.latest[node] = now, now, -1
         for latest, entries in zip(graph.latest[node], self.index.around(payment), strict=True):
             if entries:
                 start, stop = entries.entries(now - network.windows[0]), entries.entries(now)

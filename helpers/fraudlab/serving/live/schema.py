@@ -14,7 +14,6 @@ def _columns(mapping: Mapping) -> dict[str, str]:
     columns = {mapping.id or "id": "id"}
     columns |= {part: role for name, role in joined.items() for part in mapping.parts_of(name)}
     if mapping.layout:
-        del columns[mapping.time]
         columns |= dict.fromkeys(tabformer.PARTS, "time") | {"User": "card"}
     columns |= dict.fromkeys(mapping.numeric, "number") | dict.fromkeys(
         mapping.categorical, "category"

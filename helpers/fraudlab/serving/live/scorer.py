@@ -7,8 +7,8 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
+from time import monotonic
 from typing import Any, Self
 from weakref import WeakSet
 
@@ -18,9 +18,10 @@ from fraudlab.datasets.labels import BEFORE, NOT_FACTS, TIME, relabelled
 from fraudlab.errors import FraudlabError
 from fraudlab.serving.live.core import CorePipeline, CoreState
 from fraudlab.serving.live.events import Cells, Event, clock_of
-from fraudlab.serving.live.journal import Journal, ReusedId, Scored, UnknownId
+from fraudlab.serving.live.journal import DatabaseFault, Journal, ReusedId, Scored, UnknownId
 
 log = logging.getLogger(__name__)
+REST = 300  # seconds between two rebuilds that can wait
 _open_scorers: WeakSet[LiveScorer] = WeakSet()
 _collector_lock = threading.Lock()
 
@@ -46,7 +47,7 @@ class LiveScorer:
         self.engine, self.wait, self.rebuilds = engine, wait, 0
         self._journal = Journal(Path(database), engine.schema)
         self._journal.open()
-        self._lock, self._closed = threading.Lock(), False
+        self._lock, self._closed, self._unsaved = threading.Lock(), False, False
         self._builder = ThreadPoolExecutor(1, "rebuild")
         self._changes: deque[Callable[[CoreState], None]] | None = None  # during a rebuild
         try:
@@ -55,7 +56,8 @@ class LiveScorer:
                 raise FraudlabError(
                     f"Another model is in charge of {database} (fingerprint {in_charge:.12}, and "
                     f"this one's is {engine.fingerprint:.12}): open it with that model, or put "
-                    "this one in charge with --promote (in Python, promote=True), or name a new database."
+                    "this one in charge with --promote (in Python, promote=True), or name a new "
+                    "database."
                 )
             if self._journal.newest() is None:
                 self._journal.write_many(engine.history())
@@ -72,28 +74,35 @@ class LiveScorer:
     def score(self, raw: Any) -> Scored:
         """Score one raw payment and remember it. After an error, it has not been recorded."""
         event = self.engine.read(raw)
+        self._forget_unsaved()
         if self.wait:
             self._catch_up(event)
         with self._lock:
-            known, answer = self._admit(event)
-            if answer.score is None and self._is_timely(event):
-                answer = replace(
-                    answer, score=self.state.score(event), stale=self.state.is_stale(event)
-                )
-            if known is not None:
-                # Only `label` withdraws a fraud, or restores it: a repeat may carry an old label.
-                settled = 1 in (known["label"], known[BEFORE])
-                self._amend(known, None if settled else event["label"], event.get(TIME), answer)
-                return answer
-            self._journal.write(event, answer)
-            self._change(lambda state: state.add(event))
-            self._newest = self._now(event)
-            if self.engine.period(self._newest) != self._period and self._rebuilding.done():
-                self._start_rebuild(self._newest).add_done_callback(_report)
-        return answer
+            return self._score(event)
+
+    def score_many(self, raws: list[Any]) -> list[Scored | FraudlabError]:
+        """Each one's answer or refusal, in turn, with one wait for the disk and none for a rebuild.
+
+        If it raises, none has been recorded.
+        """
+        answers: list[Scored | FraudlabError] = []
+        self._forget_unsaved()
+        with self._lock:
+            self._require_open()
+            self._unsaved = True
+            with self._journal.transaction():
+                for raw in raws:
+                    try:
+                        answers.append(self._score(self.engine.read(raw)))
+                    except DatabaseFault:
+                        raise
+                    except FraudlabError as refusal:
+                        answers.append(refusal)
+            self._unsaved = False
+        return answers
 
     def label(self, id: str | int, fraud: Any, time: Any = None) -> None:
-        """Record or correct a label. Features read it from `time`, or else after the label delay."""
+        """Record or correct a label. Features read it from `time`, or after the label delay."""
         cells = Cells({"id": id, "fraud": fraud, "time": time})
         name, label = cells.id("id"), cells.label("fraud")
         with self._lock:
@@ -131,6 +140,34 @@ class LiveScorer:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _score(self, event: Event) -> Scored:
+        known, answer = self._admit(event)
+        if answer.score is None and self._is_timely(event):
+            answer = Scored(self.state.score(event), answer.repeat, self.state.is_stale(event))
+        if known is not None:
+            # Only `label` withdraws a fraud, or restores it: a repeat may carry an old label.
+            settled = 1 in (known["label"], known[BEFORE])
+            self._amend(known, None if settled else event["label"], event.get(TIME), answer)
+            return answer
+        self._journal.write(event, answer)
+        self._change(lambda state: state.add(event))
+        self._newest = self._now(event)
+        # Only a snapshot must be rebuilt on time. A fast replay would otherwise never stop.
+        due = self.state.featurizer.reads_snapshots or monotonic() > self._rebuilt_at + REST
+        if due and self._rebuilding.done() and self.engine.period(self._newest) != self._period:
+            self._start_rebuild(self._newest).add_done_callback(_report)
+        return answer
+
+    def _forget_unsaved(self) -> None:
+        """After a failed `score_many`, the state holds payments that the database does not."""
+        if self._unsaved:
+            with self._lock:
+                if not self._unsaved:  # another thread's had only not finished
+                    return
+                self._newest = self._journal.newest()
+            self.rebuild().result()
+            self._unsaved = False
+
     def _require_open(self) -> None:
         if self._closed:
             raise FraudlabError("The scorer has been closed: open a new one on its database.")
@@ -151,8 +188,8 @@ class LiveScorer:
             side = "after" if self._now(event) != self._newest else "before"
             raise FraudlabError(
                 f"Payment {event['id']!r} is dated {event['time']}, too long {side} the newest "
-                "one: if that is right, reopen the scorer with what it has missed, or with a larger "
-                "slack."
+                "one: if that is right, reopen the scorer with what it has missed, or with a "
+                "larger slack."
             )
         return known, answer
 
@@ -183,7 +220,7 @@ class LiveScorer:
         rebuilding.result()
 
     def _start_rebuild(self, now: float, engine: CorePipeline | None = None) -> Future[None]:
-        self._period = (engine or self.engine).period(now)
+        self._period, self._rebuilt_at = (engine or self.engine).period(now), monotonic()
         self._rebuilding = self._builder.submit(self._rebuild, now, engine)
         return self._rebuilding
 

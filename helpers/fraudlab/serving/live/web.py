@@ -1,7 +1,8 @@
 """The live scorer over HTTP. See docs/serving.md."""
 
+import asyncio
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from fastapi import FastAPI, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import HTTPException
 from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.telemetry import TelemetryConfig
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, ValidationError
 from pydantic_core import from_json
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -17,11 +19,12 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from fraudlab.errors import FraudlabError
 from fraudlab.plots.pages import html_page, render
 from fraudlab.serving.live.events import LONGEST_CELL, Cells
-from fraudlab.serving.live.journal import DatabaseFault, ReusedId, UnknownId
+from fraudlab.serving.live.journal import DatabaseFault, ReusedId, Scored, UnknownId
 from fraudlab.serving.live.schema import example_payment, payment_schema
 from fraudlab.serving.live.scorer import LiveScorer
 
 LARGEST_BODY = 64 * 1024  # bytes
+NO_TELEMETRY: TelemetryConfig = {"tracing": False, "metrics": False, "logs": False}
 OWN_HOSTS = "127.0.0.1", "localhost"
 STATUS = {UnknownId: 404, ReusedId: 409, DatabaseFault: 503}
 REFUSALS = {
@@ -64,7 +67,7 @@ class Refusal(BaseModel):
 
 
 class OwnOriginOnly:
-    """Any web page can make a browser send to loopback, also by a name that it has rebound to it."""
+    """Any web page can make a browser send to loopback, also by a name rebound to it."""
 
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
@@ -84,11 +87,48 @@ class OwnOriginOnly:
         await answer(scope, receive, send)
 
 
+class Queue:
+    """Payments that arrive together share one wait for the disk.
+
+    They are scored on the event loop itself, in order: threads would only take turns at the lock.
+    """
+
+    def __init__(self, scorer: LiveScorer) -> None:
+        self.scorer = scorer
+        self.waiting: dict[asyncio.Future[Scored], Any] = {}
+
+    def score(self, payment: Any) -> Awaitable[Scored]:
+        loop = asyncio.get_running_loop()
+        if not self.waiting:
+            loop.call_soon(self._answer_all)
+        self.waiting[answer := loop.create_future()] = payment
+        return asyncio.shield(answer)
+
+    def _answer_all(self) -> None:
+        waiting, self.waiting = self.waiting, {}
+        try:
+            answers: Sequence[Scored | Exception] = self.scorer.score_many([*waiting.values()])
+        except Exception as error:
+            answers = [error] * len(waiting)
+        for future, answer in zip(waiting, answers, strict=True):
+            if isinstance(answer, Exception):
+                future.set_exception(answer)
+            else:
+                future.set_result(answer)
+
+
 def web_app(scorer: LiveScorer) -> FastAPI:
     mapping, example = scorer.engine.mapping, example_payment(scorer.engine)
     # FastAPI's own pages would run scripts from a public server, beside the payments.
-    app = FastAPI(title="fraudlab", version=version("fraudlab"), docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="fraudlab",
+        version=version("fraudlab"),
+        docs_url=None,
+        redoc_url=None,
+        telemetry=NO_TELEMETRY,
+    )
     app.add_middleware(OwnOriginOnly)
+    queue = Queue(scorer)
 
     def post[Handler: Callable[..., Awaitable[Any]]](
         path: str, schema: dict[str, Any], example: dict[str, Any], answer: type, not_given: int
@@ -109,8 +149,7 @@ def web_app(scorer: LiveScorer) -> FastAPI:
     async def score(request: Request) -> JSONResponse:
         """Score one raw payment, and store it. A repeated id gets the same answer again."""
         payment = await _json_of(request)
-        # Not on a thread: payments are taken one at a time, and here they queue in order.
-        scored = scorer.score(payment)
+        scored = await queue.score(payment)
         answer = {
             "id": Cells(payment).id(mapping.id or "id"),
             "score": scored.score,
