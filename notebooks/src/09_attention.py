@@ -97,7 +97,7 @@ assert reach["with reverse edges"] > 0.01
 # `precedes`, so that a payment hears from the future.
 #
 # So our graph has only payments as nodes, and every edge points forwards in time. A payment hears
-# from earlier ones by four relations: same card, same merchant, same device and same address.
+# from earlier ones by four relations: same card, same merchant, same device and same IP address.
 #
 # ## What was known at the time
 #
@@ -155,8 +155,8 @@ assert np.isclose(recall["leak: device ever has fraud"], recall["any online paym
 assert recall["leak: device ever has fraud"] > 2 * recall["device has known fraud"]
 
 # %% [markdown]
-# The leak finds every online fraud, by construction. Honest risk misses most fraud, so no sign is
-# enough alone.
+# The leak finds every online fraud, by construction. The honest count, `device.frauds`, misses most
+# fraud, and no sign is enough alone.
 #
 # ## One neighbourhood per payment
 #
@@ -171,7 +171,8 @@ assert recall["leak: device ever has fraud"] > 2 * recall["device has known frau
 # you to hide late labels.
 #
 # `graph.batch` does the job here. As with `NeighborLoader`, the roots are a batch's first nodes.
-# `untrained` is here only for the scales that standardise the inputs.
+# `span.untrained` makes a network that we never train: we want only the scales with which it
+# standardises the inputs.
 
 # %%
 graph = reader_of(span.untrained("gat", labels), table, span.first, span.features)
@@ -287,10 +288,11 @@ assert alpha[2] == 1
 #
 # ## The network
 #
-# Each relation gets its own `GATv2Conv`, with four **attention heads**: separate sets of weights,
-# whose outputs are joined. The root's features go into its vector, so they help to decide whom it
-# listens to. They also go straight to the final `MLP`, two ordinary layers that give a **logit**,
-# the log-odds of fraud. **Dropout** zeroes random values during training, against overfitting.
+# Each relation gets its own `GATv2Conv`, with four **attention heads**: separate sets of attention
+# weights, whose outputs are joined. The root's features go into its vector, so they help to decide
+# whom it listens to. They also go straight to the final `MLP`, two ordinary layers that give a
+# **logit**, the log-odds of fraud. **Dropout** zeroes random values during training, against
+# overfitting.
 
 
 # %%
@@ -429,7 +431,7 @@ undo_balanced_sampling = check(undo_balanced_sampling)
 # %% [markdown]
 # That mends the first fault only. **Platt scaling** fits a logistic regression from the logit $z$
 # to the label, $p = \operatorname{sigmoid}(\text{slope} \cdot z + \text{shift})$, on the validation
-# set with its weights.
+# set with its row weights.
 
 # %%
 held_out = split.validation
@@ -478,8 +480,9 @@ assert error["Platt scaling"] < min(error["as trained"], error["sampling undone"
 # ## Beside XGBoost
 #
 # `ladder.fit` also takes our class. Its loop uses cross-entropy with milder oversampling, averages
-# the weights over recent steps, and keeps those that validate best. It then **blends** the network
-# with XGBoost: a weighted mean of their logits, with the weight chosen on the validation set.
+# the network's weights over recent steps, and keeps those that validate best. It then **blends**
+# the network with XGBoost: a weighted mean of their logits, with the weight chosen on the
+# validation set.
 #
 # One more model is a control. With no relations, our class is an ordinary neural network on the
 # same features, so the difference is what the neighbours add.
@@ -517,15 +520,16 @@ assert gain["XGBoost + GAT"].value > 0
 #
 # A network can learn from the connections. But history features already summarise each device's
 # past, so at this bank little is left to find. Give the new columns to XGBoost, then test a blend.
-# [Lesson 09b](09b_relations.ipynb) asks which feeds matter, and whether a larger network helps.
+# [Lesson 09b](09b_relations.ipynb) asks which data feeds matter, and whether a larger network
+# helps.
 #
 # ## When not to use this
 #
 # - **Your device ids are unstable.** If every session looks like a new device, there is no graph.
 # - **The gain would not pay for a second model.** A GAT needs each payment's neighbours at the
 #   moment of scoring.
-# - **You want the weights as an explanation.** A large weight on a dull message changes nothing.
-#   [Lesson 12b](12b_graph_explainers.ipynb) tests how far they can be trusted.
+# - **You want attention as an explanation.** A large weight on a dull message changes nothing.
+#   [Lesson 12b](12b_graph_explainers.ipynb) tests how far it can be trusted.
 
 # %% [markdown] tags=["quiz"]
 # Q: A colleague marks each device that appears with a fraud anywhere in the table, then splits by

@@ -155,7 +155,7 @@ most_edges_per_hop = check(most_edges_per_hop)
 
 # %% [markdown]
 # Here a node's kind is the relation that it came by. We set those limits beside real batches, using
-# `replace`, which copies a frozen object with some fields changed.
+# `replace`, which copies a dataclass with some fields changed.
 
 # %%
 into = 1 - np.eye(1 + len(table.entities), dtype=int)
@@ -284,10 +284,10 @@ for each in change.values():
         assert each["neither feed"].low < 0 < each["neither feed"].high
 
 # %% [markdown]
-# Read each row against the control, where only the seed changed. While it has devices, neither
-# model loses much without addresses. Losing both feeds costs over twice as much with `seed` 0 or 1,
-# and nothing clear with 2. That parameter simulates another bank, with other thieves: an ablation
-# describes the fraud that it was tested on.
+# Read each row against the control, where only the training seed changed. While it has devices,
+# neither model loses much without addresses. Losing both feeds costs over twice as much with `seed`
+# 0 or 1, and nothing clear with 2. The first cell's `seed` simulates another bank, with other
+# thieves: an ablation describes the fraud that it was tested on.
 #
 # ## By kind of fraud
 #
@@ -341,7 +341,7 @@ assert (by_kind["blend"].cast(int) - by_kind["XGBoost"]).min() > -6
 #
 # ## The answer
 #
-# Once we have devices, addresses add little more than luck can, and the team should weigh that
+# Once we have devices, addresses add only a little, and the team should weigh that
 # against the privacy review. The two feeds together can be worth much more. To test devices alone,
 # add `["device"]` to `removals`. Neither HGT nor a second hop gave a gain that one run can tell
 # from luck, so keep the cheapest network.

@@ -386,8 +386,8 @@ class WithoutEmbedding(GTAN):
 # %% [markdown]
 # But labels have a second way in: the history features count each card's and merchant's known
 # frauds. With a label delay of a century, no input holds a label, though training still has its
-# targets. Putting those features on the graph with instant labels leaves the embedding as the only
-# way in, which is GTAN's own idea.
+# targets. Using those label-free features on a graph with instant labels leaves the label embedding
+# as the only way in, which is GTAN's own idea.
 
 # %%
 blind = Ladder.of(Table(table.rows, replace(table.mapping, label_delay="36500d")), split, settings)
@@ -429,7 +429,7 @@ assert abs(gain["GTAN, labels in features only"].value) < 0.04
 # ## Fewer labels
 #
 # Now we keep a random tenth of the labels, both to train on and to read. The test set is still
-# marked against all of them.
+# judged against all of them.
 
 # %%
 kept = pl.Series(rng.random(len(table)) < 0.1)
@@ -454,9 +454,9 @@ assert all(found < level[name].value - 0.1 for name, found in tenth.items())
 #
 # The paper evaluates on FFSD, which is private.
 # [The authors' repository](https://github.com/AI4Risk/antifraud) has a public stand-in, **S-FFSD**,
-# of simulated payments, most of them unlabelled. The repository's code splits those at random, and
-# the S-FFSD row of its README gives the published figures below. So what follows is about that row,
-# and not about the paper's results.
+# of simulated payments, most of them unlabelled. The repository's code splits the labelled ones at
+# random, and the S-FFSD row of its README gives the published figures below. So what follows is
+# about that row, and not about the paper's results.
 #
 # **A random split trains on the future**, so we use it only to replicate: 70% of the labelled
 # payments to train, 10% to validate and 20% to test. The figures are ROC AUC, average precision and

@@ -225,9 +225,9 @@ assert abs(gain["XGBoost + neighbours' labels"].value) < 0.05
 #
 # ## What the delay takes away
 #
-# We have a model for each delay. Next we also take the two that were trained on instant labels, and
-# use them where labels come late. That is what happens to a model developed on an export in which
-# every label is already filled in.
+# We have an XGBoost model and a GTAN for each delay. Next we take the two that were trained on
+# instant labels, and use them where labels come late. That is what happens to a model developed on
+# an export in which every label is already filled in.
 
 
 # %%
@@ -348,8 +348,8 @@ if path:
 # %% [markdown]
 # Most of the test set's fraud is one attack, the one that lesson 10 plotted, and with instant
 # labels even the rule catches it. So the test holds, in effect, very few events. The intervals
-# resample payees to allow for that, which is why they are wide. We chose the right-hand slice after
-# seeing the test set, so treat it as a diagnosis.
+# resample payees to allow for that, which is why they are wide. We chose which payees to leave out
+# after seeing the test set, so treat it as a diagnosis.
 #
 # Here is average precision under a label delay again. The delay is counted in payments, because the
 # file has no clock.
@@ -373,8 +373,8 @@ if path:
 
 # %% [markdown]
 # Every column ends lower. One more caution applies to all figures on this file, the published ones
-# too: only labelled payments can be marked, and those are no random sample. Nearly every payer has
-# all its payments labelled or none. [The manual](../docs/performance.md) adds XGBoost retrained
+# too: only labelled payments can be tested on, and those are no random sample. Nearly every payer
+# has all its payments labelled or none. [The manual](../docs/performance.md) adds XGBoost retrained
 # during the test, and GTAN under these delays.
 #
 # ## Graphs without a clock
@@ -386,9 +386,9 @@ if path:
 # | Model | Its idea |
 # |---|---|
 # | GEM, 2018 | Accounts and devices, with attention over node types |
-# | FdGars, 2019 | A plain graph convolution over app reviewers |
+# | FdGars, 2019 | A plain GNN over app reviewers |
 # | Player2Vec, 2019 | Attention over kinds of path |
-# | Semi-GNN, 2019 | Attention over neighbours, then over views |
+# | Semi-GNN, 2019 | Attention over neighbours, then over several graphs of the same users |
 # | GraphConsis, 2020 | Sample the neighbours that resemble the node |
 # | CARE-GNN, 2020 | Learn a similarity from labels, and keep the most similar neighbours |
 # | PC-GNN, 2021 | Sample against class imbalance, then choose neighbours |

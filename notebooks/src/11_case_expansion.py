@@ -328,8 +328,8 @@ assert min(weights["medium match"], weights["strong match"]) >= 4 * weights["wea
 #
 # Our walker cannot tell a transfer into a core account from one out of it, nor a company from a
 # person. XGBoost can. It need not score the whole bank: PageRank proposes a short list of
-# **candidates**, and XGBoost puts it in order. What the list leaves out is lost for good, so
-# measure that first.
+# **candidates**, and XGBoost, the *ranker*, puts it in order. What the list leaves out is lost for
+# good, so measure that first.
 
 # %%
 walked, ceiling = pagerank(links, split.validation, walk), {}
@@ -394,10 +394,11 @@ assert min(inside["large transfer in"], inside["strong match"]) > 2 * small_or_w
 # %% [markdown]
 # So a candidate that received a large transfer from the core is often in the case, and one that
 # sent it a small one seldom is. `candidate_features` repeats your sum for two and three steps, and
-# adds each node's PageRank, degrees and own record. None of its columns names a node or a case. As
-# a graph-free baseline, XGBoost gets only the records: kind, size, and whether the name resembles
-# one in the core. That baseline is flattered, since the graph found its candidates. Every method
-# scores the validation cases, to set its cutoff, and the test cases.
+# adds each node's PageRank, degrees and own record. *XGBoost with paths* gets these columns, none
+# of which names a node or a case. As a graph-free baseline, a second XGBoost model gets only the
+# records: kind, size, and whether the name resembles one in the core. That baseline is flattered,
+# since the graph found its candidates. Every method scores the validation cases, to set its cutoff,
+# and the test cases.
 
 # %%
 judged = split.validation, split.test
@@ -443,8 +444,8 @@ assert 0.35 < found / taken < 0.65
 assert found / wanted < 0.5
 
 # %% [markdown]
-# The intervals resample whole cases. The ranker's lead over tuned PageRank is clear, but more than
-# a third of its choices are wrong, and it misses more than half of the case. This is a reading list
+# The intervals resample whole cases. The ranker's lead over tuned PageRank is clear, but roughly
+# half of its choices are wrong, and it misses more than half of the case. This is a reading list
 # for an investigator, and no ground for closing anyone's account.
 #
 # ### Stretch: find the best threshold (10 minutes)

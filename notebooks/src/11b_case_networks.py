@@ -500,7 +500,7 @@ assert torch.allclose(*both_ways.mean(1))
 assert (rotated[0] - rotated[1]).norm() > 0.5
 
 # %% [markdown]
-# A mean cannot tell payer from payee, and the rotation can. We stop at the encoder: a whole MAGNN
+# A mean cannot tell payer from payee, and the rotation can. We stop at this encoding: a whole MAGNN
 # keeps a message for every path, and is not in the comparison.
 #
 # ## A ranker over all of them
@@ -608,9 +608,9 @@ assert level["blend"].value > max(each.value for each in level.values()) - 0.01
 
 # %% [markdown]
 # - **Messages help when they know their role.** GraphSAGE clearly beats its control. APPNP, which
-#   spreads one number along every edge alike, gains next to nothing: its input has been spread by
+#   spreads one number along every edge alike, gains little or nothing: its input has been spread by
 #   PageRank already.
-# - **Self-supervised training adds little.** DGI lands close to an untrained encoder, and does no
+# - **Self-supervised training adds little.** DGI lands close to an untrained network, and does no
 #   better than GraphSAGE trained on the cases. Spotting shuffled inputs says little about who
 #   belongs with whom.
 # - **Our metapaths add little or nothing.** Metapath2Vec is no real gain on DeepWalk, and HAN

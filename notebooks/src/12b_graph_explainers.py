@@ -16,7 +16,7 @@
 # - decide which to trust, knowing what each costs per alert.
 #
 # **Before you start:** [lesson 09](09_attention.ipynb) for the graph attention network (GAT), and
-# [lesson 12](12_explainability.ipynb) for SHAP values.
+# [lesson 12](12_explainability.ipynb) for SHAP values and leave-one-out.
 # **Time:** 70 minutes, with about a minute of computing.
 
 # %% tags=["parameters"]
@@ -78,7 +78,7 @@ _ = torch.manual_seed(seed)
 # %% [markdown]
 # A payment is an alert if it outscores 98% of legitimate ones, which about fills the review
 # capacity. We explain the test set's alerts on fraud, one per **episode** (one misuse of one card)
-# so that a long burst counts once. Explainers that need training get the validation set's.
+# so that a long burst counts once. Explainers that need training get the validation set's alerts.
 
 # %%
 payments = table.rows.hstack(activity.truth[activity.payments]).with_row_index("row")
@@ -93,8 +93,8 @@ alerts = caught.filter(is_test).unique("episode", keep="first", maintain_order=T
 # %% [markdown]
 # To save time, the package's GAT drops the outer edges after its first layer. PyG's explainers
 # expect every layer to see every edge, and we want to delete edges freely. So here is the same
-# forward pass, untrimmed, with the same weights. `neighbourhoods` gives each payment a tree of its
-# own, with that payment at the root, and encodes each node as a vector, its **state**.
+# forward pass, untrimmed, with the same weights. `neighbourhoods` gives each payment a tree-shaped
+# graph of its own, with that payment at the root, and encodes each node as a vector, its **state**.
 
 
 # %%
@@ -330,7 +330,7 @@ def step(optimizer, loss):
 # %% [markdown]
 # **GNNExplainer** solves a fresh problem for each alert: keep the verdict of fraud, and pay a price
 # $\lambda$ for every edge kept. Our alerts share no nodes, so one optimiser solves them all. With
-# $z_i(m)$ for alert $i$'s log-odds under the mask, it minimises
+# $z_i(m)$ for alert $i$'s log-odds under the mask, and $\sigma$ for the sigmoid, it minimises
 #
 # $$\sum_i -\log \sigma\big(z_i(m)\big) + \lambda \sum_e m_e$$
 #
@@ -438,14 +438,14 @@ hard_concrete_gate = check(hard_concrete_gate)
 
 # %% [markdown]
 # GraphMask shuts as many gates as it can while the new scores $q$ stay close to the originals $p$,
-# by their *KL divergence*. It minimises
+# by their *KL divergence*, which is 0 for equal probabilities and grows as they part. It minimises
 #
 # $$\operatorname{mean}_e P(g_e > 0) + \beta \operatorname{KL}(p \,\|\, q)$$
 #
 # and raises $\beta$ whenever the divergence is over a tolerance. Half of its training payments are
 # legitimate, or the stand-in could simply learn to say "fraud". Unlike the paper, we train both
-# layers together. PyG 2.8's `GraphMaskExplainer` normalises and rectifies every message, so we do
-# not use it.
+# layers together. PyG 2.8's `GraphMaskExplainer` normalises every message and applies `relu`, so we
+# do not use it.
 
 
 # %%
@@ -518,7 +518,7 @@ assert torch.allclose(
 
 # %% [markdown]
 # TreeSHAP cannot explain a GNN, but it can explain XGBoost on the same inputs. Its SHAP values
-# belong to columns, so we add up those about the card, share the sum among the card's first-hop
+# belong to columns, so we add up those about the card, divide the sum among the card's first-hop
 # edges, and do the same for the other relations.
 
 # %%
@@ -585,9 +585,9 @@ assert fall_for_all < paths.low and unanimous < 2
 # needs its edges, shutting them all meets the objective, and little is left to rank by.
 #
 # Now read the printed line. Deleting *every* edge lowers the score less than deleting the right
-# three payments. Attention is a fixed budget, so their weight passes to the remaining neighbours,
-# which mostly look innocent. A mask silences a message but leaves its weight unspent. Masking and
-# deleting are different experiments.
+# three payments. Attention is a fixed budget, so the weight of those three passes to the remaining
+# neighbours, which mostly look innocent. A mask silences a message but leaves its weight unspent.
+# Masking and deleting are different experiments.
 #
 # ## Against the planted cause
 #

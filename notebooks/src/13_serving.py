@@ -52,8 +52,9 @@ bank = load_bank(data, rows, seed)
 print(describe_hardware(device))
 
 # %% [markdown]
-# We train XGBoost with the R-GCN's embeddings on everything before 2019, and score the next two
-# months as the nightly job would. These **offline scores** are what the server has to reproduce.
+# We train XGBoost with the R-GCN's self-supervised embeddings on everything before 2019, and score
+# the next two months as the nightly job would. These **offline scores** are what the server has to
+# reproduce.
 
 # %%
 HANDOVER, END = "2019-01-01", "2019-03-01"
@@ -173,8 +174,8 @@ place_among_snapshots = check(place_among_snapshots)
 # %% [markdown]
 # `build_service` makes a **service**: the look-up tables and XGBoost, ready to score. From the
 # model alone it gives the last two snapshots of the training period. To serve our two months we
-# hand it their payments too, and ask, with `cuts`, for every snapshot among them. No row sees its
-# future, since each snapshot still reads only the edges before it.
+# hand it their payments too, and set `cuts`, the number of snapshots to hold, to cover them all. No
+# row sees its future, since each snapshot still reads only the edges before it.
 
 # %%
 DAY, every = 86_400, model.featurizer.schedule.snapshot_every
@@ -284,9 +285,9 @@ if server:
 # %% [markdown]
 # ## Are they the same scores?
 #
-# Triton has a "ready" flag, but it says only that the models loaded. Under NumPy 2 this build
-# reports ready and cannot score a single row. A **health check** must make a real prediction and
-# compare it, and the comparison is easier to get wrong than it looks.
+# Triton has a "ready" flag, but it says only that the models loaded. Given NumPy 2, this build
+# would report ready and fail to score a single row. A **health check** must make a real prediction
+# and compare it, and the comparison is easier to get wrong than it looks.
 #
 # ### Exercise: a check that can fail (5 minutes)
 # `served` and `offline` are arrays of scores. Return `True` if there is a served score for each
@@ -305,8 +306,8 @@ def scores_agree(served, offline):
 scores_agree = check(scores_agree)
 
 # %% [markdown]
-# We score both months in each of the `ways`. Unseen payments, whose card or merchant is missing
-# from the training table, can take another path through the code, so we also look at them
+# We score both months in each of the `ways`. Payments with an unseen node, a card or merchant
+# missing from the training table, can take another path through the code, so we also look at them
 # separately.
 
 

@@ -348,8 +348,8 @@ best_split_of_workers = check(best_split_of_workers)
 #
 # We use it to choose the first split of the first tree, on the amount alone. Before any tree, every
 # row has the same probability `p`, the overall fraud rate. A row's gradient is then `p - label` and
-# its hessian `p * (1 - p)`, each times the row's weight. `scatter` leaves every other row with each
-# worker, and `map` runs `histogram` where the rows lie.
+# its hessian `p * (1 - p)`, each times the row's weight. Dask's `scatter` (no relation to PyG's)
+# hands each worker half of the rows, and `map` runs `histogram` where the rows lie.
 
 # %%
 from distributed import Client
@@ -494,10 +494,10 @@ assert expected["1/10 of the rows"] > 1.1 * expected["one process"]
 
 # %% [markdown]
 # Legitimate payments are so alike that the ranking survives losing most of them, though at a tenth
-# some seeds lose a few points. The probabilities are more fragile. Without weights XGBoost believes
-# that fraud is far more common than it is, which would wreck any threshold set in money. Weights
-# repair most of that but not all: a small sample has too few of the legitimate payments that look
-# like fraud.
+# some seeds lose a few hundredths of average precision. The probabilities are more fragile. Without
+# the new weights XGBoost believes that fraud is far more common than it is, which would wreck any
+# threshold set in money. Weights repair most of that but not all: a small sample has too few of the
+# legitimate payments that look like fraud.
 #
 # ## The answer
 #

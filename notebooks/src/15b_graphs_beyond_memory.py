@@ -448,7 +448,7 @@ assert kept < 0.65
 
 # %% [markdown]
 # That the edges help shows only that the code works, since we planted them. The signal is a plain
-# average of the neighbours, so a linear model on that average keeps up with our briefly trained
+# average of the neighbours, so a linear model on that average matches or beats our briefly trained
 # networks, for one pass over the edges.
 #
 # Cluster batches read fewer nodes per label, but score below sampled ones. They lose a large share
@@ -592,8 +592,8 @@ assert ratio["MB"].is_between(0.5, 1).all()
 # %% [markdown]
 # A perfect estimate would put each trial's dot on the grey line. Ours errs high on memory, which is
 # the safe side: it charges authors for features that they do not have, and counts again a node that
-# is reached twice. Time can err either way, so from here on we use the slowest rate that we
-# measured.
+# is reached twice. The estimate of time can err either way from run to run, so from here on we use
+# the slowest rate that we measured.
 #
 # ## Sizing the job
 #
