@@ -92,6 +92,7 @@ def test_a_broken_feed_is_named_and_chance_is_not():
     assert [
         each["column"] for each in monitor(after(broken))["drift"]["inputs"] if each["drifted"]
     ] == ["value"]
+    assert monitor(after(broken))["drift"]["score"]["drifted"]
     rng = np.random.default_rng(0)
     assert not any(
         drift("x", *(pl.Series(rng.normal(size=n)) for n in (300, 30))).drifted for _ in range(50)

@@ -12,7 +12,7 @@
 #
 # - audit an export, and look for the leaks that an audit misses;
 # - compare models, your own GNN among them, under a rule fixed beforehand;
-# - turn the result into a decision.
+# - turn the result into a decision, and look after the model that you keep.
 #
 # **Before you start:** [lesson 02](02_baseline.ipynb) for average precision (AP),
 # [lesson 03b](03b_first_gnn.ipynb) for modules, and lessons [06](06_embeddings_xgboost.ipynb) and
@@ -53,7 +53,9 @@ from fraudlab.evaluation.reviews import review_days
 from fraudlab.graphs import plan_schedule
 from fraudlab.hardware import describe_hardware
 from fraudlab.models.training import TrainingSettings
+from fraudlab.monitoring import monitor, summary
 from fraudlab.pipeline.ladder import Ladder
+from fraudlab.pipeline.retraining import retrain
 from fraudlab.plots.pages import show_page
 from fraudlab_support.online_shop import online_export
 from fraudlab_support.payments import Payments, say_whose_table
@@ -410,6 +412,46 @@ assert all(each.low < 0 < each.high for each in by_graphs)
 # larger, even "cannot tell" is enough to decide on. Savings grow with a bank's volume while that
 # cost hardly does.
 #
+# ## The week after
+#
+# Whichever model you keep, it then needs looking after. [The manual](../docs/your-week.md) walks
+# through these commands.
+#
+# | When | `fraudlab` | Does |
+# |---|---|---|
+# | At each payment | `serve --live` | Scores it over HTTP |
+# | Each day | `score --capacity`, `explain` | Chooses alerts, and writes their case files |
+# | As chargebacks come | `label` | Records them, with their dates |
+# | Each week | `monitor`, `train` | Looks for drift, and tries a new model |
+# | For a case | `resolve`, `expand` | Finds one person's records, and a suspect's ring |
+#
+# Here we train on the first 60% of the table, and pretend that the rest has arrived since. The
+# monitor tries **review policies** on it. One ranks by **expected loss**, the score times the
+# amount, since a small fraud can cost more to review than it takes. Then a new model is tested
+# beside the old, on payments that neither has trained on.
+
+# %%
+quick = pipeline.Settings(model="history", seed=seed, device=device)
+began = table.clock[len(table) * 6 // 10]
+try:
+    in_use = replace(pipeline.train(table.before(began), quick), history=table)
+    watched = monitor(in_use)
+    print(*(textwrap.fill(line, 98) for line in summary(watched)), sep="\n")
+    policies = watched["savings"]["policies"] if watched["savings"] else []
+    for each in policies:
+        print(f"{each['saved']['value']:>9,.0f}  saved by reviewing {each['name']}")
+    retrained = retrain(in_use, quick)
+    print(f"\nRetraining gains {retrained.gain:+.3f} in AP, on {retrained.frauds} frauds.")
+    print(f"Keep the {'new' if retrained.keep_new else 'old'} model.")
+except FraudlabError as refusal:  # your table may be too short for this
+    print(refusal)
+
+# %% tags=["claims"]
+nothing, by_score, *by_expected_loss = (each["saved"]["value"] for each in policies)
+assert max(by_expected_loss) > by_score > nothing
+assert retrained.new.trained_until < retrained.first
+
+# %% [markdown]
 # ## The assignment
 #
 # Answer the team lead on your own table, or on a new export from your instructor. The first command
@@ -500,9 +542,9 @@ assert all(each.low < 0 < each.high for each in by_graphs)
 # ### Plan
 # - Map it and audit it (6 minutes): A mapping says what a model may read, and only a person can
 #   give the label delay. The audit mends what it can and reports it.
-# - The leak that the audit cannot see (9 minutes): Ask of every column when it is written. A status
+# - The leak that the audit cannot see (8 minutes): Ask of every column when it is written. A status
 #   that never changes may have been joined on at export.
-# - Fix the rule, then look (9 minutes): Test on several periods, and say what would convince you
+# - Fix the rule, then look (8 minutes): Test on several periods, and say what would convince you
 #   before you see a result. There are three answers: yes, no and cannot tell.
 # - Assess it (6 minutes): A graph model is credited only with what it adds to XGBoost with history
 #   features.
@@ -510,11 +552,13 @@ assert all(each.low < 0 < each.high for each in by_graphs)
 #   beside XGBoost with the same features.
 # - Decide (4 minutes): Set the top of the saving's interval beside the model's yearly cost. That
 #   can settle a decision even when the verdict is cannot tell.
+# - The week after (5 minutes): Record labels as they come, rank alerts by expected loss, and keep
+#   a retrained model only for a clear gain on payments that neither model has seen.
 # - The assignment (3 minutes): Answer the team lead on a table that you have not seen, in one page.
 #   No mark depends on what the verdict is.
-# - Which model for which data (7 minutes): History features for an entity's own past, graph
+# - Which model for which data (5 minutes): History features for an entity's own past, graph
 #   aggregates for what you can name about its neighbours, and a network for patterns further away.
-# - The answer (5 minutes): Drop the leaks, build history features and follow the verdict. Ask any
+# - The answer (4 minutes): Drop the leaks, build history features and follow the verdict. Ask any
 #   vendor to beat that baseline on the same folds.
 # ### Misconceptions
 # - *"The audit passed, so there is no leak."* It passes `card_status`, which was written after the

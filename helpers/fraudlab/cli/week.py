@@ -99,7 +99,7 @@ def monitor(
     options.check_outside(out, folder)
     from fraudlab import monitoring
     from fraudlab.datasets import read_table
-    from fraudlab.monitoring.report import MARKS, summary
+    from fraudlab.monitoring.report import MARKS
     from fraudlab.pipeline.scoring import with_history
 
     page, figures_path = check_own_files(out, MARKS, "report")
@@ -109,4 +109,4 @@ def monitor(
         model = replace(model, history=with_history(model, table, force).table)
     figures = monitoring.monitor(model, options.policy_of(costs))
     monitoring.save_monitoring(figures, out)
-    print(*summary(figures), f"Wrote {page} and {figures_path.name}.", sep="\n")
+    print(*monitoring.summary(figures), f"Wrote {page} and {figures_path.name}.", sep="\n")

@@ -12,6 +12,9 @@ from fraudlab.datasets import Table
 
 NOTABLE = 0.1  # the index above which teams commonly investigate
 COMMON_VALUES = 20
+Levels = tuple[float, ...]
+DECILES = tuple(tenth / 10 for tenth in range(1, 10))
+UPPER_TAIL = 0.9, 0.97, 0.99  # for scores: the low ones wander, and no decision hangs on them
 OTHER, EMPTY = "any other", "empty"
 
 
@@ -31,9 +34,9 @@ class Drift:
     now: float
 
 
-def drift(column: str, then: pl.Series, now: pl.Series) -> Drift:
-    """The population stability index, over `then`'s deciles or its commonest values."""
-    binned = [_binned(cells, then).fill_null(EMPTY).alias("bin") for cells in (then, now)]
+def drift(column: str, then: pl.Series, now: pl.Series, levels: Levels = DECILES) -> Drift:
+    """The population stability index, over `then`'s quantiles or its commonest values."""
+    binned = [_binned(cells, then, levels).fill_null(EMPTY).alias("bin") for cells in (then, now)]
     counts = (
         binned[0]
         .value_counts(name="then")
@@ -64,18 +67,14 @@ def monitored_inputs(table: Table) -> Iterator[tuple[str, pl.Series]]:
         yield column, rows.select(novelty.cast(pl.Categorical)).to_series()
 
 
-def _binned(cells: pl.Series, reference: pl.Series) -> pl.Series:
+def _binned(cells: pl.Series, reference: pl.Series, levels: Levels) -> pl.Series:
     if not cells.dtype.is_numeric():
         counts = reference.cast(pl.String).alias("value").drop_nulls().value_counts()
         common = counts.sort("count", "value", descending=True)["value"].head(COMMON_VALUES)
         text = cells.cast(pl.String)
         return text.set(~text.is_in(common.implode()).fill_null(True), OTHER)
     known = reference.drop_nulls().to_numpy()
-    edges = (
-        np.unique(np.quantile(known, np.linspace(0.1, 0.9, 9), method="lower"))
-        if len(known)
-        else [0]
-    )
+    edges = np.unique(np.quantile(known, levels, method="lower")) if len(known) else [0]
     names = [
         f"up to {edges[0]:.4g}",
         *(f"{a:.4g} to {b:.4g}" for a, b in pairwise(edges)),

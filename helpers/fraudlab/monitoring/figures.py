@@ -13,7 +13,7 @@ from fraudlab.datasets import Table
 from fraudlab.errors import FraudlabError
 from fraudlab.evaluation import average_precision, bootstrap, reviewed
 from fraudlab.evaluation.reviews import PAYMENTS_FOR_A_DAY, REVIEW_COST, review_days, usual_capacity
-from fraudlab.monitoring.drift import drift, monitored_inputs
+from fraudlab.monitoring.drift import UPPER_TAIL, drift, monitored_inputs
 from fraudlab.pipeline import Model
 from fraudlab.pipeline.labelling import thinly_labelled
 from fraudlab.pipeline.policy import Policy
@@ -42,12 +42,9 @@ def monitor(model: Model, policy: Policy | None = None) -> dict[str, Any]:
     scores = pl.Series(scores_in(model, table, at))
     # The latest week, or an accident would be diluted by all the calm ones before it.
     latest = max(start, table.rows_before(table.clock[-1] - week), len(table) - MOST_COMPARED)
-    columns = [
-        ("score", scores),
-        *((name, cells[first:]) for name, cells in monitored_inputs(table)),
-    ]
-    drifts = [
-        drift(name, cells[: start - first], cells[latest - first :]) for name, cells in columns
+    of_scores = drift("score", scores[: start - first], scores[latest - first :], UPPER_TAIL)
+    of_inputs = [
+        drift(name, cells[first:start], cells[latest:]) for name, cells in monitored_inputs(table)
     ]
 
     rows = _scored_rows(table, at[start - first :], scores[start - first :])
@@ -78,8 +75,8 @@ def monitor(model: Model, policy: Policy | None = None) -> dict[str, Any]:
         "drift": {
             "then": period(first, start),
             "now": period(latest, len(table)),
-            "score": asdict(drifts[0]),
-            "inputs": [asdict(each) for each in sorted(drifts[1:], key=lambda each: -each.index)],
+            "score": asdict(of_scores),
+            "inputs": [asdict(each) for each in sorted(of_inputs, key=lambda each: -each.index)],
         },
         "alerts": asdict(in_use),
         "periods": [
@@ -119,7 +116,7 @@ def _precision(rows: pl.DataFrame) -> dict[str, Any]:
         "frauds": fraud.sum(),
         "alerts": alerts,
         "caught": caught,
-        "precision": caught / alerts if alerts else None,
+        "precision": int(caught) / int(alerts) if alerts else None,
         "expected_precision": rows["score"].filter(rows["alert"]).mean(),
         "average_precision": None
         if waiting or judged.is_empty()

@@ -78,7 +78,7 @@ def record_labels(model: Model, data: Any, how: Reading | None = None) -> Record
 
     rows, stored = with_dating(history.rows), history.rows["label"]
     passes = labelled_share(history.before(model.trained_until)) >= COMPLETE
-    if passes and labels is None and not how.only_listed:
+    if passes and sent["sent"].eq_missing(1).all() and not how.only_listed:
         recent = history.clock > model.trained_until - history.mapping.delay
         if unreported := (
             recent & rows["label"].is_null() & ~rows["id"].is_in(listed.ids.implode())

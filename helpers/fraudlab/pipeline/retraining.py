@@ -53,8 +53,8 @@ def retrain(old: Model, settings: Settings | None = None) -> Retrained:
     lost, found = old.repairs.placeholders, new.repairs.placeholders
     placeholders = {kind: [*lost.get(kind, []), *found.get(kind, [])] for kind in lost | found}
     repairs = replace(new.repairs, placeholders=placeholders)
-    numbered = old.history.rows.drop("source_row").with_row_index("source_row")
-    numbered = old.history.with_rows(numbered.select(old.history.rows.columns))
+    rows = old.history.rows.with_columns(source_row=pl.int_range(pl.len(), dtype=pl.UInt32))
+    numbered = old.history.with_rows(rows)
     new = replace(new, history=repairs.without_placeholders(numbered), repairs=repairs)
 
     log.info("Scoring the rows that were held back")
@@ -73,7 +73,7 @@ def design_of(model: Model) -> Choice:
     module: Any = getattr(model.network, "module", None)
     if module is None:
         return model.featurizer.kind
-    return partial(type(module), **getattr(module, "settings", {}))
+    return partial(module.__class__, **getattr(module, "settings", {}))
 
 
 def _held_back(old: Model, history: Table) -> pl.Series:

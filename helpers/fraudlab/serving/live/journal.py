@@ -105,7 +105,7 @@ class Journal:
         return event | {"time": self._time(event["time"])}, Scored(row[-2], True, bool(row[-1]))
 
     def write(self, event: Event, answer: Scored) -> None:
-        """Add an event, or change its label and score. Outside a `transaction`, it is then on disk."""
+        """Add an event, or change its label and score. Outside a `transaction`, this commits."""
         row = event | {"time": microseconds(event["time"])} if self.dated else event
         change = _taking([*LABEL_COLUMNS, SCORE, STALE])
         with (

@@ -188,7 +188,7 @@ class LiveIndex:
 
     def relabel(self, payment: Event, label: int | None) -> None:
         old, new = self.past(payment), self.past(payment | {"label": label, OVERTURNS: 0})
-        clock = payment.get(CLOCK, old.own("clock"))
+        clock: Any = payment.get(CLOCK, old.own("clock"))
         for columns, measures in self.needs.items():
             if measures and (entries := self.of(payment, columns)):
                 place = self._place(entries, clock, self._facts_of(payment))
