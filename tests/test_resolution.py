@@ -93,6 +93,22 @@ def test_a_column_of_dates_reads_alike_in_any_spelling(dates, spelling):
     assert spelt.equals(clean) and clean["date_of_birth"][0] == "19850314"
 
 
+@pytest.mark.parametrize(
+    ("columns", "halves"),
+    [
+        ({"name": "Dr. Ann Marie Lee"}, ("ann", "lee")),
+        ({"name": "LEE, Ann M."}, ("ann", "lee")),
+        ({"name": "Al van der Berg, Jr."}, ("al", "vanderberg")),
+        ({"name": "de la Cruz, Mrs Di"}, ("di", "delacruz")),
+        ({"name": "王小明"}, (None, "王小明")),
+        ({"name": "Not provided"}, (None, None)),
+        ({"Name": "Ann", "Surname": "Lee"}, ("ann", "lee")),
+    ],
+)
+def test_a_full_name_is_split(columns, halves):
+    assert normalise(pl.DataFrame(columns | {"dob": "1985-03-14"})).row(0)[:2] == halves
+
+
 def test_an_old_date_and_a_name_like_a_placeholder_are_kept():
     details = normalise(pl.DataFrame(ANN | {"given_name": "Nana", "date_of_birth": "1887-03-14"}))
     assert without_placeholders(details).rows() == [("nana", "lee", "18870314")]
@@ -149,14 +165,15 @@ def test_other_scripts_survive_and_empty_values_are_null():
     [
         (pl.DataFrame(ANN).drop("surname"), "no column 'surname'"),
         (pl.DataFrame(ANN | {"emaill": "a@example.com"}), "rename or drop 'emaill'"),
-        (pl.DataFrame({"Full Name": "Ann Lee", "dob": "1985-03-14"}), "split 'Full Name'"),
+        (pl.DataFrame({"Full Name": "Ann Lee", "town": "Hull"}), "Names alone cannot"),
+        (pl.DataFrame([ANN | {"date_of_birth": "1900-01-01"}] * 20), "only empty cells or place"),
         (pl.DataFrame(ANN | {"phone": 1.5e17}), "'phone' has .* rounded"),
         (pl.DataFrame(ANN | {"phone": "1.55501E+10"}), "'phone' has .* rounded"),
         ("nowhere.csv", "no file nowhere.csv"),
         ([ANN], "pass a Polars or pandas frame"),
         (pl.DataFrame(ANN | {"date_of_birth": "spring 85"}), "such as 'spring 85'"),
-        (pl.DataFrame([ANN, ANN]), "needs 50"),
-        (pl.DataFrame(ANN).clear(), "Only 0 pairs"),
+        (pl.DataFrame([ANN, ANN]), "needs 10 records"),
+        (pl.DataFrame(ANN).clear(), "and has 0"),
     ],
 )
 def test_unusable_records_are_refused(records, message):
@@ -301,6 +318,19 @@ def test_the_required_columns_are_enough_and_an_empty_one_is_harmless(customers)
     assert cluster_quality(resolve(records).entity, customers.truth["person"]).f1 > 0.85
 
 
+def test_records_need_no_date_of_birth(customers):
+    entity = resolve(customers.records.drop("date_of_birth")).entity
+    assert cluster_quality(entity, customers.truth["person"]).f1 > 0.96
+
+
+def test_a_few_duplicates_are_found_with_assumed_error_rates(customers):
+    once = customers.records.filter(customers.truth["household"].is_first_distinct())
+    again = once.drop_nulls()[:5].with_columns(pl.col("surname") + "e", phone=None)
+    with pytest.warns(UserWarning, match="too few duplicates"):
+        entity = resolve(pl.concat([again, once.drop_nulls()], how="vertical_relaxed")).entity
+    assert (entity[:5] == entity[5:10]).all() and len(set(entity)) == len(entity) - 5
+
+
 def test_each_entity_becomes_a_tree_of_its_own_records(customers, resolved):
     graphs = entity_graphs(customers.records, resolved, customers.truth["evasive"])
     assert (graphs.sizes == np.bincount(resolved.entity)).all()
@@ -319,6 +349,12 @@ def test_equal_links_make_a_star_and_no_links_make_no_edges():
     assert star.edges.drop("entity").rows() == [(1, 0, 0, 1), (2, 0, 0, 1), (3, 0, 0, 1)]
     assert np.isnan(star.fraud).all()
     assert entity_graphs(records, resolution.Resolution(np.arange(4), links[:0])).edges.is_empty()
+
+
+def test_a_dirty_table_with_few_details_resolves():
+    rows = pl.read_csv(public_file("fake_records"))
+    entity = resolve(rows.drop("unique_id", "cluster")).entity
+    assert cluster_quality(entity, rows["cluster"]).f1 > 0.92
 
 
 def test_febrl_resolves_without_its_ids():

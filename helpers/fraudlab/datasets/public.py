@@ -66,6 +66,14 @@ SETS = {
         "FEBRL: 5,000 generated person records with duplicates (0.5 MB)",
         "MIT repository",
     ),
+    "fake_records": PublicSet(
+        "splink/fake_1000.csv",
+        f"{GITHUB}/moj-analytical-services/splink_datasets/"
+        "75876d806d9eff72072d21878150ee50a96d5f41/data/fake_1000.csv",
+        "66f9b8f92b9b082ef982fe18c77030fbed8780f06ce1d40d7106be5a72392e2a",
+        "Splink's fake_1000: 1,000 generated person records with few details (0.1 MB)",
+        "MIT repository",
+    ),
     "amlsim": PublicSet(
         "amlsim/20K_fanin200cycle200.tgz",
         f"{GITHUB}/IBM/AMLSim/"

@@ -10,9 +10,10 @@ import polars as pl
 
 from fraudlab.datasets.values import parse_ids
 from fraudlab.entities import placeholders
-from fraudlab.entities.records import REQUIRED, detail_columns, read_records
+from fraudlab.entities.records import NAME, NAMES, detail_columns, read_records
 from fraudlab.errors import FraudlabError
 
+REQUIRED = (*NAME, "date_of_birth")  # normalised details have these columns, if only empty
 ADDRESS = ("street_number", "street", "building", "town", "postcode")
 # Details that only a handful of people should share. The three of an address count together.
 IDENTIFIERS = (
@@ -31,28 +32,42 @@ BLOCKING_RULES = (
     *product(_MANY_VALUES, _FEW_VALUES),
 )
 LARGEST_BLOCK = 50
+# A table with few details meets few of those rules, so there any one agreement is worth a look.
+FEW_DETAILS = 6
+LOOSE_PAIRS = 500_000  # the most that one such rule may propose
 # Once placeholders are gone, a block of one of these is too large only if one person fills it.
 PERSONAL_RULES = (
     *combinations(("national_id", "email", "phone"), 1),
-    *product(placeholders.NAME, ["date_of_birth"]),
+    *product(NAME, ["date_of_birth"]),
 )
 SAMPLE, WINDOW = 11, 6  # records: 11 make 55 pairs, the fewest that a model is fitted on
 _DIGITS = ("date_of_birth", "national_id", "phone", "street_number", "postcode")
+_TITLES = "mr|mrs|ms|miss|mx|dr|prof"
+_PARTICLES = "van|von|de|der|den|del|da|dos|di|du|la|le|al|el|bin|st"
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
 _STREET_KINDS = {"street": "st", "avenue": "ave", "road": "rd", "drive": "dr", "lane": "ln"}
 
 
 def normalise(records: Any) -> pl.DataFrame:
     """The details of a frame or file, as lower-case letters and digits. An empty value is null."""
-    typed = detail_columns(read_records(records))
+    return normalise_details(detail_columns(read_records(records)))
+
+
+def normalise_details(typed: pl.DataFrame) -> pl.DataFrame:
+    """Likewise, of columns that already have the details' own names."""
     typed = typed.with_columns(
         parse_ids(cells, repeats=False) for cells in typed if cells.name in _DIGITS
     )
     text = typed.select(pl.all().cast(pl.String).str.to_lowercase().str.strip_chars())
-    present = text.columns
     text = text.select(
-        pl.when(~placeholders.is_malformed(pl.col(name), name)).then(name) for name in present
+        pl.when(~placeholders.is_malformed(pl.col(name), name)).then(name) for name in text.columns
     )
+    absent = [name for name in REQUIRED if name not in text.columns]
+    text = text.with_columns(pl.repeat(None, pl.len(), dtype=pl.String).alias(n) for n in absent)
+    if "full_name" in text.columns:
+        halves = _name_halves(text["full_name"])
+        text = text.with_columns(pl.col(name).fill_null(halves[name]) for name in NAME)
+    present = [name for name in NAMES if name in text.columns and name != "full_name"]
     spelt = {
         "date_of_birth": pl.lit(_birthdays(text["date_of_birth"])),
         "email": pl.col("email").str.replace(r"\+[^@]*@", "@"),
@@ -74,7 +89,7 @@ def normalise(records: Any) -> pl.DataFrame:
         advice = "write dates like 1985-03-14, 19850314, 03/14/1985 or 14 March 1985."
         if unread.sum() > written.sum() / 10:
             raise FraudlabError(f"{problem}: {advice}")
-        warnings.warn(f"{problem}, and {unread.sum():,} count as missing: {advice}", stacklevel=2)
+        warnings.warn(f"{problem}, and {unread.sum():,} count as missing: {advice}", stacklevel=3)
     return details
 
 
@@ -84,8 +99,8 @@ def without_placeholders(details: pl.DataFrame) -> pl.DataFrame:
         pl.when(~placeholders.reads_as_missing(name)).then(name) for name in details.columns
     )
     stock = placeholders.is_stock_name(details)
-    details = details.with_columns(pl.when(~stock).then(pl.col(placeholders.NAME)))
-    names = pl.struct(placeholders.NAME).n_unique()
+    details = details.with_columns(pl.when(~stock).then(pl.col(NAME)))
+    names = pl.struct(NAME).n_unique()
     for columns in (group for group in IDENTIFIERS if set(group) <= set(details.columns)):
         crowded = pl.lit(False)
         if columns in PERSONAL_RULES:
@@ -112,6 +127,23 @@ def block_numbers(
     return details.with_row_index("row").select(pl.when(usable).then(first_row)).to_series()
 
 
+def blocks_to_compare(details: pl.DataFrame) -> list[pl.Series]:
+    """Block numbers for each rule that the details allow."""
+    rules = [rule for rule in BLOCKING_RULES if set(rule) <= set(details.columns)]
+    blocks = [block_numbers(details, rule) for rule in rules]
+    if sum(details.count().row(0)) > FEW_DETAILS * len(details):
+        return blocks
+    keys = details.select(REQUIRED)
+    if "email" in details.columns:  # a slip spares one end of it
+        keys = keys.with_columns(
+            start=details["email"].str.head(8), end=details["email"].str.tail(12)
+        )
+    largest = min(LARGEST_BLOCK, 1 + 2 * LOOSE_PAIRS // len(details))
+    blocks += [block_numbers(keys, [name], largest) for name in keys.columns]
+    either_way = details.select(first=pl.min_horizontal(NAME), last=pl.max_horizontal(NAME))
+    return [*blocks, block_numbers(either_way, either_way.columns, largest)]
+
+
 def surplus_records(details: pl.DataFrame) -> pl.Series:
     """Marks all but a sample of the records of anyone who has more than a block can hold."""
 
@@ -131,7 +163,7 @@ def window_numbers(details: pl.DataFrame) -> list[pl.Series]:
     rules = [rule for rule in PERSONAL_RULES if set(rule) <= set(details.columns)]
     numbered, windows = details.with_row_index("row"), []
     for rule in [*rules, details.columns]:  # the last finds exact copies, if they have a name
-        usable = numbered.drop_nulls(rule if rule in rules else placeholders.NAME)
+        usable = numbered.drop_nulls(rule if rule in rules else NAME)
         crowd = usable.filter(pl.len().over(rule) > LARGEST_BLOCK).sort(*details.columns, "row")
         for shift in (0, WINDOW // 2) if len(crowd) else ():
             placed = crowd.with_columns(
@@ -141,6 +173,18 @@ def window_numbers(details: pl.DataFrame) -> list[pl.Series]:
             empty = pl.repeat(None, len(details), dtype=pl.UInt32, eager=True)
             windows.append(empty.scatter(crowd["row"], first_row))
     return windows
+
+
+def _name_halves(full: pl.Series) -> pl.DataFrame:
+    """Of "dr ann m. van lee" or "van lee, ann". A single word is the surname."""
+    bare = full.str.replace_all(r"\W", "").to_frame()
+    full = full.set(bare.select(placeholders.reads_as_missing(full.name)).to_series(), None)
+    full = full.str.replace_all(rf"(?:^|\s)(?:{_TITLES})\.?\s", " ").str.strip_chars()
+    full = full.str.replace(r",?\s+(?:jr|sr|ii|iii|md|phd)\.?(,|$)", "$1")
+    full = full.str.replace(r"^([^,]+),\s*(\S+).*$", "$2 $1")
+    return full.str.extract_groups(
+        rf"(?s)^(?:(?<given_name>\S+)\s+(?:.*?\s)??)?(?<surname>(?:(?:{_PARTICLES})\s+)*\S+)$"
+    ).struct.unnest()
 
 
 def _birthdays(text: pl.Series) -> pl.Series:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-NAME = ("given_name", "surname")
+from fraudlab.entities.records import NAME
+
 STRANGERS = 8  # more dates of birth than a household has, typing errors included
 # No name or address starts with one of these.
 _OPENINGS = (

@@ -36,11 +36,16 @@ def resolve(
     Set `households` to False only if no two of the people live together.
     """
     records = read_records(records, most=MOST_RECORDS)
-    linker = fit_linker(without_placeholders(normalise(records)), seed)
-    links = score_pairs(linker, at_least=threshold)
-    if households:
-        links = links.filter(personal_weight(links) >= 0)
+    links = find_links(normalise(records), threshold, households, seed)
     return Resolution(cluster(links, len(records)), links)
+
+
+def find_links(
+    details: pl.DataFrame, threshold: float, households: bool, seed: int = 0
+) -> pl.DataFrame:
+    """The pairs of normalised records that are one person."""
+    links = score_pairs(fit_linker(without_placeholders(details), seed), at_least=threshold)
+    return links.filter(personal_weight(links) >= 0) if households else links
 
 
 def personal_weight(pairs: pl.DataFrame) -> pl.Series:
