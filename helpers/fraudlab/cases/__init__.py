@@ -1,1 +1,1 @@
-"""Case expansion: candidates, their features and F1. Start at `pipeline.expansion`."""
+"""Case expansion. Start at `suspects` for known ids, or `pipeline.expansion` for closed cases."""
