@@ -112,6 +112,8 @@ def _live(folder: Path, port: int, database: Path | None, slack: int | None, pro
         listener = socket.create_server(("127.0.0.1", port))
     except (OSError, OverflowError) as error:
         raise FraudlabError(f"Cannot listen on port {port} ({error}): change --port.") from None
+    # asyncio leaves this unset on a socket that it is handed, and each answer would wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     with listener:
         model, database = load_model(folder, "cpu"), database or database_of(folder)
         if database.resolve().is_relative_to(folder.resolve()):

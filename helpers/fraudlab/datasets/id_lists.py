@@ -49,7 +49,7 @@ def read_id_list(
     cells = _id_column(rows, known, names, source, stated=bool(column))
     listed = IdList(source, cells, pl.DataFrame(c for c in rows if c.name != cells.name), lines)
     try:
-        ids = _unescaped(values.parse_ids(cells, repeats=False))
+        ids = _ids(cells)
         values.refuse_first(cells, ids.is_null(), "but every row needs an id")
     except values.BadCell as error:
         raise listed.refusal(error) from None
@@ -74,9 +74,13 @@ def _shape(ids: pl.Series) -> pl.Series:
     return ids.str.to_lowercase().str.replace_all(r"[0-9a-f]+", "0")
 
 
-def _unescaped(ids: pl.Series) -> pl.Series:
-    """Without the mark by which a table of ours keeps a spreadsheet from running an id."""
-    return ids.str.replace(r"^'([=+\-@])", "$1")
+def _ids(cells: pl.Series) -> pl.Series:
+    """Without a line's closing separator, or the mark that keeps a spreadsheet from running one."""
+    return (
+        values.parse_ids(cells, repeats=False)
+        .str.strip_chars_end(",;")
+        .str.replace(r"^'([=+\-@])", "$1")
+    )
 
 
 def _id_column(
@@ -102,5 +106,8 @@ def _id_column(
 
 
 def _hits(cells: pl.Series, known: pl.Series) -> int:
-    text = _unescaped(values.as_text(cells)).str.replace(r"^(-?\d+)[.,]0$", "$1")
+    try:
+        text = _ids(cells)
+    except values.BadCell:
+        return 0
     return known.filter(known.is_in(text.drop_nulls().implode())).n_unique()
