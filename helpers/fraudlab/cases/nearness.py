@@ -59,7 +59,7 @@ def nearness(roles: list[Role], known: np.ndarray) -> tuple[np.ndarray, pl.DataF
             "known partners": np.bincount(node[known[partner]], minlength=count),
             "partners of known ids": np.bincount(node, shared, count),
         }
-        near = company(role, known)
+        near = company(role, known, 0.5)  # by the root, 10 of 20 counts for more than 1 of 2
         for window in WINDOWS:
             name = f"met the same partners as known ids, {window}"
             sums[name] = np.bincount(near["node"], near[window], count)
@@ -72,10 +72,11 @@ def nearness(roles: list[Role], known: np.ndarray) -> tuple[np.ndarray, pl.DataF
     return overall / np.sqrt(partners + 1), pl.DataFrame(features)
 
 
-def company(role: Role, marked: np.ndarray) -> pl.DataFrame:
+def company(role: Role, marked: np.ndarray, power: float = 1) -> pl.DataFrame:
     """The contacts at partners of `marked` nodes, with a column for each of the `WINDOWS`.
 
-    It holds the share of marked nodes among the others who first met that partner in the window.
+    Of the others who first met that partner in the window, it holds the number that are marked,
+    over the number of all to this `power`.
     """
     node, partner = _ends(role.contacts)
     is_met = np.bincount(partner[marked[node]], minlength=len(marked)) > 0
@@ -86,7 +87,8 @@ def company(role: Role, marked: np.ndarray) -> pl.DataFrame:
     shares = {}
     for window, reach in WINDOWS.items():
         start, stop = np.searchsorted(key, key - reach), np.searchsorted(key, key + reach, "right")
-        shares[window] = (so_far[stop] - so_far[start] - marked[node]) / (stop - start - 1 + DOUBT)
+        others = stop - start - 1 + DOUBT
+        shares[window] = (so_far[stop] - so_far[start] - marked[node]) / others**power
     return contacts.with_columns(**shares)
 
 

@@ -148,7 +148,8 @@ def _bagged_trees(
     for _ in track(range(BAGS), "Fitting trees"):
         rows = np.append(positive, rng.choice(unlabelled, size, replace=False))
         training = features[rows], known[rows], None
-        forests.append(fit_xgboost(training, None, ROUNDS, rng.integers(2**31), "cpu", **settings))
+        own_seed = int(rng.integers(2**31))
+        forests.append(fit_xgboost(training, None, ROUNDS, own_seed, "cpu", **settings))
     return forests
 
 

@@ -36,10 +36,11 @@ def ring_drawing(nodes: pl.DataFrame, graph: nx.Graph) -> Drawing:
     while left.number_of_edges() and len(centres) < MOST_CENTRES:
         centres.append(max(sorted(left), key=left.degree))
         left.remove_node(centres[-1])
-    around = [row for row in about if row not in centres and graph[row].keys() & set(centres)]
-    # Some of each status: the suspects by rank, taking turns with the others.
-    turn = pl.int_range(pl.len()).over("status")
-    in_turn = nodes.filter(pl.col("row").is_in(around)).sort("rank", "row").sort(turn, "status")
+    centre_of = {row: centre for centre in centres for row in graph[centre] if row not in centres}
+    around = nodes.filter(pl.col("row").is_in(list(centre_of))).sort("rank", "row")
+    # Each centre and status takes a turn, so that a large ring's picture has some of each.
+    turn = pl.int_range(pl.len()).over("status", pl.col("row").replace(centre_of))
+    in_turn = around.sort(turn, maintain_order=True)
     drawn = [*centres, *in_turn["row"].head(MOST_AROUND)]
     names = [f"{about[row]['entity']} {about[row]['id']}" for row in drawn]
     dots = (
