@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -18,7 +19,7 @@ from fraudlab.cases.suspects import expand
 from fraudlab.cli import main
 from fraudlab.datasets import Mapping, from_frame
 from fraudlab.errors import FraudlabError
-from fraudlab.plots.rings import rings_page
+from fraudlab.plots.rings import MARKS, rings_page
 from tests.case_worlds import IMAGE, SCRIPT
 from tests.conftest import public_file
 from tests.test_case_pages import CHROMIUM, browser, visit  # noqa: F401
@@ -219,6 +220,17 @@ def test_the_command_reads_no_label_and_replaces_only_its_own_files(files, capsy
     assert pl.read_csv("out/suspects.csv")["evidence"].count() == 3
     assert set(pl.read_csv("out/rings.csv").filter(entity="card")["id"]) < RINGS[1]
     assert (files / "out" / "notes.txt").read_text() == "mine"
+
+
+def test_the_manual_runs_as_printed(files):
+    page = (Path(__file__).parents[1] / "docs" / "expand.md").read_text(encoding="utf-8")
+    (files / "t.csv").rename("past.csv")
+    (files / "known.csv").rename("bad.csv")
+    assert main(re.search(r"```bash\nfraudlab (.*)", page)[1].split()) == 0
+    by_command = (files / "suspects").rename(files / "first")
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    for name in MARKS:
+        assert (by_command / name).read_bytes() == (files / "suspects" / name).read_bytes()
 
 
 def test_bad_input_is_refused_by_name(files, refusal):
