@@ -318,6 +318,13 @@ def test_the_required_columns_are_enough_and_an_empty_one_is_harmless(customers)
     assert cluster_quality(resolve(records).entity, customers.truth["person"]).f1 > 0.85
 
 
+def test_namesakes_emails_are_no_near_miss(customers):
+    emails = ["ann.lee41@example.com", "ann.lee47@example.com", "ann.lea41@example.com"]
+    anns = pl.DataFrame(ANN | {"email": emails})
+    links = resolve(pl.concat([anns, customers.records[:1_000]], how="diagonal")).links
+    assert links.filter(b=0)["level_email"].to_list() == ["different", "two edits"]
+
+
 def test_records_need_no_date_of_birth(customers):
     entity = resolve(customers.records.drop("date_of_birth")).entity
     assert cluster_quality(entity, customers.truth["person"]).f1 > 0.96

@@ -76,8 +76,7 @@ def fit_linker(details: pl.DataFrame, seed: int = 0) -> Linker:
     rules = {"anchor": [anchor(kept)], "whole_name": list(NAME)}
     teaching = teaching_blocks(sample, rules)
     rows = details.with_columns(**blocks, **teaching).with_row_index("unique_id")
-    training = offline_database().register(rows.filter(~surplus).to_arrow())
-    linker = Linker(training, settings, log_level=None)
+    linker = _linker(offline_database(), rows.filter(~surplus), settings)
     # In one pass: the rarest levels need the whole sample, so stopping early would save nothing.
     sampled_pairs = max(500_000, 10 * len(rows))
     linker.training.estimate_u_using_random_sampling(sampled_pairs, seed + 1, num_chunks=1)
@@ -132,12 +131,15 @@ def comparisons(columns: list[str]) -> list[Any]:
 
     shortened = "starts_with(given_name_l, given_name_r) OR starts_with(given_name_r, given_name_l)"
     years = "abs(CAST(date_of_birth_l AS INT) // 10000 - CAST(date_of_birth_r AS INT) // 10000)"
+    # A number is how an email provider tells namesakes apart, so another number is no slip.
+    digits = [f"regexp_replace(email_{side}, '[^0-9]', '', 'g')" for side in "lr"]
+    mistyped = f"{' = '.join(digits)} AND {edits('email', 2)}"
     close = {
         "given_name": {"swapped": _SWAPPED, "similar": f"{alike('given_name')} OR {shortened}"},
         "surname": {"similar": alike("surname")},
         "date_of_birth": {"one edit": edits("date_of_birth", 1), "same age": f"{years} <= 1"},
         "national_id": {"two edits": edits("national_id", 2)},
-        "email": {"two edits": f"CASE WHEN {alike('email')} THEN {edits('email', 2)} END"},
+        "email": {"two edits": f"CASE WHEN {alike('email')} THEN {mistyped} END"},
         "phone": {},
     }
     made = []
@@ -224,10 +226,16 @@ def _plain_share(model: dict[str, Any], details: pl.DataFrame) -> float:
     return complete**2 * math.prod(same.get(name, ASSUMED_SAME) for name in rule)
 
 
+def _linker(database: DuckDBAPI, rows: pl.DataFrame, settings: Any) -> Linker:
+    # Validation is slow, and looks for missing columns in settings that were made from the columns.
+    table = database.register(rows.to_arrow())
+    return Linker(table, settings, log_level=None, validate_settings=False)
+
+
 def _on_all_rows(model: dict[str, Any], rows: pl.DataFrame, sample: pl.DataFrame) -> Linker:
     """A linker with the model's weights, and names as rare as they are in `sample`."""
     database = offline_database()
-    linker = Linker(database.register(rows.to_arrow()), model, log_level=None)
+    linker = _linker(database, rows, model)
     for name in NAME:
         shares = sample[name].drop_nulls().value_counts(normalize=True, name=f"tf_{name}")
         lookup = database.register(shares.to_arrow())
