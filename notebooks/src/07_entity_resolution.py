@@ -522,8 +522,8 @@ if on_febrl:
 
 # %% [markdown]
 # A nearly unique number makes the task easy, and many tables have none, so read the second line.
-# Its loss is in recall. The test is not wholly blind: we widened the blocking rules after a first
-# run on it.
+# Its loss is in recall. The test is not blind: we ran on this set while choosing the blocking rules
+# and the comparisons.
 #
 # ## One small graph per entity
 #
@@ -616,7 +616,7 @@ assert hubs[0] > hubs[1] + 0.15
 # - Fellegi and Sunter, *A Theory for Record Linkage*, 1969: the model.
 # - [Splink's documentation](https://moj-analytical-services.github.io/splink/): comparisons and
 #   charts for reviewing links.
-# - [The manual](../docs/investigations.md#entity-resolution): resolving your own records.
+# - [The manual](../docs/resolve.md): resolving your own records with `fraudlab resolve`.
 
 # %% [markdown] tags=["teaching"]
 # ### Plan
