@@ -30,9 +30,9 @@ WALKS = [Walk(*each) for each in product((0.05, 0.15, 0.3, 0.5, 0.85), (0, 0.25,
 
 def bitcoin_otc() -> tuple[Table, pl.Series]:
     """Who rated whom and when, and the fraudulent traders."""
-    ratings = public.find("bitcoin_otc") or public.get("bitcoin_otc")
-    if not (truth := ratings.with_name("otc_gt.csv")).is_file():
-        raise FraudlabError(f"{truth} is missing: copy it from beside the publisher's ratings.")
+    ratings, truth = (
+        public.find(name) or public.get(name) for name in ("bitcoin_otc", "bitcoin_otc-labels")
+    )
     traders = pl.read_csv(truth, has_header=False, new_columns=["id", "mark"], infer_schema=False)
     table = read_bitcoin_otc(ratings)
     return table.with_rows(table.rows.drop("label")), traders.filter(mark="-1")["id"]

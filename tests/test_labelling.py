@@ -53,6 +53,7 @@ def test_a_list_of_frauds_gives_the_scores_of_a_labelled_export(model, unlabelle
     "text",
     [
         f"{A}\n{B}",
+        f"{A},\n{B},\n",
         f"ref,\n{A},\n{B},\n",
         f"\ufeffREF\r\n{A}\r\n\r\n {B} \r\n",
         f"Chargebacks, week 5\nref\n{A}\n{B}\n{A}\n",

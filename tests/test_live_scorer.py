@@ -236,7 +236,7 @@ def test_a_database_in_format_1_keeps_its_events_and_records_its_model(tmp_path)
     assert query("PRAGMA user_version") == [(1,)]
     for _ in range(2):
         LiveScorer(CorePipeline(model), saved / "live.db").close()
-    assert query("SELECT * FROM events") == events
+    assert query("SELECT * FROM events") == [(*row, None, None, None) for row in events]
     assert query("PRAGMA user_version") == [(2,)]
     assert query("SELECT * FROM model") == [(CorePipeline(model).fingerprint,)]
     with pytest.raises(FraudlabError, match="Another model"):

@@ -145,7 +145,8 @@ def test_a_database_of_the_account_gat_opens_by_the_changelogs_step(tmp_path, mo
     changelog = (Path(__file__).parents[1] / "CHANGELOG.md").read_text(encoding="utf-8")
     exec(changelog.split("```python\n")[1].partition("```")[0], names)
     with names["scorer"] as scorer:
-        assert events() == before and len(scorer.state.index.clock) == len(before)
+        assert events() == [(*row, None, None, None) for row in before]  # format 2's columns
+        assert len(scorer.state.index.clock) == len(before)
         last = names["events"].drop_nulls("merchant").row(-1, named=True)
         assert scorer.score(last) == Scored(last["_score"], repeat=True)
         flags = {"online": True, "swiped": False, "error": False}

@@ -58,9 +58,9 @@ def read_id_list(
 
 def _with_first_row(rows: pl.DataFrame, first: int, known: pl.Series) -> pl.DataFrame:
     """Numbered rows. A bare list has no header, so its first line is a row too."""
-    header = pl.Series([name.split(TWIN)[0].strip() for name in rows.columns])
+    header = pl.Series([name.split(TWIN)[0].strip().rstrip(",;") for name in rows.columns])
     alike = header.str.contains(r"\d") & _shape(header).is_in(_shape(known.tail(1_000)).implode())
-    if not (alike.any() or known.is_in(header.implode()).any()):
+    if not (alike.any() or _hits(header, known)):
         return rows.with_row_index(LINE, first)
     names = [f"column {number + 1}" for number in range(rows.width)]
     top = pl.DataFrame([header.to_list()], names, orient="row")

@@ -104,6 +104,13 @@ SETS = {
         "Kumar et al.'s Bitcoin OTC, through SNAP: 35,592 real ratings among traders (1 MB)",
         "none stated by the publisher",
     ),
+    "bitcoin_otc-labels": PublicSet(
+        "bitcoin_otc/otc_gt.csv",
+        f"{GITHUB}/fpour/TGBase/ec3e4c8757d657fff5a8b2d20455a02a71ed993d/data/otc/otc_gt.csv",
+        "73dab2edf3004b112cedaf75cbc4c953981798bfaa83eac3fa5bac2d59a3d040",
+        "Bitcoin OTC's 180 fraudulent and 136 benign traders (2 kB)",
+        "none stated by the publisher",
+    ),
 }
 HANDBOOK_DAYS = [date(2018, 5, 1) + timedelta(days) for days in range(106)]
 # The SHA-256 of the daily files' own SHA-256s, in hex, joined in date order.

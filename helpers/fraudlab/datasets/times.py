@@ -46,12 +46,15 @@ def parse_timestamps(
     given = _read_format(text, time_format) if time_format else None
     misfit = f'which does not fit time_format = "{time_format}": correct the cell or the mapping'
     if given is not None and (stated or given.count() == text.count()):
-        refuse_first(cells, spread(cells, distinct, given.is_null() & text.is_not_null()), misfit)
+        if given.has_nulls():
+            unread = given.is_null() & text.is_not_null()
+            refuse_first(cells, spread(cells, distinct, unread), misfit)
         return spread(cells, distinct, given), time_format
 
     readings = _best_readings(text)
     (best, times), *others = readings.items()
-    for row in spread(cells, distinct, times.is_null()).arg_true().head(1):
+    if times.has_nulls():
+        row = spread(cells, distinct, times.is_null()).arg_true()[0]
         raise BadCell(cells.name, row, cells[row], _why_not_a_time(str(cells[row] or "")))
     for other, reading in others:
         for row in spread(cells, distinct, times.ne_missing(reading)).arg_true().head(1):
