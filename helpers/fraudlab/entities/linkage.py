@@ -126,20 +126,21 @@ def comparisons(columns: list[str]) -> list[Any]:
     def alike(name: str) -> str:
         return _ALIKE.format(f"{name}_l", f"{name}_r")
 
-    def edits(name: str, most: int) -> str:
-        return f"levenshtein({name}_l, {name}_r) <= {most}"
-
     shortened = "starts_with(given_name_l, given_name_r) OR starts_with(given_name_r, given_name_l)"
     years = "abs(CAST(date_of_birth_l AS INT) // 10000 - CAST(date_of_birth_r AS INT) // 10000)"
     # A number is how an email provider tells namesakes apart, so another number is no slip.
     digits = [f"regexp_replace(email_{side}, '[^0-9]', '', 'g')" for side in "lr"]
-    mistyped = f"{' = '.join(digits)} AND {edits('email', 2)}"
+    mistyped = f"{' = '.join(digits)} AND levenshtein(email_l, email_r) <= 2"
+    near = f"abs(length(email_l) - length(email_r)) <= 2 AND {alike('email')}"  # quick to rule out
     close = {
         "given_name": {"swapped": _SWAPPED, "similar": f"{alike('given_name')} OR {shortened}"},
         "surname": {"similar": alike("surname")},
-        "date_of_birth": {"one edit": edits("date_of_birth", 1), "same age": f"{years} <= 1"},
-        "national_id": {"two edits": edits("national_id", 2)},
-        "email": {"two edits": f"CASE WHEN {alike('email')} THEN {mistyped} END"},
+        "date_of_birth": {
+            "one edit": "hamming(date_of_birth_l, date_of_birth_r) <= 1",  # always eight digits
+            "same age": f"{years} <= 1",
+        },
+        "national_id": {"two edits": "levenshtein(national_id_l, national_id_r) <= 2"},
+        "email": {"two edits": f"CASE WHEN {near} THEN {mistyped} END"},
         "phone": {},
     }
     made = []
