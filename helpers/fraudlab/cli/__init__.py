@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import click
 
-from fraudlab.cli import assess, data, lessons, models, serving, workspace
+from fraudlab.cli import assess, data, expand, lessons, models, resolve, serving, week, workspace
 from fraudlab.cli.options import Commands
 from fraudlab.errors import FraudlabError
 
@@ -26,9 +26,14 @@ COMMANDS = Commands(
         data.data,
         models.train,
         models.score,
+        week.label,
         models.undo,
+        week.explain,
+        week.monitor,
         assess.assess,
         serving.serve,
+        resolve.resolve,
+        expand.expand,
     ],
 )
 

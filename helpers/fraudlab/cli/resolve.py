@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 @click.option(
     "--previous", type=Path, metavar="FILE", help="an earlier --out, whose ids carry over"
 )
+@click.option("--afresh", is_flag=True, help="start the ids anew, although --out exists")
 @click.option(
     "--threshold",
     type=click.IntRange(-20, 60),
@@ -32,17 +33,21 @@ log = logging.getLogger(__name__)
     "--households/--no-households", default=True, help="whether some of the people live together"
 )
 @click.option("--force", is_flag=True, help="go on although most previous records are gone")
-def resolve(paths: tuple[Path, ...], out: Path, previous: Path | None, **how: Any) -> None:
+def resolve(
+    paths: tuple[Path, ...], out: Path, previous: Path | None, afresh: bool, **how: Any
+) -> None:
     """Group the records that describe one person, with the evidence for each link."""
     if out.resolve() in map(Path.resolve, paths):
         raise FraudlabError(f"{out} is a file of records: give --out another path.")
+    if previous and afresh:
+        raise FraudlabError("Give --previous or --afresh, not both.")
     from fraudlab.pipeline import record_files
 
     record_files.check_table_paths(out)
     with warnings.catch_warnings(action="always", category=UserWarning):
         warnings.showwarning = lambda message, *_, **__: log.warning("%s", message)
-        if out.exists() and not previous:
-            log.warning("Ids will start afresh. To keep those in %s, add --previous %s", out, out)
+        if out.exists() and out.stat().st_size and not (previous or afresh):
+            log.info("Carrying over the ids in %s. To start anew, add --afresh.", previous := out)
         resolved = record_files.resolve_files(paths, previous=previous, **how)
     record_files.save_resolved(resolved, out)
     entities, sizes = resolved.entities, resolved.entities["entity"].unique_counts()

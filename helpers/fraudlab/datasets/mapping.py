@@ -222,7 +222,7 @@ class Mapping:
             "unlabelled": (isinstance(self.unlabelled, list), "a list like [2]"),
             "time_format": (isinstance(self.time_format, str | None), 'like "%d/%m/%Y %H:%M"'),
             "decimal": (self.decimal in (None, ".", ","), '"." or ","'),
-            "encoding": (_is_encoding(self.encoding), 'an encoding such as "cp1252" or "utf-16"'),
+            "encoding": (is_encoding(self.encoding), 'an encoding such as "cp1252" or "utf-16"'),
             "layout": (self.layout in (None, "tabformer"), "left out"),
             "entities": (
                 isinstance(self.entities, dict)
@@ -251,7 +251,7 @@ def read_mapping(path: Path | str) -> Mapping:
     keys = [entry.name for entry in fields(Mapping) if entry.name not in ("joined", "settled")]
     offered = [key for key in keys if key != "layout"]
     settings: dict[str, Any] = {}
-    for written, value in _read_toml(Path(path)).items():
+    for written, value in read_toml(Path(path)).items():
         key = re.sub("[ -]", "_", folded(written))
         if key not in keys:
             close = get_close_matches(key, keys, n=1)
@@ -283,7 +283,7 @@ def stored_mapping(settings: dict[str, Any]) -> Mapping:
     return Mapping(**settings)
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
@@ -310,7 +310,7 @@ def _minutes_or_months(delay: str | float) -> str | None:
     return None
 
 
-def _is_encoding(name: Any) -> bool:
+def is_encoding(name: Any) -> bool:
     try:
         return bool(codecs.lookup(name))
     except (LookupError, TypeError):

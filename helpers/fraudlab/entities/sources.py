@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from fraudlab.datasets.mapping import _is_encoding, _read_toml
+from fraudlab.datasets.mapping import is_encoding, read_toml
 from fraudlab.datasets.sources import IN_THE_MAPPING, LINE
 from fraudlab.datasets.values import BadCell, parse_ids, refuse_first
 from fraudlab.entities.identity import normalise_details
@@ -76,7 +76,7 @@ def _mappings(path: Path | None, files: Sequence[Path]) -> list[dict[str, str]]:
     """For each file, the mapping's opening lines, and over them any section that names it."""
     if path and not path.is_file():
         raise FraudlabError(f"There is no mapping {path}.")
-    written = _read_toml(path) if path else {}
+    written = read_toml(path) if path else {}
     sections = {name: lines for name, lines in written.items() if isinstance(lines, dict)}
     shared = {key: value for key, value in written.items() if key not in sections}
     mappings = [dict(shared) for _ in files]
@@ -85,7 +85,7 @@ def _mappings(path: Path | None, files: Sequence[Path]) -> list[dict[str, str]]:
             raise FraudlabError('In the mapping, put a file\'s name in quotes: ["shop.csv"].')
         if key not in KEYS:
             raise FraudlabError(f"The mapping has '{key}': its keys are {', '.join(KEYS)}.")
-        if not isinstance(value, str) or (key == "encoding" and not _is_encoding(value)):
+        if not isinstance(value, str) or (key == "encoding" and not is_encoding(value)):
             what = 'such as "cp1252"' if key == "encoding" else "one column's name, in quotes"
             raise FraudlabError(f"In the mapping, {key} must be {what}.")
     for name, lines in sections.items():
