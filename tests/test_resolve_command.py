@@ -149,8 +149,9 @@ def test_ids_outlast_new_edited_and_removed_records_in_a_renamed_file(folder):
     assert {record: after.pop(record) for record in before} == before
     assert len(after) == 4 and all(entity.startswith("E2-") for entity in after.values())
 
-    again, _, history = resolved("week2.csv --previous out.csv")
+    again, _, history = resolved("week2.csv")  # by default too
     assert again.equals(entities.with_columns(run=pl.lit("3"))) and history.equals(changes)
+    assert resolved("week2.csv --afresh")[0]["entity"].str.starts_with("E1-").all()
 
 
 def test_a_corrected_record_merges_and_text_stays_text(folder):
