@@ -7,6 +7,7 @@ import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from difflib import get_close_matches
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -102,7 +103,7 @@ class Mapping:
         """False where time is a plain number, which a delay without a unit announces."""
         return isinstance(self.label_delay, str)
 
-    @property
+    @cached_property
     def delay(self) -> float:
         """The label delay in seconds, or in the table's own unit where time is a number."""
         return self._length("label_delay")
@@ -181,7 +182,7 @@ class Mapping:
 
     def name_of(self, column: str) -> str:
         """What a numeric or categorical column is called in the canonical table."""
-        name = re.sub(r"\W+", "_", column).strip("_") or "column"
+        name = _plain(column)
         return f"{name}_column" if name in (*RESERVED, *self.entities) else name
 
     def _name_lists(self) -> None:
@@ -236,6 +237,12 @@ class Mapping:
                 raise FraudlabError(f"In the mapping, {key} must be {shape}.")
 
 
+@lru_cache(maxsize=4_096)  # a live payment asks for each name several times
+def _plain(column: str) -> str:
+    return re.sub(r"\W+", "_", column).strip("_") or "column"
+
+
+@lru_cache(maxsize=4_096)
 def folded(name: str) -> str:
     """A column name as it is compared: without regard to case, spaces or underscores."""
     name = unicodedata.normalize("NFKC", numbered_twin(name))

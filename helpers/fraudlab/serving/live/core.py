@@ -39,6 +39,9 @@ if TYPE_CHECKING:
     from fraudlab.serving.live.neighbours import Neighbours
 
 
+Inputs = tuple[np.ndarray, Any]  # one payment's features, and any network's log-odds
+
+
 def event_schema(model: Model) -> dict[str, Any]:
     facts = model.history.rows.drop(NOT_FACTS, strict=False).schema
     return {**facts, "id": pl.String(), "label": pl.Int8()}
@@ -162,14 +165,22 @@ class CoreState:
                 features |= usual
         return features
 
-    def score(self, event: Event) -> float:
+    def inputs(self, event: Event) -> Inputs:
         features = self.features(event)
         row = np.array([[features[name] for name in self.engine.columns]], np.float32)
-        score = self.engine.trees.inplace_predict(row, validate_features=False)
-        if self.reader:
-            score = self.reader.network.blend(self.reader.log_odds(event, row), score)
         self.just_scored = event
-        return float(score[0])
+        return row, self.reader.log_odds(event, row) if self.reader else None
+
+    def scores(self, inputs: list[Inputs]) -> list[float]:
+        """XGBoost takes hardly longer for several rows than for one."""
+        rows, log_odds = zip(*inputs, strict=True)
+        scores = self.engine.trees.inplace_predict(np.concatenate(rows), validate_features=False)
+        if self.reader:
+            scores = self.reader.network.blend(np.concatenate(log_odds), scores)
+        return scores.tolist()
+
+    def score(self, event: Event) -> float:
+        return self.scores([self.inputs(event)])[0]
 
     def is_stale(self, event: Event) -> bool:
         """Whether a rebuild could change that score."""
@@ -184,7 +195,7 @@ class CoreState:
     def add(self, event: Event) -> None:
         clock = clock_of(event["time"])
         if self.reader and self.just_scored is not event:
-            self.score(event)  # it came during a rebuild, and the old state scored it
+            self.inputs(event)  # it came during a rebuild, and the old state scored it
         if self.reader and self._newest_around(event) > clock:
             self.stale_from = min(self.stale_from, clock)
         places = self.index.add(trusted := self._trusted(event))

@@ -56,6 +56,8 @@ class Cells:
             raise FraudlabError(f"The payment has no '{column}': give it, as None if it is empty.")
         else:
             return None
+        if type(cell) in (int, float) or (type(cell) is str and len(cell) <= LONGEST_CELL):
+            return cell
         cell = cell.item() if isinstance(cell, np.number | np.bool_ | np.str_) else cell
         if not isinstance(cell, str | int | float | date | time | Decimal | None):
             raise FraudlabError(

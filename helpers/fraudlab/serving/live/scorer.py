@@ -9,14 +9,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from time import monotonic
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 from weakref import WeakSet
 
 import polars as pl
 
 from fraudlab.datasets.labels import BEFORE, NOT_FACTS, TIME, relabelled
 from fraudlab.errors import FraudlabError
-from fraudlab.serving.live.core import CorePipeline, CoreState
+from fraudlab.serving.live.core import CorePipeline, CoreState, Inputs
 from fraudlab.serving.live.events import Cells, Event, clock_of
 from fraudlab.serving.live.journal import DatabaseFault, Journal, ReusedId, Scored, UnknownId
 
@@ -24,6 +24,14 @@ log = logging.getLogger(__name__)
 REST = 300  # seconds between two rebuilds that can wait
 _open_scorers: WeakSet[LiveScorer] = WeakSet()
 _collector_lock = threading.Lock()
+
+
+class New(NamedTuple):
+    """A payment that is in the state, and waits for its score."""
+
+    event: Event
+    inputs: Inputs
+    stale: bool
 
 
 class LiveScorer:
@@ -73,33 +81,43 @@ class LiveScorer:
 
     def score(self, raw: Any) -> Scored:
         """Score one raw payment and remember it. After an error, it has not been recorded."""
-        event = self.engine.read(raw)
-        self._forget_unsaved()
         if self.wait:
-            self._catch_up(event)
-        with self._lock:
-            return self._score(event)
+            self._catch_up(self.engine.read(raw))
+        (answer,) = self.score_many([raw])
+        if isinstance(answer, FraudlabError):
+            raise answer
+        return answer
 
     def score_many(self, raws: list[Any]) -> list[Scored | FraudlabError]:
-        """Each one's answer or refusal, in turn, with one wait for the disk and none for a rebuild.
+        """Each one's answer or refusal, in turn. They share a call of XGBoost and of the disk.
 
-        If it raises, none has been recorded.
+        It never waits for a rebuild. If it raises, none has been recorded.
         """
-        answers: list[Scored | FraudlabError] = []
         self._forget_unsaved()
         with self._lock:
             self._require_open()
-            self._unsaved = True
+            answers: dict[int, Scored | FraudlabError] = {}
             with self._journal.transaction():
-                for raw in raws:
+                new: dict[int, New] = {}
+                for place, raw in enumerate(raws):
                     try:
-                        answers.append(self._score(self.engine.read(raw)))
+                        event = self.engine.read(raw)
+                        if any(each.event["id"] == event["id"] for each in new.values()):
+                            answers, new = answers | self._answer(new), {}
+                        known, answer = self._admit(event)
                     except DatabaseFault:
                         raise
                     except FraudlabError as refusal:
-                        answers.append(refusal)
+                        answers[place] = refusal
+                        continue
+                    if known is None:
+                        new[place] = self._add(event)
+                    else:
+                        answers[place] = self._repeat(event, known, answer)
+                answers |= self._answer(new)
             self._unsaved = False
-        return answers
+            self._rebuild_if_due()
+        return [answers[place] for place in range(len(raws))]
 
     def label(self, id: str | int, fraud: Any, time: Any = None) -> None:
         """Record or correct a label. Features read it from `time`, or after the label delay."""
@@ -140,23 +158,36 @@ class LiveScorer:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _score(self, event: Event) -> Scored:
-        known, answer = self._admit(event)
-        if answer.score is None and self._is_timely(event):
-            answer = Scored(self.state.score(event), answer.repeat, self.state.is_stale(event))
-        if known is not None:
-            # Only `label` withdraws a fraud, or restores it: a repeat may carry an old label.
-            settled = 1 in (known["label"], known[BEFORE])
-            self._amend(known, None if settled else event["label"], event.get(TIME), answer)
-            return answer
-        self._journal.write(event, answer)
+    def _add(self, event: Event) -> New:
+        new = New(event, self.state.inputs(event), self.state.is_stale(event))
+        self._journal.write(event, Scored(None))  # first, as it is what may fail
         self._change(lambda state: state.add(event))
-        self._newest = self._now(event)
-        # Only a snapshot must be rebuilt on time. A fast replay would otherwise never stop.
-        due = self.state.featurizer.reads_snapshots or monotonic() > self._rebuilt_at + REST
-        if due and self._rebuilding.done() and self.engine.period(self._newest) != self._period:
-            self._start_rebuild(self._newest).add_done_callback(_report)
+        self._newest, self._unsaved = self._now(event), True
+        return new
+
+    def _answer(self, new: dict[int, New]) -> dict[int, Scored]:
+        scores = self.state.scores([each.inputs for each in new.values()]) if new else []
+        answers = {}
+        for (place, each), score in zip(new.items(), scores, strict=True):
+            answers[place] = Scored(score, False, each.stale)
+            self._journal.write(each.event, answers[place])
+        return answers
+
+    def _repeat(self, event: Event, known: Event, answer: Scored) -> Scored:
+        if answer.score is None and self._is_timely(event):
+            answer = Scored(self.state.score(event), True, self.state.is_stale(event))
+        # Only `label` withdraws a fraud, or restores it: a repeat may carry an old label.
+        settled = 1 in (known["label"], known[BEFORE])
+        self._amend(known, None if settled else event["label"], event.get(TIME), answer)
+        self._unsaved = True
         return answer
+
+    def _rebuild_if_due(self) -> None:
+        """Only a snapshot must be rebuilt on time. A fast replay would otherwise never stop."""
+        due = self.state.featurizer.reads_snapshots or monotonic() > self._rebuilt_at + REST
+        now = self._newest or 0
+        if due and self._rebuilding.done() and self.engine.period(now) != self._period:
+            self._start_rebuild(now).add_done_callback(_report)
 
     def _forget_unsaved(self) -> None:
         """After a failed `score_many`, the state holds payments that the database does not."""
@@ -211,6 +242,7 @@ class LiveScorer:
             self._changes.append(change)
 
     def _catch_up(self, event: Event) -> None:
+        self._forget_unsaved()
         with self._lock:
             self._admit(event)
             now = self._now(event)

@@ -80,7 +80,12 @@ class LiveEntries:
     paid: array
 
     def entries(self, horizon: float | None = None) -> int:
-        return 0 if horizon is None else bisect_left(self.rows, horizon, key=self.clock.__getitem__)
+        rows, clock = self.rows, self.clock
+        if horizon is None or not rows or horizon <= clock[rows[0]]:
+            return 0
+        if clock[rows[-1]] < horizon:  # as for most payments, which come in order
+            return len(rows)
+        return bisect_left(rows, horizon, key=clock.__getitem__)
 
     def running_total(self, measure: str) -> Total:
         return self.totals[measure]

@@ -25,6 +25,7 @@ from fraudlab.serving.live.scorer import LiveScorer
 
 LARGEST_BODY = 64 * 1024  # bytes
 NO_TELEMETRY: TelemetryConfig = {"tracing": False, "metrics": False, "logs": False}
+AT_ONCE = 4  # more would keep the first of them waiting for the last
 OWN_HOSTS = "127.0.0.1", "localhost"
 STATUS = {UnknownId: 404, ReusedId: 409, DatabaseFault: 503}
 REFUSALS = {
@@ -100,12 +101,14 @@ class Queue:
     def score(self, payment: Any) -> Awaitable[Scored]:
         loop = asyncio.get_running_loop()
         if not self.waiting:
-            loop.call_soon(self._answer_all)
+            loop.call_soon(self._answer_some)
         self.waiting[answer := loop.create_future()] = payment
         return asyncio.shield(answer)
 
-    def _answer_all(self) -> None:
-        waiting, self.waiting = self.waiting, {}
+    def _answer_some(self) -> None:
+        waiting = {each: self.waiting.pop(each) for each in list(self.waiting)[:AT_ONCE]}
+        if self.waiting:
+            asyncio.get_running_loop().call_soon(self._answer_some)
         try:
             answers: Sequence[Scored | Exception] = self.scorer.score_many([*waiting.values()])
         except Exception as error:
