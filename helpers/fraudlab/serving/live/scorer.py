@@ -96,6 +96,8 @@ class LiveScorer:
         self._forget_unsaved()
         with self._lock:
             self._require_open()
+            if self._unsaved:  # another thread has failed since the line above
+                raise DatabaseFault("The database could not be written just now: try again.")
             answers: dict[int, Scored | FraudlabError] = {}
             with self._journal.transaction():
                 new: dict[int, New] = {}
@@ -211,9 +213,8 @@ class LiveScorer:
         """Refuse what breaks the rules. For a repeat, return the original and its answer."""
         self._require_open()
         known, answer = self._journal.find(event["id"])
-        if known is not None and known | dict.fromkeys(NOT_FACTS) != event | dict.fromkeys(
-            NOT_FACTS
-        ):
+        blank = dict.fromkeys(NOT_FACTS)
+        if known is not None and known | blank != event | blank:
             raise ReusedId(event["id"])
         if known is None and not self._is_timely(event):
             side = "after" if self._now(event) != self._newest else "before"
