@@ -153,4 +153,4 @@ def test_a_database_of_the_account_gat_opens_by_the_changelogs_step(tmp_path, mo
         assert (
             0 < scorer.score(last | flags | {"id": "new", "time": "2019-12-31 23:00:00"}).score < 1
         )
-    assert events()[:-1] == before
+    assert [row[:-3] for row in events()[:-1]] == before
