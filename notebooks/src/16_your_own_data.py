@@ -425,14 +425,14 @@ assert all(each.low < 0 < each.high for each in by_graphs)
 # | Each week | `monitor`, `train` | Looks for drift, and tries a new model |
 # | For a case | `resolve`, `expand` | Finds one person's records, and a suspect's ring |
 #
-# Here we train on the first 60% of the table, and pretend that the rest has arrived since. The
-# monitor tries **review policies** on it. One ranks by **expected loss**, the score times the
+# Here we train on the first two thirds of the table, and pretend that the rest has arrived since.
+# The monitor tries **review policies** on it. One ranks by **expected loss**, the score times the
 # amount, since a small fraud can cost more to review than it takes. Then a new model is tested
 # beside the old, on payments that neither has trained on.
 
 # %%
 quick = pipeline.Settings(model="history", seed=seed, device=device)
-began = table.clock[len(table) * 6 // 10]
+began = table.clock[len(table) * 2 // 3]
 try:
     in_use = replace(pipeline.train(table.before(began), quick), history=table)
     watched = monitor(in_use)

@@ -80,9 +80,8 @@ def record_labels(model: Model, data: Any, how: Reading | None = None) -> Record
     passes = labelled_share(history.before(model.trained_until)) >= COMPLETE
     if passes and sent["sent"].eq_missing(1).all() and not how.only_listed:
         recent = history.clock > model.trained_until - history.mapping.delay
-        if unreported := (
-            recent & rows["label"].is_null() & ~rows["id"].is_in(listed.ids.implode())
-        ).sum():
+        others = recent & rows["label"].is_null() & ~rows["id"].is_in(listed.ids.implode())
+        if unreported := int(others.sum()):
             notes.append(
                 f"{count(unreported, 'other payment')} had no label, and now read as legitimate "
                 "once the label delay has passed, as in the training table. If the list is not "
