@@ -1,5 +1,6 @@
 """Where the project's files are, and writing results whole or not at all."""
 
+import json
 import os
 import shutil
 import tempfile
@@ -7,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from fraudlab.errors import FraudlabError, first_line
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 _ROOT = Path(__file__).resolve().parents[2]
 CHECKOUT = _ROOT if (_ROOT / "notebooks" / "src").is_dir() else None  # None in an installed wheel
 MAPPINGS = Path(__file__).parent / "datasets" / "mappings"
+FORMULA = r"[=+\-@\t\r]"  # how one starts, to a spreadsheet
+MARKED_FORMULA = f"^'({FORMULA})"  # as `for_spreadsheets` leaves it
 
 
 def find_mapping(text: str) -> Path:
@@ -103,6 +106,19 @@ def check_own_files(folder: Path, marks: dict[str, bytes], what: str) -> list[Pa
     return paths
 
 
+def as_json(figures: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no NaN. Reading the text back turns each into None, at any depth."""
+    return json.loads(json.dumps(figures), parse_constant=lambda _: None)
+
+
+def write_report(paths: list[Path], page: str, figures: dict[str, Any]) -> None:
+    """A page and its figures as JSON. Neither draft takes its place until both are written."""
+    with written_whole(paths[0]) as page_draft, written_whole(paths[1]) as figures_draft:
+        page_draft.write_text(page, encoding="utf-8")
+        text = json.dumps(figures, indent=2, ensure_ascii=False)
+        figures_draft.write_text(text + "\n", encoding="utf-8")
+
+
 def for_spreadsheets(frame: "pl.DataFrame", path: Path) -> "pl.DataFrame":
     """In a CSV file, text that a spreadsheet would run as a formula gets a leading `'`."""
     import polars as pl
@@ -111,7 +127,7 @@ def for_spreadsheets(frame: "pl.DataFrame", path: Path) -> "pl.DataFrame":
         if cells.dtype not in (pl.String, pl.Categorical):
             return cells
         cells = cells.cast(pl.String)
-        formula = cells.str.contains(r"^[=+\-@\t\r]") & ~cells.str.contains(r"^[-+]?\d+$")
+        formula = cells.str.contains(f"^{FORMULA}") & ~cells.str.contains(r"^[-+]?\d+$")
         return ("'" + cells).zip_with(formula.fill_null(False), cells)
 
     if not _is_csv(path):

@@ -1,6 +1,5 @@
 """An assessment as report.json and report.html. The page is drawn from the JSON's figures."""
 
-import json
 import math
 from dataclasses import asdict
 from importlib.metadata import version
@@ -15,7 +14,7 @@ from fraudlab.assess.climbing import FITS
 from fraudlab.assess.verdict import RULE, WORTHWHILE
 from fraudlab.evaluation.reviews import PAYMENTS_FOR_A_DAY
 from fraudlab.explain.views import headline
-from fraudlab.files import check_own_files, written_whole
+from fraudlab.files import as_json, check_own_files, write_report
 from fraudlab.pipeline.settings import kind_of
 from fraudlab.plots.pages import html_page, render, report_style
 from fraudlab.wording import moment
@@ -56,8 +55,7 @@ def report_figures(assessment: Assessment) -> dict[str, Any]:
             for alert in assessment.alerts
         ],
     }
-    # JSON has no NaN. Reading the text back turns each into None, at any depth.
-    return json.loads(json.dumps(figures), parse_constant=lambda _: None)
+    return as_json(figures)
 
 
 def report_page(assessment: Assessment) -> str:
@@ -79,12 +77,8 @@ def report_page(assessment: Assessment) -> str:
 
 def save_report(assessment: Assessment, folder: Path | str) -> None:
     """Write both files into `folder`, replacing earlier reports and touching nothing else."""
-    page_path, figures_path = check_report_folder(Path(folder))
-    # Neither draft takes its place until both are written.
-    with written_whole(page_path) as page, written_whole(figures_path) as figures:
-        page.write_text(report_page(assessment), encoding="utf-8")
-        text = json.dumps(report_figures(assessment), indent=2, ensure_ascii=False)
-        figures.write_text(text + "\n", encoding="utf-8")
+    paths = check_report_folder(Path(folder))
+    write_report(paths, report_page(assessment), report_figures(assessment))
 
 
 def check_report_folder(folder: Path) -> list[Path]:

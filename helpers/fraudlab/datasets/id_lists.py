@@ -11,6 +11,7 @@ from fraudlab.datasets import values
 from fraudlab.datasets.mapping import TWIN, folded
 from fraudlab.datasets.sources import LINE, PLAIN, as_polars, is_filler, opened
 from fraudlab.errors import FraudlabError
+from fraudlab.files import MARKED_FORMULA
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def _ids(cells: pl.Series) -> pl.Series:
     return (
         values.parse_ids(cells, repeats=False)
         .str.strip_chars_end(",;")
-        .str.replace(r"^'([=+\-@])", "$1")
+        .str.replace(MARKED_FORMULA, "$1")
     )
 
 

@@ -1,6 +1,5 @@
 """What monitor.json holds: drift, precision by period, and what each review policy saves."""
 
-import json
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import Any
@@ -13,6 +12,7 @@ from fraudlab.datasets import Table
 from fraudlab.errors import FraudlabError
 from fraudlab.evaluation import average_precision, bootstrap, reviewed
 from fraudlab.evaluation.reviews import PAYMENTS_FOR_A_DAY, REVIEW_COST, review_days, usual_capacity
+from fraudlab.files import as_json
 from fraudlab.monitoring.drift import UPPER_TAIL, drift, monitored_inputs
 from fraudlab.pipeline import Model
 from fraudlab.pipeline.labelling import thinly_labelled
@@ -87,7 +87,7 @@ def monitor(model: Model, policy: Policy | None = None) -> dict[str, Any]:
         "assumed": [name for name, value in vars(policy).items() if value != getattr(given, name)],
         "savings": _savings(rows, choices, policy),
     }
-    return json.loads(json.dumps(figures), parse_constant=lambda _: None)  # JSON has no NaN
+    return as_json(figures)
 
 
 def _scored_rows(table: Table, at: pl.Series, scores: pl.Series) -> pl.DataFrame:

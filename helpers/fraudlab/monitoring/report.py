@@ -1,10 +1,9 @@
 """monitor.json, and monitor.html, which is drawn from it."""
 
-import json
 from pathlib import Path
 from typing import Any
 
-from fraudlab.files import check_own_files, written_whole
+from fraudlab.files import check_own_files, write_report
 from fraudlab.plots.pages import html_page, render, report_style
 from fraudlab.wording import count
 
@@ -59,9 +58,4 @@ def monitoring_page(figures: dict[str, Any]) -> str:
 
 def save_monitoring(figures: dict[str, Any], folder: Path | str) -> None:
     """Write both files into `folder`, replacing earlier ones and touching nothing else."""
-    page_path, figures_path = check_own_files(Path(folder), MARKS, "report")
-    with written_whole(page_path) as page, written_whole(figures_path) as written:
-        page.write_text(monitoring_page(figures), encoding="utf-8")
-        written.write_text(
-            json.dumps(figures, indent=2, ensure_ascii=False) + "\n", encoding="utf-8"
-        )
+    write_report(check_own_files(Path(folder), MARKS, "report"), monitoring_page(figures), figures)

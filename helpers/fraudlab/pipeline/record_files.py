@@ -15,6 +15,7 @@ from fraudlab.entities.sources import PLACE, normalise_sources, read_sources
 from fraudlab.entities.stable_ids import CHANGES, carry_ids, run_of, same_records
 from fraudlab.errors import FraudlabError
 from fraudlab.files import (
+    MARKED_FORMULA,
     check_replaceable,
     check_table_path,
     check_writable,
@@ -189,5 +190,5 @@ def _read_table(path: Path, table: str) -> pl.DataFrame:
         )
     text = pl.col(name for name in first + rest if name in names).cast(pl.String)
     if path.suffix.lower() == ".csv":
-        text = text.str.replace(r"^'([=+\-@\t\r])", "$1")
+        text = text.str.replace(MARKED_FORMULA, "$1")
     return rows.select(text)
