@@ -24,7 +24,7 @@ from fraudlab.datasets.sffsd import PUBLISHED, WINDOWS, read_sffsd
 from fraudlab.errors import FraudlabError
 from fraudlab.evaluation import average_precision, compare
 from fraudlab.features.temporal_graph import UNKNOWN
-from fraudlab.features.time_index import TimeIndex, between, horizon
+from fraudlab.features.time_index import horizon
 from fraudlab.graphs import plan_schedule
 from fraudlab.hardware import pick_device
 from fraudlab.models.gtan import GTAN
@@ -155,18 +155,20 @@ def _contest(ladder: Ladder, settings: Settings) -> Scores:
 
 def latest_labels(table: Table, at: pl.Series) -> pl.DataFrame:
     """The fraud share of the latest known labels, by each column and overall, however old."""
-    label, known = table.rows["label"], horizon(table, at, labels=True)
-    keys = {name: table.rows[name].to_physical() for name in table.entities + table.categorical}
-    keys["overall"] = pl.zeros(len(table), pl.UInt32, eager=True)
-    columns = {}
-    for name, key in keys.items():
-        index = TimeIndex.of(key, at)
-        first, stop = index.entries(), index.entries(known)
-        frauds, labels = index.running_total(label), index.running_total(label.is_not_null())
-        for depth in DEPTHS:
-            start = index.reached(labels, first, stop, -depth)
-            share = between(frauds, start, stop) / between(labels, start, stop)
-            columns[f"{name}.fraud_share_of_{depth}"] = share
+    rows = table.rows.with_columns(overall=0, row=pl.int_range(pl.len(), dtype=pl.UInt32))
+    asking, columns = rows[at].with_columns(row=horizon(table, at, labels=True)), []
+    for name in [*table.entities, *table.categorical, "overall"]:
+        shares = {
+            f"{name}.fraud_share_of_{depth}": pl.col("label")
+            .rolling_mean(depth, min_samples=1)
+            .over(name)
+            for depth in DEPTHS
+        }
+        labelled = rows.drop_nulls("label").select(name, "row", **shares)
+        known = asking.join_asof(
+            labelled, on="row", by=name, allow_exact_matches=False, check_sortedness=False
+        )
+        columns += known.select(list(shares))
     return pl.DataFrame(columns).cast(pl.Float32).fill_null(float("nan"))
 
 

@@ -192,7 +192,7 @@ def test_live_features_are_the_batchs_after_any_news(model, seed, style):
         rows[place] = rows[place] | fraudlab.datasets.labels.relabelled(rows[place], label, time)
     table = table.with_rows(pl.DataFrame(rows, events.schema))
     wanted = row_features(table).hstack(history_features(table, engine.schedule.windows))
-    found = [list(engine.describe(state.index.past(row)).values()) for row in rows]
+    found = [list(state.history.describe(row).values()) for row in rows]
     np.testing.assert_array_equal(np.array(found, np.float32), wanted.to_numpy())
 
 

@@ -95,7 +95,7 @@ def test_live_history_features_are_the_batchs_after_any_arrivals(model, seed, de
     table = engine.build(pl.DataFrame(old + new, engine.schema), 0).graph.table
     at = pl.int_range(len(table) - 70, len(table), dtype=pl.UInt32, eager=True)
     wanted = row_features(table, at).hstack(history_features(table, engine.schedule.windows, at))
-    found = [engine.describe(state.index.past(row)) for row in table.rows[at].to_dicts()]
+    found = [state.history.describe(row) for row in table.rows[at].to_dicts()]
     assert list(found[0]) == wanted.columns
     found = np.array([list(each.values()) for each in found], np.float32)
     np.testing.assert_array_equal(found, wanted.to_numpy())

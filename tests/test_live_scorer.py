@@ -144,11 +144,11 @@ def test_scoring_goes_on_during_a_rebuild_and_the_swap_loses_nothing(model, tmp_
         scorer.label(PAYMENTS[0]["ref"], 1 - PAYMENTS[0]["fraud"])
         assert scorer.state is old and not rebuild.done()
         probes = list(map(engine.read, PAYMENTS[80:120]))
-        before = [engine.describe(old.index.past(event)) for event in probes]
+        before = [old.history.describe(event) for event in probes]
         engine.allowed.set()
         rebuild.result()
         assert scorer.state is not old
-        after = [engine.describe(scorer.state.index.past(event)) for event in probes]
+        after = [scorer.state.history.describe(event) for event in probes]
         np.testing.assert_equal(after, before)
 
 
@@ -273,7 +273,7 @@ def test_threads_that_send_the_same_payments_count_each_once(model, tmp_path):
         with ThreadPoolExecutor(4) as pool:
             answers = list(pool.map(scorer.score, [p for p in PAYMENTS[:40] for _ in range(3)]))
         assert sum(not answer.repeat for answer in answers) == 40
-        assert len(scorer.state.index.clock) == len(model.history) + 40
+        assert scorer.state.index.size == len(model.history) + 40
 
 
 def test_unusable_databases_are_explained_and_left_alone(model, scorer, tmp_path):

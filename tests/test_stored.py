@@ -146,7 +146,7 @@ def test_a_database_of_the_account_gat_opens_by_the_changelogs_step(tmp_path, mo
     exec(changelog.split("```python\n")[1].partition("```")[0], names)
     with names["scorer"] as scorer:
         assert events() == [(*row, None, None, None) for row in before]  # format 2's columns
-        assert len(scorer.state.index.clock) == len(before)
+        assert scorer.state.index.size == len(before)
         last = names["events"].drop_nulls("merchant").row(-1, named=True)
         assert scorer.score(last) == Scored(last["_score"], repeat=True)
         flags = {"online": True, "swiped": False, "error": False}

@@ -27,6 +27,7 @@ def known_before(time: Any, delay: float) -> Any:
 
     A label exactly `delay` old is known. Even with no delay, ties stay unseen.
     """
+    # This is compiled into features/definitions.py, which must change for a change to reach it.
     return np.minimum(np.nextafter(time - delay, np.inf), time)
 
 

@@ -8,8 +8,7 @@ import polars as pl
 from scipy import sparse
 
 from fraudlab.datasets import Mapping, Table
-from fraudlab.features.history import all_rows, review_horizon
-from fraudlab.features.past import Past, TablePast, Values
+from fraudlab.features.time_index import TimeIndex
 from fraudlab.graphs import DynamicGraph
 
 UNKNOWN = 2  # beside 0 for legitimate and 1 for fraud
@@ -34,11 +33,6 @@ def plan_windows(table: Table, history_windows: dict[str, float]) -> list[float]
     return [longest, *shorter] + [0.0] * (table.mapping.review_every is not None)
 
 
-def horizons(past: Past, windows: list[float]) -> list[Values]:
-    end = review_horizon(past)
-    return [*map(past.horizon, windows), past.horizon() if end is None else end]
-
-
 @dataclass(frozen=True)
 class TemporalGraph:
     """An *entry* is a payment in one of its roles. Entries are sorted by entity, then by time.
@@ -59,26 +53,23 @@ class TemporalGraph:
     @classmethod
     def of(cls, table: Table, windows: list[float]) -> "TemporalGraph":
         # Polars's own codes for ids vary from run to run, and training magnifies a sum's order.
-        nodes = pl.DataFrame(DynamicGraph.of(table).nodes).select(pl.all().replace(-1, None))
-        table = table.with_rows(table.rows.with_columns(nodes))
-        past, mapping = TablePast(table, all_rows(table, None)), table.mapping
-        ends, pairs = horizons(past, windows), relations(mapping)
-        bounds = np.empty((len(table), len(pairs), len(ends)), np.int32)
-        rows: list[np.ndarray] = []
-        opens, offsets = [], {}
-        for number, (kind, role) in enumerate(pairs):
-            index = past.index(role, of=(kind,)).index
-            if role not in offsets:
-                offsets[role] = sum(len(each) for each in rows)
-                rows.append(index.row.to_numpy())
-                opens.append(np.diff(index.stamp >> 32, prepend=-1) != 0)
-            for place, end in enumerate(ends):
-                bounds[:, number, place] = (index.entries(end) + offsets[role]).fill_null(0)
-        clock = table.clock.to_numpy()
+        nodes, mapping, clock = DynamicGraph.of(table).nodes, table.mapping, table.clock.to_numpy()
+        indexes = {kind: TimeIndex.of(nodes[kind].astype(np.int32)) for kind in mapping.entities}
         period = mapping.review_after(clock) if mapping.review_every else np.arange(len(clock))
-        entries = np.concatenate(rows), np.concatenate(opens)
+        times = [*(clock - window for window in windows), period if mapping.review_every else clock]
+        horizons, pairs = [clock.searchsorted(each) for each in times], relations(mapping)
+        row = np.concatenate([index.rows for index in indexes.values()])
+        offsets, opens, offset = {}, np.zeros(len(row), bool), 0
+        for kind, index in indexes.items():
+            opens[offset + index.starts[:-1]] = True
+            offsets[kind], offset = offset, offset + len(index.rows)
+        bounds = np.empty((len(table), len(pairs), len(horizons)), np.int32)
+        for number, (kind, role) in enumerate(pairs):
+            for place, horizon in enumerate(horizons):
+                ends = indexes[role].ends(indexes[kind], horizon)
+                bounds[:, number, place] = np.where(ends < 0, 0, ends + offsets[role])
         label = table.rows["label"].fill_null(UNKNOWN).to_numpy()
-        return cls(clock, period, *entries, bounds, label, *table.label_timing, mapping.delay)
+        return cls(clock, period, row, opens, bounds, label, *table.label_timing, mapping.delay)
 
     def latest(self, count: int) -> np.ndarray:
         """[rows, relations, count]: the rows that each reads last, newest first, and then -1s."""

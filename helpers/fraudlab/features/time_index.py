@@ -1,18 +1,20 @@
-"""Running totals per card, merchant or category, to be read at any point in the past.
+"""A table's rows, regrouped by card, merchant, category or pair, each key's in time order.
 
 The table is in time order, so "what was known then" is always its first so many rows. That
-number is a *horizon*. A window is the difference between the totals at two horizons.
+number is a *horizon*.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numba import njit
 
 from fraudlab.datasets import Table
 from fraudlab.datasets.labels import CLOCK, known_before
 
-POSITION = 2**32 - 1  # the bits of a stamp that hold a position
+Columns = tuple[str, ...]
+CODES = 2**32  # a pair's key is its first code times this, plus its second
 
 
 def horizon(table: Table, at: pl.Series, ago: float = 0, labels: bool = False) -> pl.Series:
@@ -26,65 +28,112 @@ def horizon(table: Table, at: pl.Series, ago: float = 0, labels: bool = False) -
     )
 
 
-@dataclass(frozen=True)
-class TimeIndex:
-    """The table's rows regrouped by key, each key's entries in time order.
+def codes_of(table: Table, column: str) -> np.ndarray:
+    """A number for each row's value, or -1. Polars gives a text one number in every column."""
+    codes = table.rows[column].to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+    # Unlike a missing entity, an empty category (no state: online) is a value of its own.
+    return codes + np.int32(column not in table.mapping.entities)
 
-    `row` is each entry's position in the table. `stamp` packs key and position into one sorted
-    number, so that one binary search finds a key's entries up to a horizon.
-    """
 
-    row: pl.Series
-    stamp: np.ndarray
-    order: np.ndarray  # the asking rows, sorted by key so that their searches stay in the cache
-    asking: np.ndarray  # the lowest stamp of each asking row's key, in that order
-    keyless: pl.Series  # the asking rows that have no key
+class TimeIndex(NamedTuple):
+    """The rows of `keys[k]`, which are sorted, are `rows[starts[k] : starts[k + 1]]`."""
+
+    keys: np.ndarray
+    starts: np.ndarray
+    rows: np.ndarray
 
     @classmethod
-    def of(cls, key: pl.Series, at: pl.Series, wanted: pl.Series | None = None) -> "TimeIndex":
-        """`key` holds a whole number below 2**31 per row. A row with no key gets nulls.
+    def of(cls, *codes: np.ndarray, among: np.ndarray | None = None) -> "TimeIndex":
+        """By one column's codes or two, without the rows that lack one.
 
-        The rows `at` ask about their own key, or about their value of `wanted`.
+        With `among`, it holds only the rows whose first code is one of those.
         """
-        asked = (key if wanted is None else wanted).gather(at)
-        stamp, asking = _stamps(key), _stamps(asked)
-        row, order = pl.Series(stamp & POSITION).cast(pl.UInt32), asking & POSITION
-        return cls(row, stamp, order, asking - order, asked.is_null().arg_true())
+        first, second = codes[0], codes[1] if codes[1:] else codes[0][:0]
+        wanted = np.full(max(first.max(initial=0), 0) + 2, among is None)
+        if among is not None:
+            wanted[np.minimum(among, len(wanted) - 1)] = True
+        wanted[-1] = False
+        return cls(*_grouped(first, second, wanted))
 
-    def entries(self, horizon: pl.Series | None = None) -> pl.Series:
-        """Where each asking row's key's entries end at its horizon; with none, where they begin."""
-        ends = 0 if horizon is None else horizon.to_numpy()[self.order]
-        return self._search(self.stamp, self.asking + ends)
+    def rows_of(self, key: int) -> np.ndarray:
+        place = self.keys.searchsorted(key)
+        found = place < len(self.keys) and self.keys[place] == key
+        return self.rows[self.starts[place] : self.starts[place + found]]
 
-    def reached(
-        self, total: pl.Series, first: pl.Series, stop: pl.Series, more: int = 0
-    ) -> pl.Series:
-        """Where, from `first` on, `total` reached its value at `stop`, or `more` than that."""
-        totals = total.to_numpy()
-        wanted = totals[stop.gather(self.order).to_numpy()] + more
-        return self._search(totals, wanted).clip(first, None)
+    def ends(self, asking: "TimeIndex", horizons: np.ndarray) -> np.ndarray:
+        """For each row, where in `rows` those of its key in `asking` end at its horizon, or -1."""
+        firsts = self.starts[self.keys.searchsorted(asking.keys)]
+        stops = self.starts[self.keys.searchsorted(asking.keys, "right")]
+        return _ends(self.rows, firsts, stops, asking.starts, asking.rows, horizons)
 
-    def running_total(self, values: pl.Series) -> pl.Series:
-        """Totals of whole numbers, one more than there are entries.
-
-        Floats would carry rounding from other keys' rows, later ones included.
-        """
-        values = values.gather(self.row).fill_null(0).cast(pl.Int64)
-        return pl.concat([pl.Series(values.name, [0]), values.cum_sum()], rechunk=True)
-
-    def _search(self, values: np.ndarray, wanted: np.ndarray) -> pl.Series:
-        found = np.empty(len(self.order) + len(self.keyless), np.int64)
-        found[self.order] = np.searchsorted(values, wanted)
-        return (
-            pl.Series(found).scatter(self.keyless, None) if len(self.keyless) else pl.Series(found)
-        )
+    def put_back(self, columns: np.ndarray) -> None:
+        """Reorder values that follow `rows` as the table is. A row with no key gets NaN."""
+        _put_back(columns, self.rows)
 
 
-def _stamps(key: pl.Series) -> np.ndarray:
-    position = pl.int_range(len(key), eager=True)
-    return np.sort((key.cast(pl.Int64) * 2**32 + position).drop_nulls().to_numpy())
+@njit(cache=True, nogil=True)
+def _put_back(columns: np.ndarray, rows: np.ndarray) -> None:
+    values = np.full(len(rows) + 1, np.nan, np.float32)
+    places = np.full(columns.shape[1], len(rows), np.uint32)
+    for place in range(len(rows)):
+        places[rows[place]] = place
+    for column in range(len(columns)):
+        for place in range(len(rows)):
+            values[place] = columns[column, place]
+        for row in range(len(places)):
+            columns[column, row] = values[places[row]]
 
 
-def between(total: pl.Series, start: pl.Series, stop: pl.Series) -> pl.Series:
-    """The sum over entries `start` to `stop`, given their running total."""
-    return total.gather(stop) - total.gather(start)
+@njit(cache=True, nogil=True)
+def _sorted_by(codes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """A counting sort, which keeps the order within a code."""
+    places = np.zeros(codes.max() + 3, np.uint32)
+    for row in rows:
+        places[codes[row] + 1] += 1
+    for code in range(1, len(places)):
+        places[code] += places[code - 1]
+    result = np.empty_like(rows)
+    for row in rows:
+        result[places[codes[row]]] = row
+        places[codes[row]] += 1
+    return result
+
+
+@njit(cache=True, nogil=True)
+def _grouped(
+    first: np.ndarray, second: np.ndarray, wanted: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    paired, count, rows = len(second) > 0, 0, np.empty(len(first), np.uint32)
+    for row in range(len(first)):
+        rows[count] = row
+        count += wanted[first[row]] and (not paired or second[row] >= 0)
+    rows = rows[:count]
+    if count:
+        rows = _sorted_by(first, _sorted_by(second, rows) if paired else rows)
+    keys, starts, found = np.empty(count + 1, np.int64), np.empty(count + 1, np.int64), 0
+    previous = -1
+    for place in range(count):
+        row = rows[place]
+        key = first[row] * CODES + second[row] if paired else first[row]
+        keys[found], starts[found] = key, place
+        found, previous = found + (key != previous), key
+    starts[found] = count
+    return keys[:found].copy(), starts[: found + 1].copy(), rows
+
+
+@njit(cache=True, nogil=True)
+def _ends(
+    rows: np.ndarray,
+    firsts: np.ndarray,
+    stops: np.ndarray,
+    starts: np.ndarray,
+    asking: np.ndarray,
+    horizons: np.ndarray,
+) -> np.ndarray:
+    ends = np.full(len(horizons), -1)
+    for key, end in enumerate(firsts):
+        for row in asking[starts[key] : starts[key + 1]]:
+            while end < stops[key] and rows[end] < horizons[row]:
+                end += 1
+            ends[row] = end
+    return ends

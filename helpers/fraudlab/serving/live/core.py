@@ -1,9 +1,7 @@
 """The live engine: history features from the time index, the latest snapshot, and any network."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Hashable
-from itertools import chain
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -24,16 +22,14 @@ from fraudlab.datasets.labels import (
 from fraudlab.datasets.table import in_time_order
 from fraudlab.errors import FraudlabError
 from fraudlab.features.aggregates import Aggregates, aggregate_columns, aggregates_at
-from fraudlab.features.history import history_groups, row_columns
-from fraudlab.features.past import Columns, Past
 from fraudlab.graphs import DynamicGraph
 from fraudlab.models.embeddings import Embedded
 from fraudlab.models.temporal.messages import Messages
 from fraudlab.pipeline.model import Model
 from fraudlab.pipeline.networks import first_read, reader_of
 from fraudlab.serving.live.events import Event, clock_of, read_payment, reports_of
+from fraudlab.serving.live.features import LiveHistory
 from fraudlab.serving.live.inboxes import Inboxes
-from fraudlab.serving.live.time_index import LiveIndex, NoEntries, PaymentPast
 
 if TYPE_CHECKING:
     from fraudlab.serving.live.neighbours import Neighbours
@@ -112,24 +108,6 @@ class CorePipeline:
         table = self.model.repairs.without_placeholders(Table(rows, self.mapping))
         return CoreState(self, table, now)
 
-    def describe(self, past: Past) -> dict[str, Any]:
-        """The row and history features, by the definitions that training used."""
-        with np.errstate(all="ignore"):
-            return dict(chain(row_columns(past), *history_groups(past, self.schedule.windows)))
-
-    def index(self, table: Table) -> LiveIndex:
-        """With the keys and totals that the definitions read, found by running them once."""
-        dated = table.has_label_times or self.mapping.label_time is not None
-        asked: list[dict[Columns, NoEntries]] = [defaultdict(NoEntries), defaultdict(NoEntries)]
-        payment = table.rows.row(0, named=True)
-        self.describe(PaymentPast(self.mapping, payment, lambda _, key, n: asked[n][key], dated))
-        needs = [{key: entries.measures for key, entries in each.items()} for each in asked]
-        index = LiveIndex(table, needs[0])
-        if dated:
-            rows = table.rows[table.reports["row"]].with_columns(table.reports.drop("row"))
-            index.reports = LiveIndex(table.with_rows(rows), needs[1])
-        return index
-
 
 class CoreState:
     """The index takes every change at once. Snapshots are of `table`, until the next rebuild."""
@@ -139,7 +117,8 @@ class CoreState:
         self.featurizer = engine.model.featurizer
         self.unreported = engine.model.repairs.unreported(table)
         table = without_zeros_in(self.unreported, table)
-        self.index = engine.index(table)
+        self.history = LiveHistory(table, engine.schedule.windows)
+        self.index, self.reports = self.history.index, self.history.reports
         self.reader = self._reader(table, now)
         self.just_scored: Event | None = None
         # What a payment tells later ones stays as first computed. After this, some would differ.
@@ -157,7 +136,7 @@ class CoreState:
 
     def features(self, payment: Event) -> dict[str, Any]:
         """Every feature of the model, by name."""
-        features = self.engine.describe(self.index.past(payment))
+        features: dict[str, Any] = self.history.describe(payment)
         if self.featurizer.reads_snapshots:
             features |= self._of_graph(payment)
         for column, usual in self.featurizer.stand_ins.items():
@@ -201,7 +180,7 @@ class CoreState:
         places = self.index.add(trusted := self._trusted(event))
         if self.reader:
             self.reader.add(trusted, places)
-        if reports := self.index.reports:
+        if reports := self.reports:
             for report in reports_of(trusted, self.engine.mapping.delay):
                 reports.add(report)
         self.added_from = min(self.added_from, clock)
@@ -210,7 +189,7 @@ class CoreState:
         """`event` was added before, and still carries its old label. `time` dates the new one."""
         old, new = map(self._trusted, (event, event | relabelled(event, label, time)))
         clock, delay = clock_of(event["time"]), self.engine.mapping.delay
-        if reports := self.index.reports:
+        if reports := self.reports:
             before, after = (
                 {
                     (each[CLOCK], each["label"], each[OVERTURNS]): each
@@ -234,7 +213,7 @@ class CoreState:
 
     def release(self) -> None:
         """Free the memory in small steps. Python would free it in one, and pause every thread."""
-        for part in self.index, self.index.reports, self.reader:
+        for part in self.index, self.reports, self.reader:
             opened = getattr(part, "open", {})
             while opened:
                 opened.popitem()
@@ -252,8 +231,7 @@ class CoreState:
         return Neighbours(cast(Any, reader), self.index)
 
     def _newest_around(self, event: Event) -> float:
-        latest = [each.rows[-1] for each in self.index.around(event) if each and each.rows]
-        return max(map(self.index.clock.__getitem__, latest), default=-np.inf)
+        return max((each.newest() for each in self.index.around(event) if each), default=-np.inf)
 
     def _trusted(self, event: Event) -> Event:
         """As `without_zeros_in`."""

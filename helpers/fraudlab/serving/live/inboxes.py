@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fraudlab.features.past import Columns
+from fraudlab.features.time_index import Columns
 from fraudlab.models.temporal.layers import LAYERS, MESSAGE
 from fraudlab.models.temporal.messages import Messages
 from fraudlab.models.temporal.network import read_neighbours

@@ -61,6 +61,8 @@ class Journal:
         self.columns = ", ".join(map(_quoted, schema))
         marks = ", ".join("?" * (len(schema) + 2))
         self.insert = f"INSERT INTO events ({self.columns}, {SCORE}, {STALE}) VALUES ({marks})"
+        change = _taking([*LABEL_COLUMNS, SCORE, STALE])
+        self.upsert = f"{self.insert} ON CONFLICT (id) DO UPDATE SET {change}"
 
     def open(self) -> None:
         # Two scorers on one database would each miss the other's payments.
@@ -107,15 +109,21 @@ class Journal:
     def write(self, event: Event, answer: Scored) -> None:
         """Add an event, or change its label and score. Outside a `transaction`, this commits."""
         row = event | {"time": microseconds(event["time"])} if self.dated else event
-        change = _taking([*LABEL_COLUMNS, SCORE, STALE])
         with (
             self._explained(),
             nullcontext() if self.connection.in_transaction else self.connection,
         ):
             self.connection.execute(
-                f"{self.insert} ON CONFLICT (id) DO UPDATE SET {change}",
+                self.upsert,
                 [*map(row.get, self.schema), answer.score, answer.stale],
             )
+
+    def write_answers(self, answers: dict[str, Scored]) -> None:
+        """By id, in the `transaction` that added their events."""
+        self.connection.executemany(
+            f"UPDATE events SET {SCORE} = ?, {STALE} = ? WHERE id = ?",
+            [(answer.score, answer.stale, id) for id, answer in answers.items()],
+        )
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fraudlab.features.past import Columns
 from fraudlab.features.temporal_graph import UNKNOWN
+from fraudlab.features.time_index import Columns
 from fraudlab.models.pyg.network import PaymentGraph
 from fraudlab.serving.live.events import Event, clock_of, label_timing
 from fraudlab.serving.live.time_index import LiveIndex
@@ -20,7 +20,7 @@ class Neighbours:
         self._make_room()
 
     def log_odds(self, payment: Event, features: np.ndarray) -> np.ndarray:
-        row, now = len(self.index.clock), clock_of(payment["time"])
+        row, now = self.index.size, clock_of(payment["time"])
         if (node := row - self.graph.first) == len(self.graph.clock):
             self._make_room()
         graph, network = self.graph, self.network
@@ -35,7 +35,7 @@ class Neighbours:
 
     def add(self, payment: Event, places: dict[Columns, int]) -> None:
         """The payment last scored, which is now in the index."""
-        self._set_label(len(self.index.clock) - 1, payment)
+        self._set_label(self.index.size - 1, payment)
 
     def relabel(self, payment: Event) -> None:
         self._set_label(self.index.row_of(payment), payment)

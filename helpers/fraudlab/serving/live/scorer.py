@@ -132,7 +132,7 @@ class LiveScorer:
                 raise UnknownId(name)
             time = cells.label_time("time", self.engine.mapping, known)
             self._amend(known, label, time, answer)
-            if time is None or self.state.index.reports:
+            if time is None or self.state.reports:
                 return
             # The first label with a time of its own needs a second index.
             rebuilding = self._start_rebuild(self._newest or 0)
@@ -169,11 +169,12 @@ class LiveScorer:
 
     def _answer(self, new: dict[int, New]) -> dict[int, Scored]:
         scores = self.state.scores([each.inputs for each in new.values()]) if new else []
-        answers = {}
-        for (place, each), score in zip(new.items(), scores, strict=True):
-            answers[place] = Scored(score, False, each.stale)
-            self._journal.write(each.event, answers[place])
-        return answers
+        answers = {
+            each.event["id"]: Scored(score, False, each.stale)
+            for each, score in zip(new.values(), scores, strict=True)
+        }
+        self._journal.write_answers(answers)
+        return dict(zip(new, answers.values(), strict=True))
 
     def _repeat(self, event: Event, known: Event, answer: Scored) -> Scored:
         if answer.score is None and self._is_timely(event):
