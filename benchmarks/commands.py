@@ -23,6 +23,13 @@ SIZED = {
     "score_new": "score model new.csv --out scores.csv",
     "assess": "assess bank.csv --out report",
     "export": "serve model --export {scratch}",
+    # A week's work, on the same bank with ids. Each step needs those before it.
+    "week_train": "train early.parquet --columns bank.toml --model history --out week",
+    "update": "score week late.parquet --update --out scores.csv",
+    "label": "label week chargebacks.csv",
+    "explain": "explain week late.parquet --out {scratch}",
+    "monitor": "monitor week --out {scratch}",
+    "retrain": "train week --out {scratch}/new",
 }
 NEW_ROWS = 100
 
@@ -56,6 +63,29 @@ def write_new_rows(folder: Path) -> None:
     last.sink_csv(folder / "new.csv")
 
 
+def write_week(folder: Path) -> None:
+    """The last tenth of the payments comes without labels, and its frauds as a list."""
+    import json
+    from dataclasses import asdict
+
+    import polars as pl
+
+    from fraudlab.datasets import read_table, tabformer
+
+    payments = pl.read_csv(folder / "bank.csv", infer_schema=False).with_row_index("id")
+    payments = payments[read_table(folder / "bank.csv").rows["source_row"]]
+    late, label = payments.tail(len(payments) // 10), tabformer.MAPPING.label
+    payments.head(-len(late)).write_parquet(folder / "early.parquet")
+    late.drop(label).write_parquet(folder / "late.parquet")
+    late.filter(pl.col(label) == "Yes").select("id").write_csv(folder / "chargebacks.csv")
+    settings = asdict(tabformer.MAPPING) | {"id": "id"}
+    entities = {f"entities.{kind}": column for kind, column in settings.pop("entities").items()}
+    lines = [
+        f"{key} = {json.dumps(value)}" for key, value in (settings | entities).items() if value
+    ]
+    (folder / "bank.toml").write_text("\n".join(lines))
+
+
 def run(commands: str = "", sizes: str = "300000,3000000", out: str = "") -> dict[str, Any]:
     names = commands.replace(",", " ").split() or [*SIZELESS, *SIZED]
     if unknown := [name for name in names if name not in SIZELESS | SIZED]:
@@ -68,8 +98,8 @@ def run(commands: str = "", sizes: str = "300000,3000000", out: str = "") -> dic
             folder = Path(out or scratch) / str(rows)
             folder.mkdir(parents=True, exist_ok=True)
             for name in sized:
-                if name == "score_new":
-                    isolated(write_new_rows, folder)
+                if prepare := {"score_new": write_new_rows, "week_train": write_week}.get(name):
+                    isolated(prepare, folder)
                 results[name][rows] = measure(SIZED[name], folder, rows)
     growth = [
         results[name][counts[-1]][figure] / results[name][counts[0]][figure]

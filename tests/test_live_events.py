@@ -39,6 +39,13 @@ def test_the_short_cuts_agree_with_the_batch_reader(text):
         assert outcome(lambda: cells.number("x")) == outcome(lambda: parse_numbers(column)[0][0])
 
 
+@given(st.floats() | st.integers(-5, 10**16).map(float))
+def test_a_float_is_named_as_the_batch_reader_names_it(number):
+    cells, column = Cells({"x": number}), pl.Series("x", [number])
+    for fold in (False, True):
+        assert outcome(lambda: cells.name("x", fold)) == outcome(lambda: parse_ids(column, fold)[0])  # noqa: B023
+
+
 @pytest.mark.parametrize(
     "change",
     [

@@ -66,13 +66,14 @@ def explain(
     from fraudlab.datasets import read_table
     from fraudlab.explain.alerts import INDEX, check_alerts_folder, save_alerts, top_alerts
     from fraudlab.explain.index import index_merged
-    from fraudlab.pipeline.scoring import score_merged, with_history
+    from fraudlab.pipeline.scoring import score_trusted, with_history
 
     check_alerts_folder(out)
     model = pipeline.load_model(folder, device)
     merged = with_history(model, read_table(path, columns or model.history.mapping), force)
-    alerts = top_alerts(score_merged(model, merged, options.policy_of(costs)), top)
-    save_alerts(index_merged(model, merged.table, merged.position), alerts, out)
+    index = index_merged(model, merged.table, merged.position)
+    alerts = top_alerts(score_trusted(model, index.table, merged, options.policy_of(costs)), top)
+    save_alerts(index, alerts, out)
     print(f"Wrote {count(len(alerts), 'case file')}. Open {out / INDEX}.")
 
 

@@ -16,7 +16,8 @@ from fraudlab.datasets import labels
 
 # 0 / 0 is NaN, for "not known". Counting references to arrays would take most of the time.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
-compiled = njit(cache=True, nogil=True, **OPTIONS)
+for_tables = njit(cache=True, nogil=True, **OPTIONS)
+for_live = njit(cache=True, **OPTIONS)  # once given up, the GIL can take milliseconds to get back
 inlined = njit(forceinline=True, **OPTIONS)
 known_before = inlined(labels.known_before)
 Array = np.ndarray
@@ -248,13 +249,13 @@ def _enter(entries: Array, facts: Facts, rows: Array, start: int, stop: int) -> 
     return stop - start
 
 
-@compiled
+@for_live
 def enter(entries: Array, facts: Facts, rows: Array) -> None:
-    """Fill an array of zeros with the entries of these rows."""
+    """Fill an array of zeros with these rows' entries, going on from its first line's totals."""
     _enter(entries, facts, rows, 0, len(rows))
 
 
-@compiled
+@for_live
 def describe(
     what: int,
     entries: Array,
@@ -285,7 +286,7 @@ def _span(index: tuple, key: int, place: int) -> tuple[int, int, int]:
     return place, starts[place], starts[place + (place < len(keys) and keys[place] == key)]
 
 
-@compiled
+@for_tables
 def describe_all(
     what: int,
     held: tuple[tuple, Facts, Array],

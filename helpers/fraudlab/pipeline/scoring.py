@@ -123,10 +123,16 @@ def scores_in(model: Model, table: Table, at: pl.Series) -> np.ndarray:
 
 
 def score_merged(model: Model, merged: Merged, policy: Policy | None = None) -> pl.DataFrame:
+    return score_trusted(model, trusted(model, merged.table), merged, policy)
+
+
+def score_trusted(
+    model: Model, table: Table, merged: Merged, policy: Policy | None
+) -> pl.DataFrame:
+    """`table` is the merged one, from `trusted`."""
     if policy:
-        policy.check(merged.table)
-    table, position = trusted(model, merged.table), merged.position
-    wanted = position.unique().sort()
+        policy.check(table)
+    position, wanted = merged.position, merged.position.unique().sort()
     for name in model.featurizer.stand_ins:
         if empty := merged.new.rows[name].null_count():
             log.warning(

@@ -72,6 +72,8 @@ class Cells:
 
     def name(self, column: str, fold_case: bool = False) -> str | None:
         cell = self.cell(column)
+        if type(cell) is float:  # as pandas holds whole numbers in a column with gaps
+            cell = None if cell != cell else int(cell) if 0 < cell < 1e15 and not cell % 1 else cell
         if type(cell) is int or (type(cell) is str and PLAIN_NAME.fullmatch(cell)):
             return str(cell).lower() if fold_case else str(cell)
         return _as_batch(_parse_name, column, cell, fold_case)

@@ -44,7 +44,7 @@ class Inboxes:
         self.clock, self.ago = index.table.clock.to_numpy(), np.array([*self.network.windows, 0])
         self.nobody = Inbox(0, self.clock[:0], self.messages[:0])
         self.open: dict[tuple[str, str], Inbox] = {}
-        for columns, names in list(index.open):  # the hubs, for which no payment should wait
+        for columns, *names in list(index.open):  # the hubs, for which no payment should wait
             if len(columns) == 1 and columns[0] in self.mapping.entities:
                 self._of(*columns, *names)
 

@@ -200,6 +200,8 @@ class Journal:
             )
         execute("PRAGMA journal_mode = WAL")  # a rebuild reads while scoring writes
         execute("PRAGMA synchronous = FULL")  # a commit waits for the disk
+        # A checkpoint stalls its commit. By default, one commit in a hundred would make one.
+        execute("PRAGMA wal_autocheckpoint = 10000")
         if not found:
             columns = ", ".join(f"{_quoted(name)} {kind}" for name, kind in wanted)
             present = "CHECK (id IS NOT NULL AND time IS NOT NULL)"

@@ -20,6 +20,7 @@ from fraudlab.features.time_index import CODES, Columns, TimeIndex, codes_of
 from fraudlab.serving.live.events import Event, clock_of
 
 LARGE_KEY = 250  # these are opened in the rebuild, so that no payment waits for one
+AT_ONCE = 2**16  # entries, between which the thread that scores can run
 ONLY_ROW = np.zeros(1, np.uint32)
 
 
@@ -82,7 +83,7 @@ class LiveIndex:
             columns: TimeIndex.of(*[codes[c] for c in columns] or [np.zeros(len(table), np.int32)])
             for columns in widths
         }
-        self.open: dict[tuple[Columns, tuple], LiveEntries] = {}
+        self.open: dict[tuple, LiveEntries] = {}  # by the columns, and then their values
         for columns, (_, starts, rows) in self.index.items():
             for start in starts[:-1][np.diff(starts) > LARGE_KEY]:
                 self.of(self.contents.row(rows[start], named=True), columns)
@@ -90,14 +91,17 @@ class LiveIndex:
 
     def of(self, payment: Event, columns: Columns, of: Columns = ()) -> LiveEntries | None:
         """The payments that have, in `columns`, what this one has there or in `of`."""
-        key = columns, tuple(map(payment.__getitem__, of or columns))
+        key = columns, *map(payment.__getitem__, of or columns)
         if (entries := self.open.get(key)) is None:
-            entities = self.table.mapping.entities
-            if any(name is None and c in entities for c, name in zip(*key, strict=True)):
+            entities, names = self.table.mapping.entities, key[1:]
+            if None in names and any(
+                names[n] is None for n, c in enumerate(columns) if c in entities
+            ):
                 return None
-            rows = self.rows_in_table(*key)
+            rows = self.rows_in_table(columns, names)
             lines = np.zeros((2 + len(rows) + len(rows) // 16, self.widths[columns]))
-            define.enter(lines, self.facts, rows)
+            for start in range(0, len(rows), AT_ONCE):
+                define.enter(lines[start:], self.facts, rows[start : start + AT_ONCE])
             entries = self.open[key] = LiveEntries(array("I", rows.tobytes()), lines)
         return entries
 

@@ -25,7 +25,8 @@ from fraudlab.serving.live.scorer import LiveScorer
 
 LARGEST_BODY = 64 * 1024  # bytes
 NO_TELEMETRY: TelemetryConfig = {"tracing": False, "metrics": False, "logs": False}
-AT_ONCE = 4  # more would keep the first of them waiting for the last
+AT_ONCE = 16  # more would keep the first of them waiting for the last
+TURNS = 3  # of the event loop, in which a request gets from its socket to the queue
 OWN_HOSTS = "127.0.0.1", "localhost"
 STATUS = {UnknownId: 404, ReusedId: 409, DatabaseFault: 503}
 REFUSALS = {
@@ -97,18 +98,26 @@ class Queue:
     def __init__(self, scorer: LiveScorer) -> None:
         self.scorer = scorer
         self.waiting: dict[asyncio.Future[Scored], Any] = {}
+        self.quiet = 0  # turns of the event loop since the last payment came
 
     def score(self, payment: Any) -> Awaitable[Scored]:
         loop = asyncio.get_running_loop()
         if not self.waiting:
-            loop.call_soon(self._answer_some)
+            loop.call_soon(self._gather)
+        self.quiet = 0
         self.waiting[answer := loop.create_future()] = payment
         return asyncio.shield(answer)
 
+    def _gather(self) -> None:
+        """Waits for the requests that have already arrived, and for no others."""
+        self.quiet += 1
+        if self.quiet > TURNS or len(self.waiting) >= AT_ONCE:
+            self._answer_some()
+        if self.waiting:
+            asyncio.get_running_loop().call_soon(self._gather)
+
     def _answer_some(self) -> None:
         waiting = {each: self.waiting.pop(each) for each in list(self.waiting)[:AT_ONCE]}
-        if self.waiting:
-            asyncio.get_running_loop().call_soon(self._answer_some)
         try:
             answers: Sequence[Scored | Exception] = self.scorer.score_many([*waiting.values()])
         except Exception as error:
