@@ -12,9 +12,10 @@ COMPILE = $(UV) pip compile pyproject.toml --python-version 3.14 --no-annotate -
 # Most of the checks' work has no use for more threads, so they run two at a time on half the cores.
 HALF = $(shell $(BIN)/python -c "import os; print((os.process_cpu_count() + 1) // 2)")
 IN_PAIRS = OMP_NUM_THREADS=$(HALF) POLARS_MAX_THREADS=$(HALF) $(MAKE) --jobs 2 --keep-going
+QUICK_TESTS := tests-a-d tests-e-l tests-m-r tests-s tests-t tests-u-z
 
 .PHONY: lab install triton lint test test-full notebooks site offline lock
-.PHONY: quick-tests slow-tests lessons learner-copies seed-1 seed-2
+.PHONY: $(QUICK_TESTS) slow-tests lessons learner-copies seed-1 seed-2
 
 lab: $(INSTALLED)
 	$(BIN)/fraudlab lab $(ARGS)
@@ -53,13 +54,14 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports --no-logo
 
 test: triton site
-	$(IN_PAIRS) lessons lint quick-tests
+	$(IN_PAIRS) lessons $(QUICK_TESTS) lint
 
 test-full: triton site
-	$(IN_PAIRS) slow-tests lint quick-tests lessons learner-copies seed-1 seed-2
+	$(IN_PAIRS) slow-tests lessons learner-copies seed-1 seed-2 $(QUICK_TESTS) lint
 
-quick-tests:
-	$(BIN)/pytest
+# By the files' first letters, so that no core waits for the other at the end.
+$(QUICK_TESTS): tests-%:
+	$(BIN)/pytest tests/test_[$*]*.py
 
 slow-tests:
 	$(BIN)/pytest -m slow

@@ -84,7 +84,7 @@ def _race(engine: CorePipeline, table: Table, payments: int) -> dict[str, Any]:
     )
 
     def live(event: dict[str, Any]) -> float:
-        log_odds = state.reader.log_odds(event, features[len(state.index.added)])
+        log_odds = state.reader.read(event, features[len(state.index.added)])
         state.reader.add(event, state.index.add(event))
         return log_odds[0]
 

@@ -1,4 +1,4 @@
-"""The ledger's features against their plain definitions, written as loops."""
+"""The history features against their plain definitions, written as loops."""
 
 import subprocess
 import sys
@@ -95,3 +95,11 @@ def test_two_hop_share_leaves_out_a_cards_own_fraud():
 def test_table_features_do_not_wait_for_torch():
     program = "import sys, fraudlab_support.recipe_polars; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+@pytest.mark.parametrize("count", [0, 1, 40, 150])
+def test_rows_may_be_asked_about_in_any_order_or_twice(count):
+    table = from_frame(random_frame(0, rows=150, days=8), MAPPING)
+    at = pl.Series(np.random.default_rng(count).integers(150, size=count), dtype=pl.UInt32)
+    assert history_features(table, WINDOWS, at).equals(history_features(table, WINDOWS)[at])
+    assert row_features(table, at).equals(row_features(table)[at])

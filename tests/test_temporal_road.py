@@ -197,6 +197,15 @@ def test_live_scores_equal_batch_scores_across_a_restart(shape, tmp_path):
     assert [a.score for a in answers] == pytest.approx(scores_of(model, stream), abs=1e-7)
 
 
+@pytest.mark.parametrize("shape", LIVE)
+def test_payments_scored_together_read_each_other(shape, tmp_path):
+    model, later = trained(shape)
+    stream = later.sort("when")
+    with LiveScorer(CorePipeline(model), tmp_path / "live.db") as scorer:
+        answers = [a for part in stream.iter_slices(16) for a in scorer.score_many(part.to_dicts())]
+    assert [a.score for a in answers] == pytest.approx(scores_of(model, stream), abs=1e-7)
+
+
 def test_a_year_of_running_totals_does_not_drift():
     model, later = trained("transfers", 400, 4_000)
     engine, live = CorePipeline(model), []

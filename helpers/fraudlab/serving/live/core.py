@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from fraudlab.serving.live.neighbours import Neighbours
 
 
-Inputs = tuple[np.ndarray, Any]  # one payment's features, and any network's log-odds
+Inputs = tuple[np.ndarray, Any]  # one payment's features, and what any network has read
 
 
 def event_schema(model: Model) -> dict[str, Any]:
@@ -148,14 +148,14 @@ class CoreState:
         features = self.features(event)
         row = np.array([[features[name] for name in self.engine.columns]], np.float32)
         self.just_scored = event
-        return row, self.reader.log_odds(event, row) if self.reader else None
+        return row, self.reader.read(event, row) if self.reader else None
 
     def scores(self, inputs: list[Inputs]) -> list[float]:
-        """XGBoost takes hardly longer for several rows than for one."""
-        rows, log_odds = zip(*inputs, strict=True)
+        """Several rows take hardly longer than one."""
+        rows, readings = zip(*inputs, strict=True)
         scores = self.engine.trees.inplace_predict(np.concatenate(rows), validate_features=False)
         if self.reader:
-            scores = self.reader.network.blend(np.concatenate(log_odds), scores)
+            scores = self.reader.network.blend(self.reader.log_odds(readings), scores)
         return scores.tolist()
 
     def score(self, event: Event) -> float:

@@ -46,8 +46,9 @@ class LiveHistory:
         self.payment.time[0] = clock_of(payment["time"])
         self.payment.size[0] = define.size_of(features.get("amount", np.nan))
         asked = tuple(self.payment), tuple(self.plan), self.found
+        keys = self.index.own(payment)
         for (what, _, key, of), out in self.groups:
-            entries = news = self.index.of(payment, key, of)
+            entries = news = keys[key] if key == of else self.index.of(payment, key, of)
             if self.reports and what != define.PAIR:
                 news = self.reports.of(payment, key, of)
             if entries and news:

@@ -1,5 +1,8 @@
 """The temporal network, live: each entity's messages as running totals, one payment at a time."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
 import numpy as np
 
 from fraudlab.features.time_index import Columns
@@ -35,6 +38,16 @@ class Inbox:
         self.size += 1
 
 
+@dataclass
+class Reading:
+    """What the network takes for one payment and, once it has run, what it gave."""
+
+    features: np.ndarray
+    neighbours: np.ndarray
+    log_odds: float = field(init=False)
+    message: np.ndarray = field(init=False)
+
+
 class Inboxes:
     """An inbox for each entity, opened when it is first used."""
 
@@ -44,26 +57,47 @@ class Inboxes:
         self.clock, self.ago = index.table.clock.to_numpy(), np.array([*self.network.windows, 0])
         self.nobody = Inbox(0, self.clock[:0], self.messages[:0])
         self.open: dict[tuple[str, str], Inbox] = {}
+        self.unrun: list[Reading] = []
+        self.unposted: list[tuple[Inbox, int, float, Reading]] = []
         for columns, *names in list(index.open):  # the hubs, for which no payment should wait
             if len(columns) == 1 and columns[0] in self.mapping.entities:
                 self._of(*columns, *names)
 
-    def log_odds(self, payment: Event, features: np.ndarray) -> np.ndarray:
+    def read(self, payment: Event, features: np.ndarray) -> Reading:
+        """Payments that share no entity wait for one run of the network."""
+        inboxes = [self._of(role, payment[kind]) for kind, role in self.index.relations]
+        if any(inbox in inboxes for inbox, *_ in self.unposted):
+            self._run()
         horizons = clock_of(payment["time"]) - self.ago
-        inboxes = (self._of(role, payment[kind]) for kind, role in self.index.relations)
-        read = np.concatenate([inbox.read(horizons) for inbox in inboxes])
-        log_odds, (self.message,) = self.network.run(features, read[None])
-        return log_odds
+        self.latest = Reading(features, np.concatenate([each.read(horizons) for each in inboxes]))
+        self.unrun.append(self.latest)
+        return self.latest
+
+    def log_odds(self, readings: Sequence[Reading]) -> np.ndarray:
+        self._run()
+        return np.array([each.log_odds for each in readings])
 
     def add(self, payment: Event, places: dict[Columns, int]) -> None:
-        """The payment last scored. `places` say where it went in the index."""
+        """The payment last read. `places` say where it went in the index."""
         clock = clock_of(payment["time"])
         for kind in self.mapping.entities:
             if payment[kind] is not None:
-                self.open[kind, payment[kind]].add(places[kind,], clock, self.message)
+                self.unposted.append(
+                    (self.open[kind, payment[kind]], places[kind,], clock, self.latest)
+                )
 
     def relabel(self, payment: Event) -> None:
         """Messages read labels only through the history features."""
+
+    def _run(self) -> None:
+        if self.unrun:
+            features = np.concatenate([each.features for each in self.unrun])
+            results = self.network.run(features, np.stack([each.neighbours for each in self.unrun]))
+            for reading, *result in zip(self.unrun, *results, strict=True):
+                reading.log_odds, reading.message = result
+        for inbox, place, clock, reading in self.unposted:
+            inbox.add(place, clock, reading.message)
+        self.unrun, self.unposted = [], []
 
     def _of(self, role: str, name: str | None) -> Inbox:
         if name is None:

@@ -1,5 +1,6 @@
 """A PyG network, live: the payment graph of the batch code, growing by a node at a time."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +20,7 @@ class Neighbours:
         self.graph, self.index, self.network = graph, index, graph.network
         self._make_room()
 
-    def log_odds(self, payment: Event, features: np.ndarray) -> np.ndarray:
+    def read(self, payment: Event, features: np.ndarray) -> np.ndarray:
         row, now = self.index.size, clock_of(payment["time"])
         if (node := row - self.graph.first) == len(self.graph.clock):
             self._make_room()
@@ -33,8 +34,11 @@ class Neighbours:
                 latest[: len(rows)] = rows[::-1] - graph.first
         return network.run(graph.batch([row], features)).astype(float)
 
+    def log_odds(self, readings: Sequence[np.ndarray]) -> np.ndarray:
+        return np.concatenate(readings)
+
     def add(self, payment: Event, places: dict[Columns, int]) -> None:
-        """The payment last scored, which is now in the index."""
+        """The payment last read, which is now in the index."""
         self._set_label(self.index.size - 1, payment)
 
     def relabel(self, payment: Event) -> None:

@@ -71,6 +71,7 @@ class LiveIndex:
         self.table, self.facts, self.widths, self.size = table, facts, widths, len(table)
         self.contents = table.rows.drop(*NOT_FACTS, CLOCK, OVERTURNS, strict=False)
         self.content_names, self.relations = self.contents.columns, relations(table.mapping)
+        self._latest: tuple[Event, dict[Columns, LiveEntries | None]] = {}, {}
         self.added: list[tuple] = []  # the contents of the rows after the table's
         codes = {name: codes_of(table, name) for columns in widths for name in columns}
         self.codes = {}
@@ -105,13 +106,19 @@ class LiveIndex:
             entries = self.open[key] = LiveEntries(array("I", rows.tobytes()), lines)
         return entries
 
+    def own(self, payment: Event) -> dict[Columns, LiveEntries | None]:
+        """Under each key. They are kept, as a payment is described and then added."""
+        if payment is not self._latest[0]:
+            self._latest = payment, {columns: self.of(payment, columns) for columns in self.widths}
+        return self._latest[1]
+
     def add(self, payment: Event) -> dict[Columns, int]:
         """Returns its place under each key. A late one costs more for each entry after it."""
         alone, contents, places = self._alone(payment), self._contents_of(payment), {}
         clock = alone.item(0, define.CLOCK)
         self.added.append(contents)
-        for columns in self.widths:
-            if entries := self.of(payment, columns):
+        for columns, entries in self.own(payment).items():
+            if entries:
                 places[columns] = self._place(entries, clock, contents)
                 entries.insert(places[columns], self.size, alone)
         self.size += 1
