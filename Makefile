@@ -4,7 +4,8 @@ ENVIRONMENT := .venv/lib/python$(PYTHON_VERSION)
 INSTALLED := $(ENVIRONMENT)/.installed
 OWN_UV := $(if $(shell command -v uv),,.uv/bin/uv)
 UV := $(or $(OWN_UV),uv)
-GPU = $(shell [ "$$(uname)" = Linux ] && nvidia-smi >/dev/null 2>&1 && echo yes)
+NO_GPU = $(shell sh scripts/gpu_obstacle.sh $(PYTHON_VERSION))
+GPU = $(if $(NO_GPU),,yes)
 LOCK = $(if $(GPU),requirements-gpu.lock,requirements.lock)
 INSTALL = $(UV) pip install --quiet --compile-bytecode --python .venv --constraints $(LOCK)
 COMPILE = $(UV) pip compile pyproject.toml --python-version 3.14 --no-annotate --quiet \
@@ -32,7 +33,7 @@ $(ENVIRONMENT): | $(OWN_UV)
 
 # Both builds of XGBoost install to one folder, so with a GPU the CUDA one must come last.
 $(INSTALLED): pyproject.toml requirements.lock requirements-gpu.lock | $(ENVIRONMENT) $(OWN_UV)
-	@echo "Building .venv for $(if $(GPU),an NVIDIA GPU,the CPU). This takes a few minutes."
+	@echo "Building .venv for $(if $(GPU),an NVIDIA GPU,the CPU: $(NO_GPU)). This takes a few minutes."
 	@if [ "$(GPU)" ]; then \
 		$(INSTALL) --editable ".[dev,gpu]" && \
 		$(INSTALL) --reinstall --no-deps xgboost; \

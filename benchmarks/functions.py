@@ -66,7 +66,7 @@ TIMED: Recipes = {
     "online_export": lambda bank: online_shop.online_export(bank)[0],
     "propose_mapping": lambda online_export: proposal.propose_mapping(online_export),
     "recipe_pandas": lambda csv: recipe_pandas.preprocess(csv, "cpu"),
-    "recipe_polars": lambda csv: recipe_polars.preprocess(csv, "cpu"),
+    "recipe_polars": lambda csv: recipe_polars.preprocess(csv),
     "plan_schedule": lambda table: graphs.plan_schedule(table),
     "build_graph": lambda table: graphs.build_graph(table),
     "whole_block": lambda build_graph: graphs.Block.whole(build_graph),

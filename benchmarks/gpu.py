@@ -1,4 +1,5 @@
-"""The networks' GPU tests, then the R-GCN's step against PyG's, then lesson 05's variants.
+"""The networks' GPU tests, the R-GCN's step against PyG's, the temporal network's against the
+CPU's, and lesson 05's variants.
 
 The timings need only torch, PyG, NumPy and this source tree. The tests need pytest too.
 """
@@ -18,6 +19,7 @@ from typing import Any
 import torch
 
 from benchmarks.drawn_graphs import RELATION, LaterPairs, drawn_task, edge_per_payment
+from benchmarks.drawn_payments import temporal_step_ms
 from benchmarks.measure import hardware
 from benchmarks.pyg_rival import PygBipartiteRival, PygRival
 from benchmarks.training_variants import RECORDED, STEPS, Variant, measure, record_entry, variants
@@ -29,7 +31,7 @@ from fraudlab_support.fused import can_fuse, start_fused
 
 ROOT = Path(__file__).parents[1]
 TESTS = ["tests/test_gpu.py", "tests/test_gpu_tables.py"]
-TESTS += ["tests/test_temporal.py"] if find_spec("polars") else []
+TESTS += ["tests/test_temporal.py"] if all(map(find_spec, ["polars", "numba", "scipy"])) else []
 WARM_UP, ROUNDS, STEPS_A_ROUND = 10, 5, 78  # 400 steps in all, as the default takes on the bank
 FUSED = "fraudlab, fused"
 
@@ -54,6 +56,7 @@ def run(device: str = "auto", tests: int = 1, record: int = 1) -> dict[str, Any]
         "rows": 0,
         "graph": graph.num_nodes | {"pairs": len(graph.edges[RELATION])},
         "against_pyg": {"tabformer": usual, "wide": race(*drawn_task("wide"), device)},
+        "temporal_step_ms": {each: temporal_step_ms(each) for each in (device, "cpu")},
         "steps": STEPS,
         "variants": [
             {"name": name, "parent": variant.parent, **_measure(variant, graph, later)}

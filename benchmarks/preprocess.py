@@ -13,7 +13,10 @@ from fraudlab.errors import FraudlabError
 from fraudlab.hardware import pick_device, table_backend
 from fraudlab_support import recipe_pandas, recipe_polars
 
-RECIPES = {"pandas": recipe_pandas.preprocess, "polars": recipe_polars.preprocess}
+RECIPES = {
+    "pandas": recipe_pandas.preprocess,
+    "polars": lambda path, _: recipe_polars.preprocess(path),  # always on the CPU
+}
 
 
 def write_export(path: Path, rows: int, seed: int) -> None:

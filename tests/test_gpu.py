@@ -156,7 +156,10 @@ def test_float16_keeps_the_small_gradients_of_a_full_batch(monkeypatch):
 def test_the_gpu_benchmark_imports_no_table_library():
     """An entry of None makes an import fail."""
     absent = ["polars", "pandas", "pyarrow", "scipy", "sklearn", "xgboost", "matplotlib", "duckdb"]
-    code = f"import sys; sys.modules |= dict.fromkeys({absent}); import benchmarks.gpu"
+    code = (
+        f"import sys; sys.modules |= dict.fromkeys({[*absent, 'numba']}); import benchmarks.gpu; "
+        "assert benchmarks.gpu.temporal_step_ms('cpu', rows=2_000, steps=2) > 0"
+    )
     path = {"PYTHONPATH": os.pathsep.join(sys.path)}
     subprocess.run([sys.executable, "-c", code], env=os.environ | path, check=True)
 

@@ -111,13 +111,30 @@ def test_the_mirror_comes_first_and_is_verified(publish, refusal, folder, monkey
     assert public.get("tabformer-excerpt").read_bytes() == BODY
 
 
-def test_an_archive_is_unpacked(publish):
+def packed():
     archive, member = io.BytesIO(), tarfile.TarInfo("card_transaction.v1.csv")
     member.size = len(BODY)
     with tarfile.open(fileobj=archive, mode="w:gz") as files:
         files.addfile(member, io.BytesIO(BODY))
-    publish("tabformer", archive.getvalue())
+    return archive.getvalue()
+
+
+def test_an_archive_is_unpacked(publish):
+    publish("tabformer", packed())
     assert public.get("tabformer").read_bytes() == BODY
+
+
+@pytest.mark.parametrize("status", [200, 403, 404])
+def test_with_its_quota_spent_tabformer_comes_from_disk(publish, refusal, folder, status):
+    (folder / "mine.tgz").write_bytes(archive := packed())
+    (folder / "cut.tgz").write_bytes(archive[:-1])
+    publish("tabformer", b"version https://git-lfs", checksum_of=archive, status=status)
+    said = refusal("data get tabformer")
+    assert "--file FILE` on transactions.tgz from https://ibm.box.com/v/tabformer-data" in said
+    assert "wrong checksum" in refusal("data get tabformer --file cut.tgz")
+    assert "There is no file" in refusal("data get tabformer --file other.tgz")
+    assert main(["data", "get", "tabformer", "--file", "mine.tgz"]) == 0
+    assert public.find("tabformer").read_bytes() == BODY
 
 
 def test_daily_pickles_are_opened_only_once_verified(publish, refusal, monkeypatch):

@@ -1,5 +1,8 @@
 """Lesson 01's recipe gives one answer in pandas and Polars, and no row sees its own label."""
 
+from functools import partial
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -17,11 +20,14 @@ def export():
     return simulate_bank(5_000).transactions.with_columns(pl.col(pl.Categorical).cast(pl.String))
 
 
-@pytest.fixture(params=[recipe_pandas, recipe_polars], ids=["pandas", "polars"])
+@pytest.fixture(
+    params=[partial(recipe_pandas.preprocess, device="cpu"), recipe_polars.preprocess],
+    ids=["pandas", "polars"],
+)
 def prepare(request, tmp_path):
     def prepared(frame):
         frame.write_csv(tmp_path / "payments.csv")
-        return pl.DataFrame(request.param.preprocess(tmp_path / "payments.csv", "cpu"))
+        return pl.DataFrame(request.param(tmp_path / "payments.csv"))
 
     return prepared
 
@@ -29,8 +35,18 @@ def prepare(request, tmp_path):
 def assert_recipes_agree(path):
     reference = recipe_pandas.preprocess(path, "cpu")
     assert not reference.isna().any().any()
-    fast = recipe_polars.preprocess(path, "cpu").to_pandas()
+    fast = recipe_polars.preprocess(path).to_pandas()
     pd.testing.assert_frame_equal(fast, reference, rtol=1e-6, atol=0)
+
+
+def test_for_cudf_no_text_is_read_as_a_category(export, tmp_path, monkeypatch):
+    """cuDF raises on `category == "Yes"` in a file with no fraud. pandas stands in for it here."""
+    export.write_csv(path := tmp_path / "payments.csv")
+    expected = recipe_pandas.preprocess(path, "cpu")
+    cudf = SimpleNamespace(__name__="cudf", read_csv=pd.read_csv)
+    monkeypatch.setattr(recipe_pandas, "table_backend", lambda _: SimpleNamespace(pandas=cudf))
+    assert recipe_pandas.read_payments(path).select_dtypes("category").empty
+    pd.testing.assert_frame_equal(recipe_pandas.preprocess(path), expected)
 
 
 def relabelled(export, where):

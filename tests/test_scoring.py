@@ -11,7 +11,6 @@ from fraudlab import pipeline
 from fraudlab.datasets import Mapping, from_frame
 from fraudlab.errors import FraudlabError
 from fraudlab.features import history_features
-from fraudlab.graphs import DynamicGraph
 from fraudlab.pipeline import scoring
 from tests.conftest import sensitive_model
 from tests.worlds import MAPPING, random_frame
@@ -87,10 +86,9 @@ def test_a_few_rows_read_only_their_entities_history_and_lose_nothing(model, sam
     frame = frame.with_columns(pl.when(pl.int_range(600) % 7 > 0).then("payee"))
     table = from_frame(frame, replace(MAPPING, same_accounts=same_accounts))
     whole = history_features(table, model.featurizer.schedule.windows)
-    history = DynamicGraph.of(table)
     for start in range(0, 600, 49):
         at = pl.Series([start, start + 3], dtype=pl.UInt32)
-        assert model.featurizer.history_columns(history, at).equals(whole[at])
+        assert model.featurizer.history_columns(table, at).equals(whole[at])
 
 
 def test_three_entities_and_a_counter_for_time(tmp_path):

@@ -11,20 +11,8 @@ import pytest
 from fraudlab.installer import run_uv
 
 ROOT = Path(__file__).parents[1]
-TABLE_LIBRARIES = ["numpy", "pandas", "polars", "polars-runtime-32"]
-TABLE_TESTS = [
-    "audit",
-    "bank",
-    "features",
-    "no_look_ahead",
-    "proposal",
-    "reading",
-    "reading_files",
-    "reading_mappings",
-    "reading_times",
-    "recipe",
-    "stored",
-]
+TABLE_LIBRARIES = ["llvmlite", "numba", "numpy", "pandas"]
+TABLE_TESTS = ["bank", "features", "live_replay", "no_look_ahead", "reading", "recipe", "stored"]
 LAYER = """
 import torch, fraudlab.pyg
 from torch_geometric.nn import GATv2Conv
@@ -57,9 +45,10 @@ def test_the_table_code_runs_at_the_versions_that_cudf_needs(tmp_path):
     lock, older = ROOT / "requirements-gpu.lock", str(tmp_path / "older")
     options = ["--python", sys.executable, "--no-deps", "--constraints", lock, "--target", older]
     run_uv(["pip", "install", *options, *TABLE_LIBRARIES], "No older libraries", "try again")
-    for name in ("numpy", "pandas", "polars"):
+    for name in ("numba", "numpy", "pandas"):
         used = python("-c", f"import {name}; print({name}.__version__)", PYTHONPATH=older)
         assert f"\n{name}=={used}" in lock.read_text()
     tests = [f"tests/test_{name}.py" for name in TABLE_TESTS]
-    python("-m", "pytest", "-q", "--basetemp", tmp_path / "tests", *tests, PYTHONPATH=older)
-    python("-m", "fraudlab", "run", "01", "--strict", "--out", tmp_path, PYTHONPATH=older)
+    variables = {"PYTHONPATH": older, "NUMBA_CACHE_DIR": str(tmp_path / "compiled")}
+    python("-m", "pytest", "-q", "--basetemp", tmp_path / "tests", *tests, **variables)
+    python("-m", "fraudlab", "run", "01", "--strict", "--out", tmp_path, **variables)

@@ -23,7 +23,7 @@ from fraudlab.graphs import plan_schedule
 from fraudlab.pipeline import Model, load_model, look_ahead, save_model
 from fraudlab.pipeline.ladder import Ladder
 from fraudlab.pipeline.policy import Policy
-from fraudlab.pipeline.scoring import trusted, with_history
+from fraudlab.pipeline.scoring import on_cluster, trusted, with_history
 from fraudlab.pipeline.settings import Choice, Settings, kind_of
 from fraudlab.pipeline.split import split_by_time
 from fraudlab.pipeline.storage import check_model_path
@@ -57,13 +57,18 @@ def train(
 
 
 def score(
-    model: Trained, data: Any, mapping: AnyMapping = None, force: bool = False, **policy: Any
+    model: Trained,
+    data: Any,
+    mapping: AnyMapping = None,
+    force: bool = False,
+    scheduler: str | None = None,
+    **policy: Any,
 ) -> Any:
     """As `fraudlab score`, a row for each of `data`'s. A pandas frame gives one with its index.
 
     `policy` may give `capacity`, `review_cost` and `miss_cost`.
     """
-    model, chosen = _opened(model), Policy(**policy) if policy else None
+    model, chosen = on_cluster(_opened(model), scheduler), Policy(**policy) if policy else None
     scores = pipeline.score(model, _to_score(model, data, mapping), force, chosen)
     return scores.to_pandas().set_axis(data.index) if isinstance(data, pandas.DataFrame) else scores
 

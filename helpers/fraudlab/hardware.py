@@ -1,10 +1,11 @@
 """Choosing between the CPU and a GPU, for networks, trees and tables."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from fraudlab.errors import FraudlabError, first_line
 
@@ -19,7 +20,7 @@ def pick_device(device: str = "auto") -> str:
     import torch
 
     if device == "auto":
-        return "cuda" if torch.cuda.is_available() else "cpu"
+        return "cuda" if torch.cuda.is_available() and not why_too_old("cuda") else "cpu"
     kind, _, index = device.partition(":")
     if kind != "cuda" or not (index or "0").isdigit():
         raise FraudlabError(f"There is no device called '{device}': use auto, cpu or cuda.")
@@ -28,7 +29,20 @@ def pick_device(device: str = "auto") -> str:
             f"Device '{device}' was asked for, but PyTorch finds no such NVIDIA GPU here: "
             "use 'cpu' or 'auto' instead."
         )
+    if reason := why_too_old(device):
+        raise FraudlabError(f"Device '{device}' cannot be used, as {reason}: use 'cpu' or 'auto'.")
     return device
+
+
+def why_too_old(device: str) -> str | None:
+    """PyTorch calls such a card available, and fails at its first kernel."""
+    import torch
+
+    major, minor = torch.cuda.get_device_capability(device)
+    built = [int(re.sub(r"\D", "", name)) for name in torch.cuda.get_arch_list()]  # sm_75 is 7.5
+    if 10 * major + minor >= (least := min(built, default=0)):
+        return None
+    return f"this PyTorch needs compute capability {least / 10}, and the GPU has {major}.{minor}"
 
 
 def half_type(device: str) -> "torch.dtype":
@@ -60,10 +74,11 @@ def explain_out_of_memory(advice: str) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class TableBackend:
-    """`pandas` is the pandas or cuDF module; `engine` goes to Polars's `collect`."""
+    """`pandas` is the pandas or cuDF module. Polars stays on the CPU, as its GPU engine has no
+    `Categorical`, which our tables are made of.
+    """
 
     pandas: Any
-    engine: Literal["auto", "gpu"]
     description: str
 
 
@@ -73,28 +88,21 @@ def table_backend(device: str = "auto") -> TableBackend:
     import pandas
 
     if pick_device(device) == "cpu":
-        return TableBackend(pandas, "auto", "pandas and Polars on the CPU (no GPU in use)")
+        return TableBackend(pandas, "pandas and Polars on the CPU (no GPU in use)")
     try:
         import cudf
 
-        reason = None if _agrees_with_cpu(cudf) else "cuDF's result differs from the CPU's"
+        columns = {"key": ["a", "b", "a"], "value": [1, 2, 4]}
+        on_gpu, on_cpu = (
+            each.DataFrame(columns).groupby("key")["value"].sum().sort_index().to_numpy().tolist()
+            for each in (cudf, pandas)
+        )
+        reason = None if on_gpu == on_cpu else "cuDF's result differs from the CPU's"
     except Exception as error:  # a driver mismatch surfaces as almost any exception
         reason = f"cuDF did not run: {first_line(error)}"
     if reason:
-        return TableBackend(pandas, "auto", f"pandas and Polars on the CPU ({reason})")
-    return TableBackend(cudf, "gpu", "cuDF on the GPU")
-
-
-def _agrees_with_cpu(cudf: Any) -> bool:
-    import polars as pl
-
-    columns = {"key": ["a", "b", "a"], "value": [1, 2, 4]}
-    query = pl.LazyFrame(columns).group_by("key").agg(pl.col("value").sum()).sort("key")
-    on_cpu = query.collect()
-    by_cudf = cudf.DataFrame(columns).groupby("key")["value"].sum().sort_index()
-    return by_cudf.to_numpy().tolist() == on_cpu["value"].to_list() and on_cpu.equals(
-        query.collect(engine=pl.GPUEngine(raise_on_fail=True))
-    )
+        return TableBackend(pandas, f"pandas and Polars on the CPU ({reason})")
+    return TableBackend(cudf, "cuDF on the GPU, and Polars on the CPU")
 
 
 def describe_hardware(device: str = "auto") -> str:

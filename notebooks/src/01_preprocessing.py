@@ -414,7 +414,7 @@ for name, path in files.items():
     if path is None:
         print(f"For {name}, first run: fraudlab data get tabformer-excerpt")
         continue
-    first, second = (recipe.preprocess(path, device) for recipe in (recipe_pandas, recipe_polars))
+    first, second = recipe_pandas.preprocess(path, device), recipe_polars.preprocess(path)
     equal[name] = all(np.allclose(first[c].to_numpy(), second[c], rtol=1e-6) for c in first.columns)
     print(f"{name}: {len(second):,} rows. Equal: {equal[name]}")
 print("The columns:", ", ".join(second.columns))

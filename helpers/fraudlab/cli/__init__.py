@@ -47,7 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         # click's own `main` would take the EOFError of a truncated file for Ctrl-C.
-        with COMMANDS.make_context("fraudlab", words) as context:
+        with COMMANDS.make_context("fraudlab", list(words), obj=words) as context:
             return COMMANDS.invoke(context) or 0
     except click.exceptions.Exit as done:  # after --help
         return done.exit_code

@@ -33,13 +33,14 @@ def list_sets() -> None:
 
 @data.command
 @click.argument("name")
-def get(name: str) -> None:
+@click.option("--file", type=Path, help="the publisher's file, if you have downloaded it yourself")
+def get(name: str, file: Path | None) -> None:
     """Fetch a public data set and verify its checksum. Safe to interrupt."""
     from fraudlab.datasets import bitcoin_otc, public
 
     if entry := public.SETS.get(name):
         print(f"{entry.about}\nLicence: {entry.licence}", flush=True)
-    print(path := public.get(name))
+    print(path := public.get(name, file))
     if name == "bitcoin_otc":  # the publisher's file has no header, label or id
         if not (table := path.with_name("ratings.csv")).exists():
             write_table(bitcoin_otc.read_ratings(path), table)

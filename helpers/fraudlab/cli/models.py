@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fraudlab.cli import options
+from fraudlab.cli.moving import has_moved, move_to_worker
 from fraudlab.errors import FraudlabError
 from fraudlab.files import (
     check_replaceable,
@@ -24,6 +25,7 @@ from fraudlab.wording import count, moment
 if TYPE_CHECKING:
     import polars as pl
 
+    from fraudlab.datasets.table import AnyMapping, Table
     from fraudlab.pipeline import Model
     from fraudlab.pipeline.retraining import Retrained
 
@@ -61,7 +63,7 @@ def _share(text: str) -> float:
     default="device",
     help="where the graph stays while a GPU trains",
 )
-@click.option("--scheduler", metavar="ADDRESS", help="fit XGBoost on this Dask cluster")
+@options.scheduler
 @options.database
 @options.initial_share
 @options.seed
@@ -80,7 +82,10 @@ def train(
     started, old = time.perf_counter(), None
     if layer and chosen["model"] != "gat":
         raise FraudlabError("--layer is a setting of the GAT: add --model gat.")
-    if (path / "trees.ubj").is_file():
+    retraining = (path / "trees.ubj").is_file()
+    if chosen["model"] == "history" and not retraining:
+        move_to_worker(chosen["scheduler"], path, out)
+    if retraining:
         if columns:
             raise FraudlabError("A model is retrained under its own mapping: leave out --columns.")
         options.check_outside(out, path)
@@ -89,10 +94,8 @@ def train(
     elif database:
         raise FraudlabError(f"--database goes with retraining, but {path} is no model folder.")
     else:
-        from fraudlab.datasets import read_table
-
         # A mistake in the mapping is reported before the seconds that torch takes to load.
-        table = read_table(path, columns)
+        table = _read(path, columns, chosen["scheduler"])
     from fraudlab import pipeline
     from fraudlab.hardware import describe_hardware
     from fraudlab.models.links import LinkSettings
@@ -129,6 +132,7 @@ def train(
 @options.withdraw_frauds
 @options.policy
 @options.force
+@options.scheduler
 @options.device
 def score(
     folder: Path,
@@ -138,6 +142,7 @@ def score(
     update: bool,
     withdraw_frauds: bool,
     force: bool,
+    scheduler: str | None,
     device: str,
     **costs: Any,
 ) -> None:
@@ -147,18 +152,18 @@ def score(
     if target == path.resolve() or folder.resolve() in target.parents:
         raise FraudlabError(f"{out} is the table or in the model: give --out another path.")
     check_replaceable(out, "a table of scores", _is_scores)
+    move_to_worker(scheduler, path, out)
     from fraudlab import pipeline
-    from fraudlab.datasets import read_table
     from fraudlab.datasets.labels import LABEL_COLUMNS, with_dating
-    from fraudlab.pipeline.scoring import check_updatable, score_merged, with_history
+    from fraudlab.pipeline.scoring import check_updatable, on_cluster, score_merged, with_history
     from fraudlab.pipeline.storage import locked, save_history
 
     check_writable(target.parent, "the scores")
     with locked(folder) if update else nullcontext():
-        model = pipeline.load_model(folder, device)
+        model = on_cluster(pipeline.load_model(folder, device), scheduler)
         if update:
             check_updatable(model)
-        table = read_table(path, columns or model.history.mapping)
+        table = _read(path, columns or model.history.mapping, scheduler)
         merged = with_history(model, table, force, withdraw_frauds)
         scores = score_merged(model, merged, options.policy_of(costs))
         write_table(for_spreadsheets(_under_own_id(scores, table.mapping.id), target), target)
@@ -207,6 +212,16 @@ def opened_model(folder: Path, device: str, database: Path | None) -> tuple[Mode
         return model, False
     log.info("Reading the live payments in %s", database := database or database_of(folder))
     return with_live(model, database), True
+
+
+def _read(path: Path, mapping: AnyMapping, scheduler: str | None) -> Table:
+    if scheduler and has_moved():
+        from fraudlab.pipeline.cluster import read_on_cluster
+
+        return read_on_cluster(scheduler, path, mapping)
+    from fraudlab.datasets import read_table
+
+    return read_table(path, mapping)
 
 
 def _comparison(retrained: Retrained, old: Path, new: Path) -> str:

@@ -61,6 +61,7 @@ withdraw_frauds = click.option(
 folder_out = click.option("--out", type=Path, required=True, metavar="DIR")
 table_out = click.option("--out", type=Path, required=True, metavar="FILE", help=".csv or .parquet")
 seed = click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, metavar="S")
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="do the work on this Dask cluster")
 device = click.option("--device", default="auto", help="auto, cpu or cuda")
 force = click.option(
     "--force", is_flag=True, help="take a table that does not continue the history"

@@ -12,7 +12,13 @@ from pathlib import Path
 
 from fraudlab.course.lessons import LESSON_DATA, find_lessons
 from fraudlab.errors import FraudlabError, first_line
-from fraudlab.hardware import describe_hardware, pick_device, table_backend, xgboost_device
+from fraudlab.hardware import (
+    describe_hardware,
+    pick_device,
+    table_backend,
+    why_too_old,
+    xgboost_device,
+)
 
 REINSTALL = "install again, with `make install`, conda or the offline folder's install.py"
 LESSON_GB = 4  # the most that a lesson may take
@@ -23,7 +29,7 @@ def examine() -> Iterator[tuple[bool, str, str]]:
     parts = {
         "Memory": (_memory, "use a larger machine, or read the stored notebooks"),
         "Networks": (_networks, REINSTALL),
-        "XGBoost": (_trees, f"on macOS run `brew install libomp`; elsewhere {REINSTALL}"),
+        "XGBoost": (_trees, REINSTALL),
         "Tables": (_tables, REINSTALL),
         "DGL": (_dgl, "lessons 03, 04 and 08 skip cells until `fraudlab install-dgl` mends it"),
         "Notebooks": (_notebooks, REINSTALL),
@@ -144,7 +150,11 @@ def _triton() -> str:
 
 
 def _gpu() -> str:
+    import torch
+
     if pick_device() == "cpu":
+        if torch.cuda.is_available():
+            return f"Not used, as {why_too_old('cuda')}. Every lesson runs without one."
         if shutil.which("nvidia-smi"):
             return (
                 "An NVIDIA driver is installed, but PyTorch cannot use it: see docs/installing.md."

@@ -7,6 +7,7 @@ from fraudlab.errors import FraudlabError
 
 # The last two cannot be read, but passing over them would lose their rows.
 TABLES = (".csv", ".tsv", ".gz", ".zip", ".parquet", ".pq", ".xlsx", ".xlsm", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
 HIDDEN = (".", "~$", "_")  # with Excel's lock files, and Spark's and macOS's bookkeeping
 
 

@@ -30,6 +30,7 @@ class PublicSet:
     about: str
     licence: str
     unpacked: str | None = None  # where the archive's CSV goes
+    elsewhere: str | None = None  # the publisher's other copy, which only a browser can fetch
 
 
 SETS = {
@@ -41,6 +42,7 @@ SETS = {
         "IBM's TabFormer: 24 million synthetic card payments (279 MB to download)",
         "Apache-2.0",
         unpacked="tabformer/transactions.csv",
+        elsewhere="https://ibm.box.com/v/tabformer-data",  # for when its Git LFS quota is spent
     ),
     "tabformer-excerpt": PublicSet(
         "tabformer/User0_credit_card_transactions.csv",
@@ -131,19 +133,22 @@ def find(name: str) -> Path | None:
     return None if entry.unpacked else _in_mirror(entry)
 
 
-def get(name: str) -> Path:
-    """The set's table in the data folder, fetched from the mirror or its publisher if need be."""
+def get(name: str, file: Path | None = None) -> Path:
+    """The set's table in the data folder, taken from `file`, the mirror or its publisher."""
     entry = _entry(name)
     target = data_folder() / (entry.unpacked or entry.file)
     if target.is_file():
         return target
-    source = _in_mirror(entry)
+    source = _verified(file, entry) if file else _in_mirror(entry)
     with written_whole(target) as draft:
         fetched = draft.with_name("fetched")
         if not source and name == "handbook":
             _assemble_handbook(entry.url, fetched)
         elif not source:
-            _download(entry.url, fetched, entry.sha256)
+            by_hand = f"run `fraudlab data get {name} --file FILE` on {Path(entry.file).name} from"
+            _download(
+                entry.url, fetched, entry.sha256, entry.elsewhere and f"{by_hand} {entry.elsewhere}"
+            )
         if entry.unpacked:
             _unpack_csv(source or fetched, draft)
         else:  # not renamed, because only its owner may read a file that pooch writes
@@ -161,6 +166,12 @@ def _in_mirror(entry: PublicSet) -> Path | None:
     mirror = os.environ.get("FRAUDLAB_MIRROR")
     if not mirror or not (path := Path(mirror).absolute() / entry.file).is_file():
         return None
+    return _verified(path, entry)
+
+
+def _verified(path: Path, entry: PublicSet) -> Path:
+    if not path.is_file():
+        raise FraudlabError(f"There is no file {path}.")
     if _sha256(path) != entry.sha256:
         raise FraudlabError(f"{path} {WRONG_CHECKSUM}")
     return path
@@ -180,7 +191,9 @@ def _sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _download(url: str, target: Path, sha256: str | None = None) -> None:
+def _download(
+    url: str, target: Path, sha256: str | None = None, otherwise: str | None = None
+) -> None:
     import pooch  # only here, as servers and GPU hosts do without it
 
     pooch.get_logger().setLevel("WARNING")  # or it reports every file
@@ -192,12 +205,14 @@ def _download(url: str, target: Path, sha256: str | None = None) -> None:
         with bar:
             pooch.retrieve(url, sha256, target.name, target.parent, downloader=downloader)
     except OSError as error:  # which all of requests' errors are
+        otherwise = otherwise or "set FRAUDLAB_MIRROR to a folder that has the file"
         raise FraudlabError(
             f"The download of {url} did not finish ({first_line(error)}): nothing was kept, so "
-            "run the command again, or set FRAUDLAB_MIRROR to a folder that has the file."
+            f"run the command again, or {otherwise}."
         ) from None
-    except ValueError:
-        raise FraudlabError(f"{url} {WRONG_CHECKSUM}") from None
+    except ValueError:  # as when Git LFS sends a pointer in the file's place
+        instead = f" Instead, {otherwise}." if otherwise else ""
+        raise FraudlabError(f"{url} {WRONG_CHECKSUM}{instead}") from None
 
 
 def _unpack_csv(archive: Path, target: Path) -> None:

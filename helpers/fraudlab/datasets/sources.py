@@ -15,7 +15,7 @@ import pyarrow
 
 from fraudlab.datasets import tabformer
 from fraudlab.datasets.delimited import HEADER_LINES, scanned
-from fraudlab.datasets.folders import table_files
+from fraudlab.datasets.folders import PARQUET, table_files
 from fraudlab.datasets.limits import FORECAST_MARGIN, Total, check_size
 from fraudlab.datasets.mapping import TWIN, Mapping, folded, numbered_twin
 from fraudlab.datasets.unpacking import FORECAST_AFTER, as_utf8
@@ -100,7 +100,7 @@ def opened(
     if path.name.lower().endswith((".xls", ".ods", ".tgz", ".tar.gz", ".pkl", ".json")):
         raise FraudlabError(f"{path} is not a CSV, Parquet or .xlsx file: unpack or export it.")
     try:
-        if path.suffix.lower() in (".parquet", ".pq"):
+        if path.suffix.lower() in PARQUET:
             frame = pl.scan_parquet(path, glob=False)
             total.add(size, frame.select(pl.len()).collect().item())  # from the footer
             check_size(str(path), columns=len(frame.collect_schema()))

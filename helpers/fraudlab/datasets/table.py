@@ -151,13 +151,13 @@ def read_table(path: Any, mapping: AnyMapping = None) -> Table:
         return path
     if not isinstance(path, str | os.PathLike):
         return from_frame(path, mapping)
-    mapping = _resolve(mapping)
+    mapping = resolve_mapping(mapping)
     return _parse(read_columns(Path(path), mapping), mapping, str(path))
 
 
 def from_frame(frame: Any, mapping: AnyMapping = None) -> Table:
     """From a Polars or pandas frame."""
-    mapping = _resolve(mapping)
+    mapping = resolve_mapping(mapping)
     return _parse(pick_columns(as_polars(frame).lazy(), mapping, "The frame"), mapping, "The frame")
 
 
@@ -172,7 +172,7 @@ def in_time_order(rows: pl.DataFrame) -> pl.DataFrame:
     return rows[order.scatter(tied, tied.gather(settled))]
 
 
-def _resolve(mapping: AnyMapping) -> Mapping:
+def resolve_mapping(mapping: AnyMapping) -> Mapping:
     if mapping is None:
         return tabformer.MAPPING
     return mapping if isinstance(mapping, Mapping) else read_mapping(find_mapping(str(mapping)))

@@ -66,7 +66,7 @@ def _of_neighbours(graph: PaymentGraph, position: int, features: np.ndarray) -> 
     rows, first = np.unique(batch.n_id[1:].numpy(), return_index=True)  # by its shortest path
     through = batch.n_id[batch.edge_index[1]].numpy()[first]
     copies = np.full(len(rows) + 1, position), features.repeat(len(rows) + 1, 0)
-    whole, *silenced = network.run(graph.batch(*copies, without=np.append(-1, rows)))
+    whole, *silenced = graph.scored(*copies, without=np.append(-1, rows))
     effects = network.share * (whole - np.array(silenced))
     found = [each for each in zip(rows, effects, through, strict=True) if each[0] != position]
     return [each[:2] for each in found if each[2] == position], [

@@ -53,33 +53,40 @@ def all_rows(table: Table, at: pl.Series | None) -> pl.Series:
 
 def row_features(table: Table, at: pl.Series | None = None) -> pl.DataFrame:
     """The row's own columns. A category becomes its share of rows and its fraud rate so far."""
-    past, at = _Past(table, table_facts(table, amounts=False), at, {}), all_rows(table, at)
-
-    def own(name: str) -> pl.Series:
-        column = table.rows[name].gather(at)
-        return column.dt.epoch("us") if column.dtype.is_temporal() else column
-
-    columns = {
-        name: values.cast(pl.Float32).fill_null(float("nan"))
-        for name, values in own_columns(table.mapping, own)
-    }
-    if groups := category_groups(table.mapping):
-        count, rate = past.describe(ALL)
-        past.payments = past.payments._replace(all_payments=count, overall_rate=rate)
-    return pl.DataFrame(columns | past.columns(groups))
+    categories = describe(table, category_groups(table.mapping), {}, at)
+    return pl.DataFrame([*own_features(table, at), *categories])
 
 
 def history_features(
     table: Table, windows: dict[str, float], at: pl.Series | None = None
 ) -> pl.DataFrame:
     """Pace, habits and known fraud of each entity, and the payer's past with the row's values."""
-    past = _Past(table, table_facts(table), at, windows)
-    if table.mapping.amount:
-        past.payments = past.payments._replace(size=past.facts.size[past.at])
-    if table.mapping.review_every is not None:
-        review = table.mapping.review_after(past.payments.time)
-        past.payments = past.payments._replace(review=review)
-    return pl.DataFrame(past.columns(history_groups(table.mapping)))
+    return describe(table, history_groups(table.mapping), windows, at)
+
+
+def own_features(table: Table, at: pl.Series | None) -> pl.DataFrame:
+    """Those that read no other row."""
+
+    def own(name: str) -> pl.Series:
+        column = table.rows[name] if at is None else table.rows[name].gather(at)
+        return column.dt.epoch("us") if column.dtype.is_temporal() else column
+
+    columns = pl.DataFrame(dict(own_columns(table.mapping, own)))
+    return columns.cast(pl.Float32).fill_null(float("nan"))
+
+
+def describe(
+    table: Table, groups: list[Group], windows: dict[str, float], at: pl.Series | None
+) -> pl.DataFrame:
+    """The columns of these groups: 32-bit floats, with NaN for what is not known."""
+    if not groups:
+        return pl.DataFrame()
+    past, columns = _Past(table, {group.what for group in groups}, at, windows), {}
+    with ThreadPoolExecutor(min(pl.thread_pool_size(), MOST_THREADS)) as threads:
+        jobs = [(group, threads.submit(past.describe, group)) for group in groups]
+        for group, job in track(jobs, "History"):
+            columns.update(zip(group.columns(table.mapping, windows), job.result(), strict=True))
+    return pl.DataFrame(columns)
 
 
 def own_columns(mapping: Mapping, own: Callable[[str], Any]) -> Iterator[tuple[str, Any]]:
@@ -143,25 +150,19 @@ class _Past:
     """A table, and its rows `at` that are being described."""
 
     def __init__(
-        self, table: Table, facts: Facts, at: pl.Series | None, windows: dict[str, float]
+        self, table: Table, wanted: set[int], at: pl.Series | None, windows: dict[str, float]
     ) -> None:
-        self.table, self.facts, self.windows = table, facts, windows
-        self.plan = plan_of(table.mapping, windows)
+        self.table, self.windows, self.plan = table, windows, plan_of(table.mapping, windows)
+        self.facts = facts = table_facts(table, amounts=ENTITY in wanted)
+        self.reports = report_facts(table) if table.has_label_times else None
         every = at is None or (len(at) == len(table) and at.equals(all_rows(table, None)))
         self.at = slice(None) if every or at is None else at.to_numpy()
         self.every, self.codes = every, cache(partial(codes_of, table))
-        self.payments = define.Payments(facts.clock[self.at])
-        self.reports = report_facts(table) if table.has_label_times else None
-
-    def columns(self, groups: list[Group]) -> dict[str, np.ndarray]:
-        """32-bit floats, with NaN for what is not known, as XGBoost wants them."""
-        columns: dict[str, np.ndarray] = {}
-        with ThreadPoolExecutor(min(pl.thread_pool_size(), MOST_THREADS)) as threads:
-            jobs = [(group, threads.submit(self.describe, group)) for group in groups]
-            for group, job in track(jobs, "History"):
-                names = group.columns(self.table.mapping, self.windows)
-                columns |= zip(names, job.result(), strict=True)
-        return columns
+        time, size = facts.clock[self.at], facts.size[self.at] if len(facts.size) else facts.size
+        review = table.mapping.review_after(time) if self.plan.reviewed else time
+        self.payments = define.Payments(time, size, review)
+        if CATEGORY in wanted:
+            self.payments = define.Payments(time, size, review, *self.describe(ALL))
 
     def describe(self, group: Group) -> np.ndarray:
         mapping = self.table.mapping

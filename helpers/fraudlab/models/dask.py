@@ -36,7 +36,7 @@ def fit_xgboost_on_dask(
     device: str = "auto",
 ) -> xgboost.Booster:
     """`fit_xgboost`, with the rows dealt out to the workers. `device` is a device of theirs."""
-    with _connect(scheduler) as client, explain_out_of_memory("add workers to the cluster"):
+    with connect(scheduler) as client, explain_out_of_memory("add workers to the cluster"):
         # XGBoost cannot take a worker that has no rows.
         fewest = min(len(rows[1]) for rows in (training, validation) if rows)
         workers = sorted(client.nthreads())[: max(fewest, 1)]
@@ -60,7 +60,7 @@ def fit_xgboost_on_dask(
 
 def check_scheduler(address: str) -> int:
     """The number of workers there. Raises within seconds if there is no scheduler or no worker."""
-    with _connect(address) as client:
+    with connect(address) as client:
         return len(client.nthreads())
 
 
@@ -100,7 +100,7 @@ class _TidyClient(Client):
 
 
 @contextmanager
-def _connect(address: str) -> Iterator[Client]:
+def connect(address: str) -> Iterator[Client]:
     try:
         if not address.strip():
             raise ValueError("the address is empty")

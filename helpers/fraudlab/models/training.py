@@ -3,19 +3,22 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import polars as pl
 import torch
 from torch import Tensor
 
 from fraudlab.errors import FraudlabError
-from fraudlab.features.temporal_graph import TemporalGraph
 from fraudlab.hardware import pick_device
 from fraudlab.models.network import Network
 from fraudlab.models.seeding import seeded
 from fraudlab.progress import track
+
+if TYPE_CHECKING:  # a GPU host may have no table library
+    import polars as pl
+
+    from fraudlab.features.temporal_graph import TemporalGraph
 
 WARM_UP = 15  # steps
 Weights = dict[str, Tensor]
@@ -55,11 +58,14 @@ class Examples:
     They are a table's rows from `first` on.
     """
 
-    graph: TemporalGraph
-    features: pl.DataFrame
+    graph: "TemporalGraph"
+    features: "pl.DataFrame"
     labels: np.ndarray
     weights: np.ndarray | None = None
     first: int = 0
+
+    def matrix(self, rows: np.ndarray, columns: list[str]) -> np.ndarray:
+        return self.features[rows].select(columns).to_numpy(order="c")
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,11 @@ def score(
     return score_merged(model, with_history(model, table, force), policy)
 
 
+def on_cluster(model: Model, scheduler: str | None) -> Model:
+    """The same model, whose row and history features that Dask cluster computes."""
+    return replace(model, featurizer=replace(model.featurizer, scheduler=scheduler))
+
+
 def updated(
     model: Model, table: Table, force: bool = False, withdraw_frauds: bool = False
 ) -> Model:

@@ -32,7 +32,7 @@ class Settings:
     links: LinkSettings = field(default_factory=LinkSettings)
     seed: int = 0
     device: str = "auto"
-    scheduler: str | None = None  # a Dask scheduler's address, whose workers fit XGBoost
+    scheduler: str | None = None  # a Dask scheduler's address, for history features and XGBoost
     model: Choice = "auto"
     training: TrainingSettings = field(default_factory=TrainingSettings)
 

@@ -65,7 +65,8 @@ def train(table: Table, settings: Settings | None = None) -> Model:
             network = span.refitted(network, steps, trees, labels, stop)
     featurizer = rows.featurizer
     featurizer = featurizer if kind == "embeddings" else Featurizer(featurizer.schedule, kind)
-    featurizer = replace(featurizer, stand_ins=usual_values(features, rows.table, rows.at))
+    stand_ins = usual_values(features, rows.table, rows.at)
+    featurizer = replace(featurizer, stand_ins=stand_ins, scheduler=None)
     history = prepared.history
     return Model(
         featurizer, trees, history, history.clock[-1], validation, prepared.repairs, network

@@ -67,8 +67,11 @@ def preprocess(path: Path | str, device: str = "auto") -> Frame:
 def read_payments(path: Path | str, device: str = "auto") -> Frame:
     """The columns that the recipe uses, each in a small type."""
     pandas = table_backend(device).pandas
-    fastest = {"engine": "pyarrow"} if pandas.__name__ == "pandas" else {}  # it uses every core
-    return pandas.read_csv(path, usecols=list(COLUMN_TYPES), dtype=COLUMN_TYPES, **fastest)
+    if pandas.__name__ == "pandas":  # whose pyarrow reader uses every core
+        return pandas.read_csv(path, usecols=[*COLUMN_TYPES], dtype=COLUMN_TYPES, engine="pyarrow")
+    # cuDF raises where a category is compared with a text that the file happens to lack.
+    types = {name: kind.replace("category", "str") for name, kind in COLUMN_TYPES.items()}
+    return pandas.read_csv(path, usecols=[*types], dtype=types)
 
 
 def card_ids(user: Column, card: Column) -> Column:

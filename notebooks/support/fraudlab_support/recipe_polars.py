@@ -9,11 +9,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from pathlib import Path
-from typing import Literal
 
 import polars as pl
 
-from fraudlab.hardware import table_backend
 from fraudlab_support.recipe_pandas import (
     CARDS_PER_USER,
     CHANNEL_FLAGS,
@@ -26,7 +24,6 @@ from fraudlab_support.recipe_pandas import (
     require_room_for,
 )
 
-Engine = Literal["streaming", "gpu"]
 BLOCK_BYTES = 2**24
 BLOCKS_AT_ONCE = 2  # so that the cores stay busy between one query and the next
 LATER = FOLDS  # the years after the training years make up one more fold
@@ -43,25 +40,23 @@ COLUMN_TYPES = {
 }
 
 
-def preprocess(path: Path | str, device: str = "auto") -> pl.DataFrame:
+def preprocess(path: Path | str) -> pl.DataFrame:
     """One row per payment, in the file's order, with no nulls.
 
-    The columns are `card`, `merchant`, `year`, `label`, `unseen` and the `FEATURES`. On a GPU,
-    Polars runs on the CPU any query that cuDF cannot.
+    The columns are `card`, `merchant`, `year`, `label`, `unseen` and the `FEATURES`.
     """
-    engine: Engine = "gpu" if table_backend(device).engine == "gpu" else "streaming"
-    blocks = read_blocks(Path(path), engine)
-    finish = finisher(pl.concat(blocks), engine)
+    blocks = read_blocks(Path(path))
+    finish = finisher(pl.concat(blocks))
 
     def replace_block(at: int) -> None:
-        blocks[at] = finish(blocks[at].lazy()).collect(engine=engine).rechunk()
+        blocks[at] = finish(blocks[at].lazy()).collect(engine="streaming").rechunk()
 
     with ThreadPoolExecutor(BLOCKS_AT_ONCE) as pool:
         list(pool.map(replace_block, range(len(blocks))))
     return pl.concat(blocks)
 
 
-def read_blocks(path: Path, engine: Engine) -> list[pl.DataFrame]:
+def read_blocks(path: Path) -> list[pl.DataFrame]:
     """Read blocks of whole lines. Given the path, Polars would map the whole file into memory."""
     size = path.stat().st_size
     with path.open("rb") as file:
@@ -77,7 +72,7 @@ def read_blocks(path: Path, engine: Engine) -> list[pl.DataFrame]:
             file.seek(span[0])
             block = file.read(span[1] - span[0])
         raw = pl.scan_csv(block, has_header=False, schema=schema)
-        return parse(raw).collect(engine=engine).rechunk()
+        return parse(raw).collect(engine="streaming").rechunk()
 
     with ThreadPoolExecutor(BLOCKS_AT_ONCE) as pool:
         return list(pool.map(parse_block, pairwise(starts)))
@@ -106,7 +101,7 @@ def code(category: str) -> pl.Expr:
     return (pl.col(category).to_physical().cast(pl.UInt32) + 1).fill_null(0)
 
 
-def finisher(rows: pl.DataFrame, engine: Engine) -> Callable[[pl.LazyFrame], pl.LazyFrame]:
+def finisher(rows: pl.DataFrame) -> Callable[[pl.LazyFrame], pl.LazyFrame]:
     """Work out the small tables from all the parsed rows. Returns the query that applies them."""
     require_room_for(rows["Card"].max())
     cards, merchants = (
@@ -114,7 +109,7 @@ def finisher(rows: pl.DataFrame, engine: Engine) -> Callable[[pl.LazyFrame], pl.
         .group_by(kind)
         .agg(new=pl.min("fold") == LATER)
         .sort(kind)
-        .collect(engine=engine)
+        .collect(engine="streaming")
         for kind in ("card", "merchant")
     )
     codes = pl.int_range(len(merchants), dtype=pl.Int32, eager=True)
@@ -123,7 +118,7 @@ def finisher(rows: pl.DataFrame, engine: Engine) -> Callable[[pl.LazyFrame], pl.
     unseen = new_card | pl.lit(merchants["new"]).gather("merchant")
     columns = error_flags(rows["errors"])
     for name in RATES:
-        rates = fraud_rates(rows.lazy().select("label", cell=name)).collect(engine=engine)
+        rates = fraud_rates(rows.lazy().select("label", cell=name)).collect(engine="streaming")
         columns[name] = look_up(name, rates["cell"], rates["rate"])
     return lambda block: (
         block.with_columns(merchant, **columns)

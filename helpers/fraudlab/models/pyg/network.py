@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from inspect import signature
 from typing import Any
 
@@ -23,6 +24,8 @@ from fraudlab.features.temporal_graph import UNKNOWN, TemporalGraph
 from fraudlab.models.gat import GAT
 from fraudlab.models.gtan import GTAN
 from fraudlab.models.network import Network, scaled_age
+from fraudlab.models.pyg.gat_kernel import GatKernel
+from fraudlab.models.pyg.neighbourhoods import Neighbourhoods, walk
 from fraudlab.models.training import Objective, TrainingSettings
 from fraudlab.progress import track
 
@@ -43,6 +46,16 @@ class PygNetwork(Network):
     @property
     def reach(self) -> float:
         return len(self.fanouts) * self.windows[0]
+
+    @cached_property
+    def kernel(self) -> GatKernel | None:
+        """For scoring, from the module's weights as they are at its first use."""
+        return GatKernel.of(self.module)
+
+    @cached_property
+    def walking(self) -> tuple[np.ndarray, np.ndarray]:
+        """The last two arguments of `walk`."""
+        return np.array(self.fanouts), np.array([kind == role for kind, role in self.relations])
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -70,7 +83,7 @@ class PygNetwork(Network):
         """With a module of its own, whose lazy layers have their sizes."""
         features = np.zeros((2, len(self.columns)), np.float32)
         x = self.message_inputs(features[:, self.message_columns]).astype(np.float32)
-        latest = np.full((2, len(self.relations), max(self.fanouts)), -1)
+        latest = np.full((2, len(self.relations), max(self.fanouts)), -1, np.int32)
         latest[1, :, 0] = 0
         clock, label = np.arange(2.0), np.zeros(2, np.int8)
         pair = PaymentGraph(self, 0, x, latest, clock, label, clock, label, 0)
@@ -129,48 +142,32 @@ class PaymentGraph:
         sees a label only if it was known at its own time. Edge e leaves node `batch_size` + e.
         `without` may give, for each, a row of the table that it must not read.
         """
-        network, rows = self.network, np.asarray(at, dtype=np.int64) - self.first
-        each = np.arange(len(network.relations))
-        # An entity's earlier payments would only lead on to more of the same entity's.
-        repeats = np.diag([kind == role for kind, role in network.relations])
-        nodes, roots, targets = [rows], [np.arange(len(rows))], []
-        types: list[np.ndarray] = []
-        silent = np.broadcast_to(without, len(rows)) - self.first
-        for fanout in network.fanouts:
-            near = self.latest[nodes[-1], :, :fanout]
-            onward = (near >= 0) & (near != silent[roots[-1], None, None])
-            if types:
-                onward &= ~repeats.take(types[-1], axis=0)[..., None]
-            parent, relation, _ = np.nonzero(onward)
-            targets.append(parent + sum(map(len, nodes[:-1])))
-            types.append(relation)
-            roots.append(roots[-1][parent])
-            nodes.append(near[onward])
-        node, root, target, relation = map(np.concatenate, (nodes, roots, targets, types))
-        now, then = self.clock[rows][root], self.clock[node]
-        age = scaled_age(abs(now - then), network.windows).astype(np.float32)
-        labels = self.label[node], self.label_clock[node], self.label_before[node]
-        label = label_at(now, self.delay, then, *labels, UNKNOWN)
-        arrays = {
-            "x": np.column_stack([self.x[node], age]),
-            "label": label.astype(np.int64),
-            "edge_index": np.stack([np.arange(len(rows), len(node)), target]),
-            "edge_type": relation,
-            "edge_attr": (relation[:, None] == each).astype(np.float32),
-            "features": network.inputs(features).astype(np.float32),
-            "batch": root,
-            "n_id": node + self.first,
-        }
-        return Data(
-            **{name: torch.from_numpy(values) for name, values in arrays.items()},
-            batch_size=len(rows),
-            num_sampled_nodes=[*map(len, nodes)],
-            num_sampled_edges=[*map(len, targets)],
-        )
+        return self._around(at, features, without).as_data(len(self.network.relations))
+
+    def scored(self, at: ArrayLike, features: np.ndarray, without: ArrayLike = -1) -> np.ndarray:
+        """The log-odds of that batch."""
+        if kernel := self.network.kernel:
+            return kernel(self._around(at, features, without))
+        return self.network.run(self.batch(at, features, without))
 
     def log_odds(self, at: pl.Series, features: pl.DataFrame) -> np.ndarray:
         features, scored = features.select(self.network.columns), []
         for start in track(range(0, len(at), ROWS_AT_ONCE), "Network"):
             rows = slice(start, start + ROWS_AT_ONCE)
-            scored.append(self.network.run(self.batch(at[rows], features[rows].to_numpy())))
+            scored.append(self.scored(at[rows], features[rows].to_numpy()))
         return np.concatenate(scored, dtype=float)
+
+    def _around(self, at: ArrayLike, features: np.ndarray, without: ArrayLike) -> Neighbourhoods:
+        network, rows = self.network, np.asarray(at, dtype=np.int64) - self.first
+        now = self.clock[rows]  # which also refuses a row that the graph lacks
+        silent = np.full(len(rows), without, np.int64) - self.first
+        if max(network.fanouts) > self.latest.shape[2]:
+            raise FraudlabError("The graph was read for smaller fanouts: read it again.")
+        node, root, *edges = walk(self.latest, rows, silent, *network.walking)
+        now, then = now[root], self.clock[node]
+        x = np.empty((len(node), self.x.shape[1] + 1), np.float32)
+        x[:, :-1], x[:, -1] = self.x.take(node, 0), scaled_age(abs(now - then), network.windows)
+        labels = self.label[node], self.label_clock[node], self.label_before[node]
+        label = label_at(now, self.delay, then, *labels, UNKNOWN).astype(np.int64)
+        own = network.inputs(features).astype(np.float32, "C")
+        return Neighbourhoods(own, x, label, root, node + self.first, *edges)

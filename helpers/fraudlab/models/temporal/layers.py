@@ -12,6 +12,7 @@ import numpy as np
 
 Array = Any  # a NumPy array or a torch tensor
 LAYERS, MESSAGE, LATEST, HEADS = 3, 8, 6, 2  # a model folder's weights depend on these
+WIDTH, READOUT_WIDTH = 32, 64
 
 
 def _softmax(values: np.ndarray, axis: int) -> np.ndarray:
@@ -77,3 +78,31 @@ class Layers:
     def _linear(self, name: str, values: Array) -> Array:
         weights = self.weights
         return self.functions.linear(values, weights[f"{name}.weight"], weights[f"{name}.bias"])
+
+
+def random_weights(
+    inputs: int, spoken: int, relations: int, windows: int, seed: int
+) -> dict[str, np.ndarray]:
+    """For a payment with so many `inputs` of its own, and `spoken` ones for its messages."""
+    totals, attended = relations * windows * MESSAGE, relations * HEADS * (MESSAGE + 1)
+    shapes = {
+        "embed.0": (WIDTH, spoken),
+        "embed.1": (WIDTH, WIDTH),
+        **{f"message.{layer}": (MESSAGE, WIDTH) for layer in range(LAYERS)},
+        **{f"read.{layer}": (WIDTH, totals) for layer in range(LAYERS - 1)},
+        **{f"update.{layer}": (WIDTH, WIDTH) for layer in range(LAYERS - 1)},
+        f"read.{LAYERS - 1}": (READOUT_WIDTH, totals),
+        "state": (READOUT_WIDTH, WIDTH),
+        "inputs": (READOUT_WIDTH, inputs),
+        "query": (attended, READOUT_WIDTH),
+        "attended": (READOUT_WIDTH, attended),
+        "output.0": (READOUT_WIDTH, READOUT_WIDTH),
+        "output.1": (1 + 2 * relations, READOUT_WIDTH),
+    }
+    weights, rng = {}, np.random.default_rng(seed)
+    for name, shape in shapes.items():
+        weights[f"{name}.weight"] = rng.uniform(-1, 1, shape) / np.sqrt(shape[1])
+        # Most payments should have little to say, and most neighbourhoods hold no fraud.
+        quiet = name.startswith(("message", "output.1"))
+        weights[f"{name}.bias"] = np.full(shape[0], -2.0 if quiet else 0.0)
+    return weights

@@ -6,15 +6,17 @@ messages as they were last computed, and sends them no gradient.
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fraudlab.features.temporal_graph import TemporalGraph
 from fraudlab.models.temporal.layers import MESSAGE
+
+if TYPE_CHECKING:
+    from fraudlab.features.temporal_graph import TemporalGraph
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Stretch:
     carried: Tensor  # where each run's total from earlier stretches stands
 
 
-def cut_into_stretches(graph: TemporalGraph, size: int, device: str) -> list[Stretch]:
+def cut_into_stretches(graph: "TemporalGraph", size: int, device: str) -> list[Stretch]:
     batches, tensor = graph.stretches(size), partial(torch.as_tensor, device=device)
     batch, place = np.empty((2, len(graph.clock)), int)
     for number, rows in enumerate(batches):

@@ -9,7 +9,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fraudlab.evaluation import average_precision
 from fraudlab.models.network import scaled_age
 from fraudlab.models.temporal.layers import LAYERS, Layers
 from fraudlab.models.temporal.network import (
@@ -76,7 +75,7 @@ class _Batches:
         self.times = examples.graph.clock[examples.graph.row]
         self.labelled, self.inputs, self.message_inputs, self.windows = [], [], [], []
         for stretch in self.stretches:
-            features = examples.features[stretch.rows].select(network.columns).to_numpy(order="c")
+            features = examples.matrix(stretch.rows, network.columns)
             labels = examples.labels[stretch.rows]
             labelled = np.flatnonzero(~np.isnan(labels))
             spoken = network.message_inputs(features[:, network.message_columns])
@@ -117,6 +116,8 @@ class _Batches:
 
     @torch.no_grad()
     def average_precision(self, layers: Layers) -> float:
+        from fraudlab.evaluation import average_precision  # which needs Polars, unlike training
+
         rows, scores = [], []
         for number, stretch in enumerate(self.stretches):
             sent = self._send(layers, number)

@@ -19,6 +19,7 @@ class Neighbours:
     def __init__(self, graph: PaymentGraph, index: LiveIndex) -> None:
         self.graph, self.index, self.network = graph, index, graph.network
         self._make_room()
+        graph.scored([graph.first], np.zeros((1, len(self.network.columns))))  # loads its code
 
     def read(self, payment: Event, features: np.ndarray) -> np.ndarray:
         row, now = self.index.size, clock_of(payment["time"])
@@ -30,9 +31,9 @@ class Neighbours:
         for latest, entries in zip(graph.latest[node], self.index.around(payment), strict=True):
             if entries:
                 start, stop = entries.entries(now - network.windows[0]), entries.entries(now)
-                rows = np.array(entries.rows[max(start, stop - len(latest)) : stop], int)
-                latest[: len(rows)] = rows[::-1] - graph.first
-        return network.run(graph.batch([row], features)).astype(float)
+                rows = entries.rows[max(start, stop - len(latest)) : stop]
+                latest[: len(rows)] = [row - graph.first for row in reversed(rows)]
+        return graph.scored([row], features).astype(float)
 
     def log_odds(self, readings: Sequence[np.ndarray]) -> np.ndarray:
         return np.concatenate(readings)
