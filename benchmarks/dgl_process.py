@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 
 from benchmarks.link_graphs import RELATION
+from benchmarks.link_rival import TABLE_RATE
 from fraudlab.course.dgl_wheel import BUILT_FOR
 from fraudlab.errors import FraudlabError
 from fraudlab.graphs import Graph
@@ -46,8 +47,10 @@ class DglProcess:
         ends = edges.source.numpy(), edges.target.numpy()
         self._ask(("load", ends, dict(graph.num_nodes), asdict(LinkSettings())))
 
-    def start(self) -> Self:
-        self.steps_per_epoch = self._ask("start")
+    def start(self, tables: dict[str, Tensor] | None = None, rate: float = TABLE_RATE) -> Self:
+        """`tables` are from a warm start, and `rate` is their learning rate."""
+        rows = {kind: each.numpy() for kind, each in (tables or {}).items()}
+        self.steps_per_epoch = self._ask(("start", rows, rate))
         return self
 
     def step(self) -> Tensor:

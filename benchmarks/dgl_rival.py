@@ -55,6 +55,15 @@ class DglRival(Rival):
         self.graph, self.steps_per_epoch = heterograph, len(loader)
         self.batches: Iterator[Any] = chain.from_iterable(repeat(loader))
 
+    @torch.no_grad()
+    def start_from(self, tables: dict[str, Tensor]) -> None:
+        """The package's warm start: these rows, and layers that pass them on."""
+        for kind, rows in tables.items():
+            self.tables[kind].weight.copy_(rows)
+        for name, weights in self.layers.named_parameters():
+            identity = torch.eye(len(weights)) / (1 if ".own." in name else len(tables))
+            weights.copy_(identity if weights.dim() == 2 else torch.zeros(1))
+
     def forward(self, blocks: list[Any], vectors: dict[str, Tensor]) -> dict[str, Tensor]:
         for depth, (layer, block) in enumerate(zip(self.layers, blocks, strict=True)):
             vectors = {kind: v.relu() for kind, v in vectors.items()} if depth else vectors
@@ -90,8 +99,13 @@ def answer(parent: Connection, threads: int) -> None:
             case "load", ends, num_nodes, settings:
                 inputs = *map(torch.from_numpy, ends), num_nodes, SimpleNamespace(**settings)
                 parent.send(None)
-            case "start":
+            case "start", tables, rate:
                 rival = DglRival(*inputs)
+                rival.optimizers[1].param_groups[0]["lr"] = rate
+                if tables:
+                    rival.start_from(
+                        {kind: torch.from_numpy(rows) for kind, rows in tables.items()}
+                    )
                 parent.send(rival.steps_per_epoch)
             case "step":
                 parent.send(rival.step().item())

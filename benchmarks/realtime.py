@@ -27,7 +27,7 @@ STREAM_FROM, HUB_PAYMENTS, BLOCK = "2019-12-20", 100_000, 100
 
 
 def run(
-    part: str = "gat,embeddings,temporal", payments: int = 1_000, seed: int = 0
+    part: str = "gat,embeddings,temporal", payments: int = 1_000, seed: int = 0, compiled: int = 1
 ) -> dict[str, Any]:
     torch.set_num_threads(1)
     bank = simulate_bank(seed=seed)
@@ -43,7 +43,9 @@ def run(
         engine = CorePipeline(pipeline.train(table.before(STREAM_FROM), settings))
         if kind == "gat":
             shapes = {"bank": table, "hub": _with_hub(table, seed)}
-            result |= {name: _race(engine, each, payments) for name, each in shapes.items()}
+            result |= {
+                name: _race(engine, each, payments, compiled) for name, each in shapes.items()
+            }
             result["value"] = min(result["bank"]["times_faster"].values())
         result[kind] = _whole_scores(engine, stream.to_dicts(), payments)
     return result | {"hardware": hardware()}
@@ -59,14 +61,15 @@ def _timed(function: Callable[[Any], Any], inputs: Iterable[Any]) -> list[tuple[
 
 def _latency(answers: list[tuple[Any, float]]) -> list[float]:
     scored = [taken for answer, taken in answers if answer is not None]
-    return np.percentile(scored, [50, 99]).round(2).tolist()
+    return np.percentile(scored, [50, 99]).round(3).tolist()
 
 
-def _race(engine: CorePipeline, table: Table, payments: int) -> dict[str, Any]:
+def _race(engine: CorePipeline, table: Table, payments: int, compiled: int) -> dict[str, Any]:
     """The GAT alone, on the same payments and in turns. Every side is handed their features.
 
-    Only the live side adds them to its graph. The rivals have all rows in advance: one masks the
-    entities' columns, as `k_hop_subgraph` masks edges, and one searches the batch code's index.
+    The rivals have all rows in advance, so adding one to the live index is timed apart. One rival
+    masks the entities' columns, as `k_hop_subgraph` masks edges. One searches the batch code's
+    index, and one does so for a module from `torch.compile`, which needs a C++ compiler.
     """
     table = table.with_rows(
         in_time_order(table.rows.with_columns(id=pl.int_range(pl.len()).cast(str)))
@@ -84,37 +87,41 @@ def _race(engine: CorePipeline, table: Table, payments: int) -> dict[str, Any]:
     )
 
     def live(event: dict[str, Any]) -> float:
-        log_odds = state.reader.read(event, features[len(state.index.added)])
-        state.reader.add(event, state.index.add(event))
-        return log_odds[0]
+        return state.reader.read(event, features[len(state.index.added)])[0]
 
-    def sorted_index(row: int) -> float:
-        return network.run(graph.batch([row], features[row - start]))[0]
+    def add(event: dict[str, Any]) -> None:
+        state.reader.add(event, state.index.add(event))
+
+    def through(module: Any) -> Callable[[int], float]:
+        return lambda row: module(graph.batch([row], features[row - start])).item()
 
     def masks(row: int) -> float:
         node = row - graph.first
         ends = graph.clock.searchsorted([graph.clock[node] - network.windows[0], graph.clock[node]])
         for latest, column in zip(graph.latest[node], ids, strict=True):
             if column[node] >= 0:
-                found = (
-                    ends[0]
-                    + np.flatnonzero(column[slice(*ends)] == column[node])[::-1][: len(latest)]
-                )
-                latest[: len(found)] = found
-        return sorted_index(row)
+                found = ends[0] + np.flatnonzero(column[slice(*ends)] == column[node])[::-1]
+                latest[: len(found)] = found[: len(latest)]
+        return rivals["sorted_index"](row)
 
-    answers: dict[str, list] = {"live": [], "sorted_index": [], "masks": []}
-    for block in at.to_frame().iter_slices(BLOCK):
-        rows = block.to_series()
-        answers["live"] += _timed(live, events[rows].to_dicts())
-        for rival in (sorted_index, masks):
-            answers[rival.__name__] += _timed(rival, rows)
+    rivals = {"sorted_index": through(network.module), "masks": masks}
+    if compiled:
+        rivals["compiled"] = through(torch.compile(network.module, dynamic=True))
+    answers: dict[str, list] = {name: [] for name in ("live", "adding", *rivals)}
+    with torch.inference_mode():
+        for block in at.to_frame().iter_slices(BLOCK):
+            rows = block.to_series()
+            for event in events[rows].to_dicts():
+                answers["live"] += _timed(live, [event])
+                answers["adding"] += _timed(add, [event])
+            for name, rival in rivals.items():
+                answers[name] += _timed(rival, rows)
+    adding = np.median([taken for _, taken in answers.pop("adding")])
     latency = {name: _latency(each) for name, each in answers.items()}
     scores = np.array([[score for score, _ in each] for each in answers.values()])
     return latency | {
-        "times_faster": {
-            name: round(latency[name][0] / latency["live"][0], 2) for name in list(latency)[1:]
-        },
+        "times_faster": {name: round(latency[name][0] / latency["live"][0], 2) for name in rivals},
+        "adding_to_the_index_ms": round(float(adding), 3),
         "largest_difference": float(np.ptp(scores, axis=0).max()),
     }
 

@@ -1,78 +1,95 @@
-"""The validation AUC, on new pairs, that DGL has after one epoch, and when the package has it.
+"""Each side's first arrival at one validation AUC, on new pairs.
 
-The two sides do unequal work, so their times give no speed-up: only ours has merged pairs and a
-warm start. The value is our own time, warm start included. The clocks cover set-up and training,
-and stop during validation. DGL may reach that AUC well before its epoch ends, as is reported.
+Both train on merged pairs from the package's warm start, whose time counts for both. DGL gets the
+best of three learning rates. The goal is just under the lower of the two sides' best AUCs. The
+clocks cover set-up and training, and stop during validation. Cold starts show the warm one's gain.
 """
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 
 from benchmarks.dgl_process import DglProcess
 from benchmarks.link_graphs import LinkTask, link_task
+from benchmarks.link_rival import TABLE_RATE
 from benchmarks.measure import hardware
-from fraudlab.models.links import start_training
+from fraudlab.models.links import LinkSettings, start_training
+from fraudlab.models.rgcn import RGCN
+from fraudlab.models.warm_start import warm_start
 
 Point = dict[str, float]
+Started = tuple[Callable[[], Any], Callable[[], Any]]  # a step, and the embeddings
+RATES = 0.01, TABLE_RATE, 0.1
+MARGIN = 0.003  # the curves flatten, so that the time to their very top is mostly luck
 
 
 def learning_curve(
-    task: LinkTask, start: Callable[[], tuple[Any, Callable[[], Any], int]], goal: float = 0
+    task: LinkTask, start: Callable[[], Started], steps: int, goal: float = 1
 ) -> list[Point]:
-    """`start` gives a trainer, a function for its embeddings, and its number of steps.
-
-    If those do not reach the AUC `goal`, it goes on until they do, for up to four times as long.
-    """
     began = time.perf_counter()
-    trainer, embed, steps = start()
-    curve, seconds, next_check = [], 0.0, 10
-    for step in range(1, 4 * steps + 1):
-        trainer.step()
+    take_step, embed = start()
+    curve, seconds, next_check = [], 0.0, 5
+    for step in range(1, steps + 1):
+        take_step()
         if step in (next_check, steps):
             seconds += time.perf_counter() - began
-            curve.append(
-                {"steps": step, "seconds": seconds, **task.validation.embedding_auc(embed())}
-            )
-            print({name: round(value, 4) for name, value in curve[-1].items()}, flush=True)
-            if step >= steps and curve[-1]["new"] >= goal:
+            point = {"steps": step, "seconds": seconds, **task.validation.embedding_auc(embed())}
+            curve.append({name: round(value, 4) for name, value in point.items()})
+            if point["new"] >= goal:
                 break
-            next_check, began = max(step + 10, round(step * 1.2)), time.perf_counter()
+            next_check, began = max(step + 5, round(step * 1.15)), time.perf_counter()
+    print(curve[-1], flush=True)
     return curve
 
 
-def run(shape: str = "tabformer", rows: int = 0) -> dict[str, Any]:
+def run(shape: str = "tabformer", rows: int = 0, steps: int = 400) -> dict[str, Any]:
     task = link_task(shape, rows)
     torch.manual_seed(0)
     torch.optim.Adam([torch.zeros(1)])  # loads modules off the clock, as DGL's process does
 
-    def start_ours() -> tuple[Any, Callable[[], Any], int]:
-        trainer = start_training(task.pairs, device="cpu")
-        return trainer, lambda: trainer.model.embed(task.pairs), trainer.settings.steps
+    def ours(warm: bool = True) -> Started:
+        trainer = start_training(task.pairs, LinkSettings(warm_start=warm), device="cpu")
+        return trainer.step, lambda: trainer.model.embed(task.pairs)
+
+    def theirs(rate: float, warm: bool = True) -> Started:
+        tables = None
+        if warm:
+            warm_start(model := RGCN(task.pairs.num_nodes), task.pairs)
+            tables = {kind: model.table(kind) for kind in model.kinds}
+        return rival.start(tables, rate).step, rival.embed
+
+    def best(curves: list[list[Point]]) -> float:
+        return max(point["new"] for curve in curves for point in curve)
+
+    def arrival(*curves: list[Point]) -> Point | None:
+        there = [point for curve in curves for point in curve if point["new"] >= goal]
+        return min(there, key=lambda point: point["seconds"], default=None)
 
     with DglProcess() as rival:
-        rival.load(task.payments)
-        theirs = learning_curve(task, lambda: (rival.start(), rival.embed, rival.steps_per_epoch))
-    epoch = theirs[-1]
-    ours = learning_curve(task, start_ours, epoch["new"])
-
-    def first_to_reach(curve: list[Point], **least: float) -> Point | None:
-        return next((p for p in curve if all(p[name] >= auc for name, auc in least.items())), None)
-
-    reached = first_to_reach(ours, new=epoch["new"])
+        rival.load(task.pairs)
+        dgl = [learning_curve(task, partial(theirs, rate), steps) for rate in RATES]
+        own = learning_curve(task, ours, steps)
+        goal = min(best(dgl), best([own])) - MARGIN
+        cold = {"fraudlab": partial(ours, False), "dgl": partial(theirs, TABLE_RATE, False)}
+        cold = {
+            name: arrival(learning_curve(task, each, 3 * steps, goal))
+            for name, each in cold.items()
+        }
+    warm = {"fraudlab": arrival(own), "dgl": arrival(*dgl)}
     return {
-        "value": round(reached["seconds"], 1) if reached else None,
-        "unit": "seconds for fraudlab to reach the AUC of one DGL epoch",
-        "unequal_work": "Only fraudlab has merged pairs and a warm start: do not divide the times.",
-        "dgl_epoch": epoch,
-        "dgl_first_there": first_to_reach(theirs, new=epoch["new"]),
-        "fraudlab_first_there": reached,
-        "fraudlab_within_0.005_on_repeated_too": first_to_reach(
-            ours, new=epoch["new"], repeated=epoch["repeated"] - 0.005
-        ),
-        "fraudlab_at_the_end": ours[-1],
+        "value": round(warm["dgl"]["seconds"] / warm["fraudlab"]["seconds"], 2),
+        "unit": "times sooner than DGL at the same AUC",
+        "goal": round(goal, 4),
+        "best": {"fraudlab": best([own]), "dgl": best(dgl)},
+        "warm": warm,
+        "cold": cold,  # None where three times the steps were too few
+        "gain_of_the_warm_start": {
+            name: point and round(point["seconds"] / warm[name]["seconds"], 2)
+            for name, point in cold.items()
+        },
         "graph": task.describe(),
         "hardware": hardware(),
     }

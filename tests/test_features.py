@@ -11,7 +11,10 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks import history
+from benchmarks.window_rivals import RIVALS
 from fraudlab.datasets import from_frame
+from fraudlab.errors import FraudlabError
 from fraudlab.features import history_features, row_features
 from fraudlab.features.aggregates import node_aggregates
 from fraudlab.graphs import Edges, Graph
@@ -103,3 +106,15 @@ def test_rows_may_be_asked_about_in_any_order_or_twice(count):
     at = pl.Series(np.random.default_rng(count).integers(150, size=count), dtype=pl.UInt32)
     assert history_features(table, WINDOWS, at).equals(history_features(table, WINDOWS)[at])
     assert row_features(table, at).equals(row_features(table)[at])
+
+
+@pytest.mark.parametrize("rival", RIVALS)
+def test_the_benchmarks_rivals_compute_our_columns(rival):
+    table = from_frame(history.payments("bank", 4_000), history.MAPPING)
+    frame = table.rows.with_columns(pl.col("time").dt.epoch("s"))
+    theirs = RIVALS[rival](frame, table.entities, history.LENGTHS, history.DELAY)
+    ours = history_features(table, history.LENGTHS)
+    assert theirs.width == 38
+    history.require_equal(ours, theirs, rival)
+    with pytest.raises(FraudlabError, match="other values"):
+        history.require_equal(ours, theirs.reverse(), rival)

@@ -94,6 +94,21 @@ def test_a_neighbourhood_is_what_a_plain_search_finds(shape):
     assert batch.x.isfinite().all() and len(set(batch.label.tolist())) == 3
 
 
+@pytest.mark.parametrize("shape", MAPPINGS)
+@pytest.mark.parametrize(("fanouts", "heads"), [((3, 2), 4), ((2,), 1), ((3, 1, 2), 3)])
+def test_the_gats_kernel_gives_the_modules_log_odds(shape, fanouts, heads):
+    model, _ = trained("gat", shape)
+    graph, at = explain.index_cases(model).reader(0), np.arange(0, 350, 7)
+    network = replace(model.network, fanouts=fanouts).built(partial(GAT, width=12, heads=heads))
+    for weights in network.module.parameters():
+        nn.init.normal_(weights, std=0.3, generator=torch.Generator().manual_seed(0))
+    graph = replace(graph, network=network)
+    asked = at, np.random.default_rng(0).normal(size=(len(at), len(network.columns))), at - 3
+    expected = network.run(graph.batch(*asked))
+    assert network.kernel and expected.std() > 0.01
+    assert graph.scored(*asked) == pytest.approx(expected, rel=1e-4, abs=1e-4)
+
+
 @pytest.mark.parametrize(("name", "shape"), CASES)
 def test_it_gets_xgboosts_inputs_and_never_looks_ahead(name, shape):
     model, later = trained(name, shape)

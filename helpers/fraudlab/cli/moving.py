@@ -32,7 +32,7 @@ def move_to_worker(scheduler: str | None, table: Path, out: Path) -> None:
 
     check_writable(folder := out.resolve().parent, "the result")
     folder = next(each for each in (folder, *folder.parents) if each.is_dir())
-    with connect(scheduler) as client:
+    with connect(scheduler) as client, client.as_current():  # where an actor looks for it
         with tempfile.NamedTemporaryFile(dir=folder, prefix=".") as mark:
             for path in filter(Path.exists, (Path.cwd(), table.resolve(), Path(mark.name))):
                 if not all(client.run(Path.exists, path).values()):

@@ -36,7 +36,7 @@ def read_on_cluster(scheduler: str, path: Path, mapping: AnyMapping) -> Table:
         schemas = {tuple(pl.read_parquet_schema(file).items()) for file in files}
         with connect(scheduler) as client:
             tasks = [
-                client.submit(_read, file.resolve(), start, mapping, pure=False)
+                client.submit(_read, file.resolve(), start, ROWS_A_TASK, mapping, pure=False)
                 for file, size in zip(files, sizes, strict=True)
                 for start in range(0, size, ROWS_A_TASK)
             ]
@@ -82,9 +82,9 @@ def features_on_cluster(
     return pl.DataFrame([*own_features(table, at), *own]), pl.DataFrame(history)
 
 
-def _read(file: Path, start: int, mapping: Mapping) -> Table | None:
+def _read(file: Path, start: int, rows: int, mapping: Mapping) -> Table | None:
     try:
-        return from_frame(pl.scan_parquet(file, glob=False).slice(start, ROWS_A_TASK), mapping)
+        return from_frame(pl.scan_parquet(file, glob=False).slice(start, rows), mapping)
     except FraudlabError:
         return None
 

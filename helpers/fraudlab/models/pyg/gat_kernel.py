@@ -10,12 +10,14 @@ from numba import njit
 from torch import nn
 from torch_geometric.nn import GATv2Conv
 
+from fraudlab.errors import FraudlabError
 from fraudlab.models.gat import GAT
 from fraudlab.models.pyg.neighbourhoods import Neighbourhoods
 
 Array = np.ndarray
 compiled = njit(cache=True, fastmath={"contract", "reassoc"}, error_model="numpy")
 SLOPE = np.float32(0.2)  # of GATv2Conv's leaky ReLU
+RELU, PLAIN = np.float32(0), np.float32(-np.inf)  # the floor of a layer's outputs
 
 
 @dataclass(frozen=True)
@@ -49,32 +51,35 @@ class GatKernel:
         )
 
     def __call__(self, around: Neighbourhoods) -> Array:
+        if len(around.counts) != len(self.layers) + 1:  # the kernel checks no index
+            raise FraudlabError("A GAT reads as many hops as it has layers: build it again.")
         nodes = around.x, around.label, around.target, around.relation, around.counts
         return _forward(around.features, *nodes, self.ends, self.layers, self.attention)
 
 
 @compiled
-def _linear(values: Array, layer: Array, relu: bool) -> Array:
+def _linear(values: Array, layer: Array, floor: np.float32) -> Array:
     out = np.empty((len(values), layer.shape[1]), np.float32)
     for row in range(len(values)):
         for column in range(out.shape[1]):
             out[row, column] = layer[-1, column]
         for place in range(values.shape[1]):
-            if value := values[row, place]:
+            value = values[row, place]
+            if value != 0:
                 for column in range(out.shape[1]):
                     out[row, column] += value * layer[place, column]
-        for column in range(out.shape[1] * relu):
-            out[row, column] = max(out[row, column], np.float32(0))
+        for column in range(out.shape[1]):
+            out[row, column] = max(out[row, column], floor)
     return out
 
 
 @compiled
 def _attend(state: Array, target: Array, targets: int, layer: Array, attention: Array) -> Array:
     """The new states of the first `targets` nodes. The last nodes have an edge each, by target."""
-    said = _linear(state[len(state) - len(target) :], layer[0], False)
+    said = _linear(state[len(state) - len(target) :], layer[0], PLAIN)
     asked, out = (
-        _linear(state[:targets], layer[1], False),
-        _linear(state[:targets], layer[2], False),
+        _linear(state[:targets], layer[1], PLAIN),
+        _linear(state[:targets], layer[2], PLAIN),
     )
     (heads, size), share, stop = attention.shape, np.empty(len(target), np.float32), 0
     for node in range(targets):
@@ -96,7 +101,7 @@ def _attend(state: Array, target: Array, targets: int, layer: Array, attention: 
                 for column in range(head * size, (head + 1) * size):
                     out[node, column] += share[edge] / total * said[edge, column]
         for column in range(out.shape[1]):
-            out[node, column] = max(out[node, column], np.float32(0))
+            out[node, column] = max(out[node, column], RELU)
     return out
 
 
@@ -120,8 +125,8 @@ def _forward(
         inputs[node, told + label[node]] = 1
         if node >= roots:
             inputs[node, told + 3 + relation[node - roots]] = 1
-    own, state = _linear(features, ends[0], True), _linear(inputs, ends[2], True)
-    query = _linear(own, ends[1], False)
+    own, state = _linear(features, ends[0], RELU), _linear(inputs, ends[2], RELU)
+    query = _linear(own, ends[1], PLAIN)
     for root in range(roots):
         for column in range(state.shape[1]):
             state[root, column] += query[root, column]
@@ -135,4 +140,4 @@ def _forward(
             both[root, column] = own[root, column]
         for column in range(state.shape[1]):
             both[root, own.shape[1] + column] = state[root, column]
-    return _linear(_linear(both, ends[3], True), ends[4], False).ravel()
+    return _linear(_linear(both, ends[3], RELU), ends[4], PLAIN).ravel()
