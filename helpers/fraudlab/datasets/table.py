@@ -163,11 +163,13 @@ def from_frame(frame: Any, mapping: AnyMapping = None) -> Table:
 
 def in_time_order(rows: pl.DataFrame) -> pl.DataFrame:
     """Rows at one instant are ordered by their contents, so a file's own order never matters."""
-    rows = rows[rows["time"].arg_sort()]
+    rows = rows if rows["time"].is_sorted() else rows[rows["time"].arg_sort()]
     time = rows["time"]
     tied = ((time == time.shift(1)) | (time == time.shift(-1))).arg_true()
     contents = [name for name in rows.columns if name not in NOT_FACTS]
     settled = rows[tied].select(pl.arg_sort_by(*contents, "source_row")).to_series()
+    if settled.is_sorted():
+        return rows.rechunk()
     order = pl.int_range(rows.height, dtype=pl.UInt32, eager=True)
     return rows[order.scatter(tied, tied.gather(settled))]
 

@@ -123,11 +123,12 @@ class CoreState:
         self.just_scored: Event | None = None
         # What a payment tells later ones stays as first computed. After this, some would differ.
         self.stale_from = np.inf
-        self.graph = DynamicGraph.of(table, self.featurizer.names)
-        self.numbers = {
-            kind: {name: number for number, name in enumerate(names)}
-            for kind, names in self.graph.names.items()
-        }
+        if self.featurizer.reads_snapshots:
+            self.graph = DynamicGraph.of(table, self.featurizer.names)
+            self.numbers = {
+                kind: {name: number for number, name in enumerate(names)}
+                for kind, names in self.graph.names.items()
+            }
         # The earliest payment that the graph lacks, and the earliest whose fraud it has wrong.
         self.added_from = self.relabelled_from = np.inf
         self.snapshots: dict[float, tuple[Aggregates, Embedded | None]] = {}

@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from fraudlab.datasets.labels import BEFORE, DATING, LABEL_COLUMNS, NOT_FACTS, TIME, with_dating
 from fraudlab.errors import FraudlabError, first_line
 from fraudlab.serving.live.events import EPOCH, MICROSECOND, Event, clock_of, microseconds
+from fraudlab.serving.live.start import Start, as_pieces, stored_rows
 
 FORMAT_VERSION = 2
 ROWS_AT_ONCE = 2_000  # few enough that a rebuild never keeps the interpreter for long
@@ -50,6 +51,7 @@ class Scored:
 class Journal:
     """`events` has the columns of `schema` and each score given, and `model` the model in charge.
 
+    `history` has the payments that the database started with. One that changes moves to `events`.
     A timestamp is kept as microseconds since 1970. The caller uses it from one thread at a time.
     Until `open` is called it can only take a `snapshot`, which disturbs no scorer.
     """
@@ -57,6 +59,7 @@ class Journal:
     def __init__(self, path: Path, schema: dict[str, Any]) -> None:
         self.path, self.schema = path.absolute(), (schema := schema | DATING)
         self.stored = {name: _stored_type(dtype) for name, dtype in schema.items()}
+        self.start = Start(pl.DataFrame(schema=schema))
         self.dated = schema["time"].is_temporal()
         self.columns = ", ".join(map(_quoted, schema))
         marks = ", ".join("?" * (len(schema) + 2))
@@ -72,6 +75,7 @@ class Journal:
             try:
                 self.connection = sqlite3.connect(self.path, check_same_thread=False)
                 self._set_up()
+                self.start = Start(stored_rows(self.connection, pl.Schema(self.schema)))
             except BaseException:
                 self.lock.release()
                 raise
@@ -80,11 +84,22 @@ class Journal:
         self.connection.close()
         self.lock.release()
 
+    def start_with(self, history: pl.DataFrame) -> None:
+        """For a database that holds no payment yet."""
+        with self._explained(), self.connection:
+            rows = with_dating(history).select(list(self.schema)).cast(pl.Schema(self.schema))
+            self.connection.executemany("INSERT INTO history VALUES (?)", as_pieces(rows))
+        self.start = Start(rows)
+
     def newest(self) -> float | None:
         """The clock of the latest event."""
         with self._explained():
             (time,) = self.connection.execute("SELECT max(time) FROM events").fetchone()
-        return None if time is None else clock_of(self._time(time))
+        times: list[Any] = [
+            time if time is None else self._time(time),
+            self.start.rows["time"].max(),
+        ]
+        return max((clock_of(each) for each in times if each is not None), default=None)
 
     def model(self) -> str | None:
         """The fingerprint of the model in charge. None until a scorer has recorded one."""
@@ -102,7 +117,8 @@ class Journal:
                 f"SELECT {self.columns}, {SCORE}, {STALE} FROM events WHERE id = ?", [id]
             ).fetchone()
         if row is None:
-            return None, Scored(None)
+            event = self.start.find(id)
+            return event, Scored(None, repeat=bool(event))
         event = dict(zip(self.schema, row[:-2], strict=True))
         return event | {"time": self._time(event["time"])}, Scored(row[-2], True, bool(row[-1]))
 
@@ -150,13 +166,9 @@ class Journal:
             f"WHERE {' AND '.join(f'{name} IS excluded.{name}' for name in facts)}"
         )
         with self._explained(), self.connection:
-            for piece in (
-                with_dating(events).select(list(self.schema)).iter_slices(50 * ROWS_AT_ONCE)
-            ):
-                typed = piece.cast(pl.Schema(self.schema)).cast(pl.Schema(self.stored))
-                rows = typed.with_columns(
-                    pl.lit(None).alias(name) for name in (SCORE, STALE)
-                ).rows()
+            for rows in self._as_stored(self.start.rows.join(events.select("id"), "id", "semi")):
+                self.connection.executemany(f"{self.insert} ON CONFLICT (id) DO NOTHING", rows)
+            for rows in self._as_stored(with_dating(events).select(list(self.schema))):
                 if self.connection.executemany(upsert, rows).rowcount < len(rows):
                     clash = next(r for r in rows if not self.connection.execute(upsert, r).rowcount)
                     raise ReusedId(clash[list(self.schema).index("id")])
@@ -171,15 +183,26 @@ class Journal:
                 "NULL" if version < 2 and name in DATING else f"events.{_quoted(name)}"
                 for name in self.schema
             )
-            yield connection.execute(f"SELECT {columns} FROM events ORDER BY time, rowid")
+            yield connection.execute(f"SELECT {columns} FROM events")
 
     def read(self, snapshot: sqlite3.Cursor) -> pl.DataFrame:
-        """In time order, and at one instant in order of arrival."""
-        pieces = [pl.DataFrame(schema=self.schema)]
+        """All payments, in no order."""
+        schema, first, connection = pl.Schema(self.schema), self.start.rows, snapshot.connection
+        if first.is_empty() and connection.execute("PRAGMA user_version").fetchone()[0] > 1:
+            first = stored_rows(connection, schema)
+        pieces = [pl.DataFrame(schema=schema)]
         while rows := snapshot.fetchmany(ROWS_AT_ONCE):
             piece = pl.DataFrame(rows, self.stored, orient="row")
-            pieces.append(piece.cast(pl.Schema(self.schema)))
-        return pl.concat(pieces, rechunk=True)
+            pieces.append(piece.cast(schema))
+        events = pl.concat(pieces, rechunk=True)
+        unchanged = first.filter(~pl.col("id").is_in(events["id"].implode()))
+        return pl.concat([unchanged, events], rechunk=True)
+
+    def _as_stored(self, events: pl.DataFrame) -> Iterator[list[tuple]]:
+        unscored = [pl.lit(None).alias(name) for name in (SCORE, STALE)]
+        for piece in events.iter_slices(50 * ROWS_AT_ONCE):
+            typed = piece.cast(pl.Schema(self.schema)).cast(pl.Schema(self.stored))
+            yield typed.with_columns(unscored).rows()
 
     def _set_up(self) -> None:
         execute = self.connection.execute
@@ -215,7 +238,7 @@ class Journal:
             )
             self.connection.executescript(
                 "BEGIN; CREATE TABLE model (fingerprint TEXT); INSERT INTO model VALUES (NULL); "
-                f"{' '.join(added)} "
+                f"CREATE TABLE history (parquet BLOB); {' '.join(added)} "
                 f"PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
             )
 

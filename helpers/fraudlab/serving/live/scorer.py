@@ -68,7 +68,7 @@ class LiveScorer:
                     "database."
                 )
             if self._journal.newest() is None:
-                self._journal.write_many(engine.history())
+                self._journal.start_with(engine.history())
             if missed is not None and len(missed):
                 engine.check(missed)
                 self._journal.write_many(missed)
