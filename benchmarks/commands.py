@@ -34,13 +34,15 @@ SIZED = {
 NEW_ROWS = 100
 
 
-def measure(command: str, folder: Path, rows: int = 0) -> dict[str, float]:
+def measure(
+    command: str, folder: Path, rows: int = 0, python: Path | str = sys.executable
+) -> dict[str, float]:
     """Linux counts this process's own peak in a child's, so nothing large is imported here."""
     with tempfile.TemporaryDirectory() as scratch:
         words = [word.format(rows=rows, scratch=scratch) for word in command.split()]
         started = time.perf_counter()
         with subprocess.Popen(
-            [sys.executable, "-m", "fraudlab", *words], cwd=folder, stdout=subprocess.DEVNULL
+            [python, "-m", "fraudlab", *words], cwd=folder, stdout=subprocess.DEVNULL
         ) as process:
             _, status, used = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
