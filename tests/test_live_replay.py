@@ -92,7 +92,7 @@ def test_live_history_features_are_the_batchs_after_any_arrivals(model, seed, de
         state.relabel(event, label := 1 - event["label"])
         event["label"] = label
     new = feed(state, map(engine.read, untidy(card_payments(seed).to_dicts(), rng, "fraud")))
-    table = engine.build(pl.DataFrame(old + new, engine.schema), 0).graph.table
+    table = engine.build(pl.DataFrame(old + new, engine.schema), 0).index.table
     at = pl.int_range(len(table) - 70, len(table), dtype=pl.UInt32, eager=True)
     wanted = row_features(table, at).hstack(history_features(table, engine.schedule.windows, at))
     found = [state.history.describe(row) for row in table.rows[at].to_dicts()]

@@ -37,7 +37,9 @@ def batch(model, frame):
 
 def stored(database, column):
     with closing(sqlite3.connect(database)) as connection:
-        return dict(connection.execute(f"SELECT id, {column} FROM events"))
+        pieces = [pl.read_parquet(p) for (p,) in connection.execute("SELECT parquet FROM history")]
+        first = pl.concat(pieces).with_columns(_score=None).select("id", column).rows()
+        return dict([*first, *connection.execute(f"SELECT id, {column} FROM events")])
 
 
 @pytest.fixture

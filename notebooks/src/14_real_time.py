@@ -143,8 +143,8 @@ total_in_window = check(total_in_window)
 # %% [markdown]
 # Writing every feature a second time in this style is how teams get the training-serving skew of
 # [lesson 13](13_serving.ipynb): two definitions that silently disagree. The package writes each
-# feature once, as arithmetic on questions such as "how many payments had this card made by then?".
-# A table answers for all its rows at once, and the live state for one payment.
+# feature once, as a compiled function of one card's running totals. The batch code calls it for all
+# of a table's rows, and the live state for one payment.
 #
 # ## The latest neighbours
 #
@@ -281,8 +281,9 @@ canvas.legend(loc="outside lower center", ncols=2)
 plots.show(canvas, "The share of payments done within each time, for three stages, and the budget.")
 
 # %% [markdown]
-# This is our PyG module, unchanged, on the CPU: measure before you rewrite a model for speed. A few
-# hundred payments give only a rough p99.
+# This is on the CPU. For so small a graph, PyG takes longer to start each operation than to do it,
+# so the package scores its GAT with one compiled function. A module of your own runs as it is:
+# measure before you rewrite it. A few hundred payments give only a rough p99.
 #
 # ## Streams are untidy
 #
