@@ -54,8 +54,8 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-test: triton site
-	$(IN_PAIRS) lessons $(QUICK_TESTS) lint
+test: triton
+	$(IN_PAIRS) lessons $(QUICK_TESTS) site lint
 
 test-full: triton site
 	$(IN_PAIRS) slow-tests lessons learner-copies seed-1 seed-2 $(QUICK_TESTS) lint

@@ -83,6 +83,7 @@ def test_what_one_piece_cannot_tell_is_read_whole(scheduler, tmp_path):
         cluster.read_on_cluster(scheduler, path, MAPPING)
 
 
+@pytest.mark.slow  # each command loads the package anew
 def test_scores_and_refusals_come_back_from_the_worker(scheduler, model, folder, capsys):
     pipeline.save_model(model, "model")
     later = random_frame().filter(pl.col("when") > model.history.rows["time"][-1])

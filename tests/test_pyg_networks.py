@@ -226,7 +226,8 @@ def test_an_untidy_stream_is_right_or_marked_stale(wait, tmp_path):
 @pytest.mark.parametrize("name", ["gat", "gtan"])
 def test_it_learns_a_chain_that_history_misses_and_its_case_file_names_it(name):
     table, chains = tainted_chains(), 3_000
-    training = TrainingSettings(120, batch_size=256, fanouts=(2, 2))
+    steps = {"gat": 120, "gtan": 240}[name]  # GTAN can stay on a plateau for over 120
+    training = TrainingSettings(steps, patience=12, batch_size=256, fanouts=(2, 2))
     past, later = table.before("2024-02-15"), table.since("2024-02-15")
     model = fraudlab.train(past, model=name, training=training, device="cpu")
     assert model.validation.candidates[name].gain.value > 0.3
@@ -269,7 +270,8 @@ def test_a_random_split_shows_no_test_label_to_any_model():
 
 @brief_networks
 @pytest.mark.parametrize("kind", ["gat", "gtan"])
-def test_the_commands_take_it(kind, folder, capsys):
+def test_the_commands_take_it(kind, folder, capsys, monkeypatch):
+    monkeypatch.setattr(pipeline, "Settings", partial(pipeline.Settings, training=BRIEF))
     frame_of("cards", rows=1_500).write_csv("all.csv")
     for command in (
         f"train all.csv --columns columns.toml --out model --model {kind}",
