@@ -16,6 +16,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from functools import partial
 from operator import itemgetter
 from pathlib import Path
 
@@ -23,9 +24,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fraudlab import pipeline
+from fraudlab import api, pipeline
 from fraudlab.cli import main
 from fraudlab.datasets import Mapping, from_frame, read_table
+from fraudlab.models.training import TrainingSettings
 from fraudlab.pipeline.preparation import Repairs
 from fraudlab.serving.live.core import CorePipeline
 from fraudlab.serving.live.scorer import LiveScorer, Scored
@@ -142,6 +144,8 @@ def test_a_database_of_the_account_gat_opens_by_the_changelogs_step(tmp_path, mo
             return connection.execute("SELECT * FROM events").fetchall()
 
     before, names = events(), {}
+    brief = TrainingSettings(most_steps=4, check_every=2, batch_size=64)
+    monkeypatch.setattr(api, "Settings", partial(pipeline.Settings, training=brief))
     changelog = (Path(__file__).parents[1] / "CHANGELOG.md").read_text(encoding="utf-8")
     exec(changelog.split("```python\n")[1].partition("```")[0], names)
     with names["scorer"] as scorer:
