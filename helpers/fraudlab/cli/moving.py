@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -41,7 +42,7 @@ def move_to_worker(scheduler: str | None, table: Path, out: Path) -> None:
                         "Parquet, every file must be on a disk that the workers share, at one path."
                     )
         words = click.get_current_context().obj
-        command = client.submit(Command, words, Path.cwd(), actor=True, pure=False).result()
+        command: Any = client.submit(Command, words, Path.cwd(), actor=True, pure=False).result()
         try:
             status = None
             while status is None:

@@ -81,7 +81,8 @@ def describe(
     """The columns of these groups: 32-bit floats, with NaN for what is not known."""
     if not groups:
         return pl.DataFrame()
-    past, columns = _Past(table, {group.what for group in groups}, at, windows), {}
+    past = _Past(table, {group.what for group in groups}, at, windows)
+    columns: dict[str, np.ndarray] = {}
     with ThreadPoolExecutor(min(pl.thread_pool_size(), MOST_THREADS)) as threads:
         jobs = [(group, threads.submit(past.describe, group)) for group in groups]
         for group, job in track(jobs, "History"):
