@@ -253,7 +253,7 @@ print(f"{len(answers)} payments. Largest difference from the batch's log-odds: {
 assert difference < 1e-4 and len(set(in_batch)) > 100 and not any(each.stale for each in answers)
 
 # %% [markdown]
-# That is rounding. Keep such a replay among your tests: nothing else shows skew so directly.
+# They agree. Keep such a replay among your tests: nothing else shows skew so directly.
 #
 # ## Two hops inside the budget
 #
