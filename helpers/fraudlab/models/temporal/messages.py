@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from numba import njit
 from numpy.typing import ArrayLike
 
 from fraudlab.features.temporal_graph import TemporalGraph
-from fraudlab.models.temporal.layers import LAYERS, MESSAGE
-from fraudlab.models.temporal.network import TemporalNetwork, read_neighbours
+from fraudlab.models.temporal.layers import LATEST, LAYERS, MESSAGE
+from fraudlab.models.temporal.network import TemporalNetwork
 
 ROWS_AT_ONCE = 1024  # which stay in the processor's cache
 
@@ -51,10 +52,8 @@ class Messages:
         """What `TemporalNetwork.run` needs for the table's rows `at`, beside their features."""
         rows = np.asarray(at) - self.first
         neighbours: np.ndarray = np.empty((len(rows), self.network.neighbours_width), dtype)
-        for piece in _pieces(len(rows)):
-            bounds, now = self.graph.bounds[rows[piece]], self.graph.clock[rows[piece], None, None]
-            read = read_neighbours(self.running, self.times, bounds, now)
-            neighbours[piece] = read.reshape(len(read), -1)
+        bounds, now = self.graph.bounds[rows], self.graph.clock[rows]
+        _read_all(self.running, self.times, bounds, now, neighbours)
         return neighbours
 
     def log_odds(self, at: pl.Series, features: pl.DataFrame) -> np.ndarray:
@@ -64,6 +63,43 @@ class Messages:
             for rows in _pieces(len(at))
         ]
         return np.concatenate(scored)
+
+
+@njit(cache=True)
+def read_neighbours(
+    running: np.ndarray, times: np.ndarray, bounds: np.ndarray, now: float, out: np.ndarray
+) -> None:
+    """All that a payment reads in one relation, written to `out` [relation_width].
+
+    `running` [entries + 1, LAYERS, MESSAGE] adds up the messages of entries made at `times`.
+    Between two of `bounds` lies a window. First come the totals [windows, LAYERS, MESSAGE], then
+    the latest messages with their ages [LATEST, MESSAGE + 1]. A spare place's age is NaN.
+    """
+    at = 0
+    for window in range(len(bounds) - 1):
+        start, stop = running[bounds[window]], running[bounds[window + 1]]
+        for layer in range(LAYERS):
+            for part in range(MESSAGE):
+                out[at] = stop[layer, part] - start[layer, part]
+                at += 1
+    for entry in range(bounds[-1] - LATEST, bounds[-1]):
+        exists = entry >= bounds[0]
+        for part in range(MESSAGE):
+            out[at + part] = (
+                running[entry + 1, -1, part] - running[entry, -1, part] if exists else 0
+            )
+        out[at + MESSAGE] = abs(now - times[entry]) if exists else np.nan
+        at += MESSAGE + 1
+
+
+@njit(cache=True)
+def _read_all(
+    running: np.ndarray, times: np.ndarray, bounds: np.ndarray, now: np.ndarray, out: np.ndarray
+) -> None:
+    width = out.shape[1] // bounds.shape[1]
+    for row, relation in np.ndindex(bounds.shape[:2]):
+        own = out[row, relation * width :]
+        read_neighbours(running, times, bounds[row, relation], now[row], own)
 
 
 def _pieces(rows: int) -> list[slice]:

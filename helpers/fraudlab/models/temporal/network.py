@@ -79,32 +79,3 @@ class TemporalNetwork(Network):
             totals.reshape(*each.shape[:2], len(self.windows), LAYERS, MESSAGE),
             latest.reshape(*each.shape[:2], LATEST, MESSAGE + 1),
         )
-
-
-def read_neighbours(
-    running: np.ndarray, times: np.ndarray, bounds: np.ndarray, now: Any
-) -> np.ndarray:
-    """All that a payment reads in one relation, [..., relation_width].
-
-    `running` [entries + 1, LAYERS, MESSAGE] adds up the messages of entries made at `times`.
-    Between two of `bounds` [..., windows + 1] lies a window. The result has the totals [windows,
-    LAYERS, MESSAGE], then the latest messages with their ages [LATEST, MESSAGE + 1], or NaN.
-    """
-    ends, edges = running[bounds], latest_bounds(bounds)
-    totals, steps = ends[..., 1:, :, :] - ends[..., :-1, :, :], running[edges, -1]
-    latest = np.empty((*bounds.shape[:-1], LATEST, MESSAGE + 1))
-    latest[..., :-1] = steps[..., 1:, :] - steps[..., :-1, :]
-    latest[..., -1] = ages(times, edges, now)
-    return np.concatenate([each.reshape(*bounds.shape[:-1], -1) for each in (totals, latest)], -1)
-
-
-def latest_bounds(bounds: np.ndarray) -> np.ndarray:
-    """Windows of one entry each, for the latest in the longest window. Spare ones are empty."""
-    edges = bounds[..., -1:] - np.arange(LATEST, -1, -1, dtype=bounds.dtype)
-    return np.maximum(edges, bounds[..., :1])
-
-
-def ages(times: np.ndarray, edges: np.ndarray, now: Any) -> np.ndarray:
-    starts, stops = edges[..., :-1], edges[..., 1:]
-    age = abs(now - times[stops - 1]) if len(times) else np.nan
-    return np.where(stops > starts, age, np.nan)

@@ -10,12 +10,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from fraudlab.models.network import scaled_age
-from fraudlab.models.temporal.layers import LAYERS, Layers
-from fraudlab.models.temporal.network import (
-    TemporalNetwork,
-    ages,
-    latest_bounds,
-)
+from fraudlab.models.temporal.layers import LATEST, LAYERS, Layers
+from fraudlab.models.temporal.network import TemporalNetwork
 from fraudlab.models.temporal.stretches import RunningTotals, Windows, cut_into_stretches
 from fraudlab.models.training import Examples, Objective, TrainingSettings
 
@@ -154,9 +150,12 @@ class _Batches:
         rows = stretch.rows[places]
         bounds, now = graph.bounds[rows], graph.clock[rows]
         totals = last.totals(Windows(stretch, self._tensor(bounds)), sent)
-        edges = latest_bounds(bounds)
+        # Windows of one entry each, for the latest in the longest window. Spare ones are empty.
+        edges = bounds[..., -1:] - np.arange(LATEST, -1, -1, dtype=bounds.dtype)
+        edges = np.maximum(edges, bounds[..., :1])
         latest = Windows(stretch, self._tensor(edges))
-        age = scaled_age(ages(self.times, edges, now[:, None, None]), self.network.windows)
+        age = abs(now[:, None, None] - self.times[edges[..., 1:] - 1]) if len(self.times) else 0
+        age = scaled_age(np.where(np.diff(edges) > 0, age, np.nan), self.network.windows)
         inputs = self.inputs[number].index_select(0, self._tensor(chosen)).float()
         return layers.readout(
             state.index_select(0, self._tensor(places)),

@@ -7,8 +7,7 @@ import numpy as np
 
 from fraudlab.features.time_index import Columns
 from fraudlab.models.temporal.layers import LAYERS, MESSAGE
-from fraudlab.models.temporal.messages import Messages
-from fraudlab.models.temporal.network import read_neighbours
+from fraudlab.models.temporal.messages import Messages, read_neighbours
 from fraudlab.serving.live.events import Event, clock_of
 from fraudlab.serving.live.time_index import LiveIndex
 
@@ -24,9 +23,9 @@ class Inbox:
         self.times[: self.size] = times
         np.cumsum(messages, 0, float, out=self.running[1 : self.size + 1])
 
-    def read(self, horizons: np.ndarray) -> np.ndarray:
+    def read(self, horizons: np.ndarray, out: np.ndarray) -> None:
         bounds = self.times[: self.size].searchsorted(horizons)
-        return read_neighbours(self.running, self.times, bounds, horizons[-1])
+        read_neighbours(self.running, self.times, bounds, horizons[-1], out)
 
     def add(self, place: int, clock: float, message: np.ndarray) -> None:
         if self.size + 1 == len(self.times):
@@ -56,6 +55,7 @@ class Inboxes:
         self.index, self.mapping = index, index.table.mapping
         self.clock, self.ago = index.table.clock.to_numpy(), np.array([*self.network.windows, 0])
         self.nobody = Inbox(0, self.clock[:0], self.messages[:0])
+        self.nobody.read(self.ago.astype(float), np.empty(self.network.relation_width))  # loads it
         self.open: dict[tuple[str, str], Inbox] = {}
         self.unrun: list[Reading] = []
         self.unposted: list[tuple[Inbox, int, float, Reading]] = []
@@ -69,7 +69,10 @@ class Inboxes:
         if any(inbox in inboxes for inbox, *_ in self.unposted):
             self._run()
         horizons = clock_of(payment["time"]) - self.ago
-        self.latest = Reading(features, np.concatenate([each.read(horizons) for each in inboxes]))
+        neighbours = np.empty((len(inboxes), self.network.relation_width))
+        for inbox, out in zip(inboxes, neighbours, strict=True):
+            inbox.read(horizons, out)
+        self.latest = Reading(features, neighbours.ravel())
         self.unrun.append(self.latest)
         return self.latest
 
