@@ -108,6 +108,15 @@ def test_rows_may_be_asked_about_in_any_order_or_twice(count):
     assert row_features(table, at).equals(row_features(table)[at])
 
 
+@pytest.mark.parametrize("delay", ["0d", "2d"])
+def test_late_rows_get_the_same_features_from_counts_of_the_early_ones(delay):
+    table = from_frame(random_frame(1, rows=150, days=8), replace(MAPPING, label_delay=delay))
+    whole = row_features(table)
+    for start in range(0, 150, 7):
+        at = pl.Series([149, start], dtype=pl.UInt32)
+        assert row_features(table, at).equals(whole[at])
+
+
 @pytest.mark.parametrize("rival", RIVALS)
 def test_the_benchmarks_rivals_compute_our_columns(rival):
     table = from_frame(history.payments("bank", 4_000), history.MAPPING)

@@ -5,10 +5,20 @@ import zipfile
 from dataclasses import replace
 from datetime import datetime
 
+import numpy as np
 import polars as pl
 import pytest
 
-from fraudlab.datasets import from_frame, limits, read_mapping, read_table, simulate_bank, unpacking
+from fraudlab.datasets import (
+    Mapping,
+    from_frame,
+    limits,
+    read_mapping,
+    read_table,
+    simulate_bank,
+    unpacking,
+)
+from fraudlab.datasets.values import FEW_CELLS
 from fraudlab.errors import FraudlabError
 from tests.conftest import public_file
 from tests.worlds import MAPPING, MAPPING_TOML
@@ -241,3 +251,25 @@ def test_an_oversized_archive_is_refused_from_its_start(tmp_path, monkeypatch):
         read(tmp_path, packed, name="t.csv.gz")
     with pytest.raises(FraudlabError, match="a line over the limit"):
         read(tmp_path, "a" * 2**21)
+
+
+@pytest.mark.parametrize("spelling", ["%F %T", "%d/%m/%Y %H:%M", "%s"])
+def test_a_long_file_reads_as_its_short_pieces_do(tmp_path, spelling):
+    """Long columns take short cuts that short ones do not."""
+    rng, rows = np.random.default_rng(0), 3 * FEW_CELLS
+    minutes = pl.Series(rng.permutation(200 * rows)[:rows] * 60_000_000 + 1_600_000_020_000_000)
+    frame = pl.DataFrame(
+        {
+            "when": minutes.cast(pl.Datetime("us")).dt.to_string(spelling),
+            "who": rng.choice([" 007", "7.0", "a", ""], rows),
+            "shop": rng.choice(["x", "y ", ""], rows),
+            "sum": [f"{cents / 100:.2f}" for cents in rng.integers(-999, 99_999, rows)],
+            "bad": rng.choice(["Yes", "no", ""], rows),
+        }
+    )
+    mapping = Mapping("when", "bad", "1d", {"card": "who", "merchant": "shop"}, "sum")
+    frame.write_csv(path := tmp_path / "long.csv")
+    as_money = frame.with_columns("$" + pl.col("sum"))
+    pieces = [from_frame(piece, mapping).rows for piece in as_money.iter_slices(FEW_CELLS)]
+    expected = pl.concat(pieces).sort("time").drop("source_row")
+    assert read_table(path, mapping).rows.drop("source_row").equals(expected)

@@ -29,11 +29,15 @@ def breaks(history: Table, new: Table, day: float, trained_until: float) -> Iter
     ids = mapping.entities | {mapping.name_of(column): column for column in mapping.categorical}
     numbers = {"amount": mapping.amount} if mapping.amount else {}
     numbers |= {mapping.name_of(column): column for column in mapping.numeric}
+    # The recent rows settle most columns, which spares a small job the rest of a long history.
+    strange = {name: _strangers(history.rows[name].tail(RECENT), new.rows[name]) for name in ids}
     for name, column in ids.items():
-        yield from _respelt(history.rows[name], new.rows[name], column)
+        if len(strange[name]) >= FEWEST_RESPELT:
+            yield from _respelt(history.rows[name], new.rows[name], column)
     if size >= FEWEST_FOR_IDS:
         for name, column in ids.items():
-            yield from _unseen(history.rows[name], new.rows[name], column, size)
+            if len(strange[name]) >= FEWEST_FOR_IDS / 2:
+                yield from _unseen(history.rows[name], new.rows[name], column, size)
         for name, column in (ids | numbers).items():
             yield from _emptied(history.rows[name].tail(RECENT), new.rows[name], column)
     trained = history.before(trained_until).rows.tail(RECENT)  # the trees know no other units
@@ -92,6 +96,11 @@ def _emptied(old: pl.Series, new: pl.Series, column: str) -> Iterator[str]:
         )
 
 
+def _strangers(old: pl.Series, new: pl.Series) -> pl.Series:
+    """The cells of `new` whose value `old` lacks."""
+    return new.filter(~new.is_in(old.unique().drop_nulls().implode())).drop_nulls()
+
+
 def _respelt(old: pl.Series, new: pl.Series, column: str) -> Iterator[str]:
     """Unseen values that are old ones but for case, punctuation or leading zeros."""
 
@@ -102,7 +111,7 @@ def _respelt(old: pl.Series, new: pl.Series, column: str) -> Iterator[str]:
         return values.to_frame("value").select(text, plain=plain)
 
     known = old.unique().drop_nulls()
-    unseen = new.filter(~new.is_in(known.implode())).unique(maintain_order=True).drop_nulls()
+    unseen = _strangers(known, new).unique(maintain_order=True)
     if len(unseen) < FEWEST_RESPELT:
         return
     originals = spelt(known)

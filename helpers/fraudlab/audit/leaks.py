@@ -14,7 +14,7 @@ MOST_ROWS = 2_000_000  # a stretch, since in a sample rare values would look pur
 
 def leaks(table: Table) -> Iterator[Finding]:
     stop = int((table.rows["label"] == 1).arg_true().tail(1).sum())
-    table = table.with_rows(table.rows.slice(max(0, stop + 1 - MOST_ROWS), MOST_ROWS))
+    table = table.part(max(0, stop + 1 - MOST_ROWS)).part(0, MOST_ROWS)
     reported = set()
     for column, part, cells, role in _views(table):
         parties = table.rows.select(name for name in table.entities if name != cells.name)

@@ -150,8 +150,7 @@ def _evidence(rate: float, labels: int, frauds: int) -> float:
 
 def _lulls(table: Table, rate: float) -> list[Lull]:
     """Page's CUSUM test: add up evidence from fraud to fraud, and start afresh once it is gone."""
-    known = table.rows["label"].is_not_null()
-    clock, labels = table.clock.filter(known), table.rows["label"].filter(known)
+    known, labels = table.rows["label"].is_not_null().arg_true(), table.rows["label"].drop_nulls()
     frauds = [-1, *(labels == 1).arg_true(), len(labels)]
     lulls, start, peak, evidence, most = [], 0, 0, 0.0, 0.0
     for number in range(1, len(frauds)):
@@ -162,8 +161,7 @@ def _lulls(table: Table, rate: float) -> list[Lull]:
         if evidence <= max(0, most - RECOVERY) or number == len(frauds) - 1:
             if most > 0:
                 first, last = frauds[start] + 1, frauds[peak] - 1
-                lulls.append(
-                    Lull(clock[first], clock[last], last - first + 1, peak - start - 1, most)
-                )
+                ends = table.clock[known[first]], table.clock[known[last]]
+                lulls.append(Lull(*ends, last - first + 1, peak - start - 1, most))
             start, evidence, most = number, 0.0, 0.0
     return lulls

@@ -178,7 +178,7 @@ def pick_columns(
         if found:
             column = pl.nth(schema.names().index(found[0])).alias(name)
             # Repetitive text takes a quarter of the memory as a category.
-            repeats = mapping.layout or name in repetitive
+            repeats = mapping.layout or name in (*repetitive, mapping.label)
             is_text = schema[found[0]] == pl.String
             picked.append(column.cast(pl.Categorical) if repeats and is_text else column)
             titles[name] = found[0].split(TWIN)[0]

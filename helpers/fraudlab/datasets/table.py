@@ -130,10 +130,16 @@ class Table:
         return self.rows_before(self.mapping.review_after(self.clock[position]))
 
     def before(self, moment: Moment) -> "Table":
-        return self.with_rows(self.rows.head(self.rows_before(moment)))
+        return self.part(0, self.rows_before(moment))
 
     def since(self, moment: Moment) -> "Table":
-        return self.with_rows(self.rows.slice(self.rows_before(moment)))
+        return self.part(self.rows_before(moment))
+
+    def part(self, start: int, stop: int | None = None) -> "Table":
+        part = self.with_rows(self.rows[start:stop])
+        if "clock" in vars(self):  # or a small job would spend its time computing it again
+            vars(part)["clock"] = self.clock[start:stop]
+        return part
 
     def with_rows(self, rows: pl.DataFrame) -> "Table":
         """The same mapping over other rows, which must be in time order."""

@@ -1,6 +1,7 @@
 """Times as people and programs write them. A cell that cannot be read is an error."""
 
 import re
+from datetime import datetime
 
 import polars as pl
 
@@ -103,7 +104,11 @@ def parse_time_of_day(cells: pl.Series) -> pl.Series:
 
 def _best_readings(text: pl.Series) -> dict[str, pl.Series]:
     """The format that reads most cells, then any that could be meant just as well."""
-    readings = {date: _read_spelling(text, date) for date in _PLAIN_DATES + _LOCAL_DATES}
+    readings = {}
+    for date in _PLAIN_DATES + _LOCAL_DATES:
+        readings[date] = _read_spelling(text, date)
+        if date in _PLAIN_DATES and not readings[date].has_nulls():
+            break
     if all(reading.has_nulls() for reading in readings.values()):
         readings[UNIX] = _read_unix(text, UNIX_SECONDS[0])
     most = max(reading.count() for reading in readings.values())
@@ -197,7 +202,8 @@ def _read_times(text: pl.Series, time_format: str) -> pl.Series:
         return pl.repeat(None, len(text), dtype=pl.Datetime("us"), eager=True)
     times = _naive(times)
     # %Y takes "18" for the year 18, which would hide the reading with %y.
-    return times.set(~times.dt.year().is_between(1000, 9999).fill_null(False), None)
+    wild = ~times.is_between(datetime(1000, 1, 1), datetime.max).fill_null(True)
+    return times.set(wild, None) if wild.any() else times
 
 
 def _naive(times: pl.Series) -> pl.Series:

@@ -13,7 +13,9 @@ LABELS = dict.fromkeys(("1", "yes", "y", "true", "t", "fraud", "fraudulent"), 1)
     ("0", "no", "n", "false", "f", "legitimate", "legit", "genuine"), 0
 )
 MISSING = ["na", "n/a", "#n/a", "nan", "null", "none", "-"]
+FEW_CELLS = 1_000
 LARGEST_NUMBER = 1e30  # trees work in 32-bit floats
+_PLAIN_NUMBER = r"^-?[0-9]+(\.[0-9]{1,2})?$"  # which reads only one way
 _CURRENCIES = r"usd|eur|gbp|chf|aud|cad|nzd|jpy|cny|inr|brl|mxn|zar|pln|sek|dkk|nok|kr\.?|zł"
 
 
@@ -96,6 +98,8 @@ def parse_numbers(
     """
     if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
         return cells.cast(pl.Float64).fill_nan(None), None
+    if cells.dtype == pl.String and cells.str.contains(_PLAIN_NUMBER).all():
+        return cells.cast(pl.Float64), "." if cells.str.contains(".", literal=True).any() else None
     distinct = distinct_cells(cells)
     text = as_text(distinct).str.to_lowercase().replace(dict.fromkeys(MISSING))
     wide = text.str.contains("[\uff01-\uff5e]").fill_null(False)  # as typed in Japan and China
@@ -136,11 +140,17 @@ def _with_decimal_mark(text: pl.Series, mark: str) -> pl.Series:
 
 
 def as_text(cells: pl.Series) -> pl.Series:
-    text = cells.cast(pl.String).str.replace(r'^ +"(.*)" *$', "$1")  # a space hides CSV's quotes
+    text = cells.cast(pl.String)
+    if text.str.starts_with(" ").any():  # a space hides CSV's quotes
+        text = text.str.replace(r'^ +"(.*)" *$', "$1")
     return text.str.strip_chars().replace("", None)
 
 
 def distinct_cells(cells: pl.Series) -> pl.Series:
+    """Or all of them, if so few repeat that finding those would cost more than it saves."""
+    many = len(cells) > FEW_CELLS and cells.dtype == pl.String and not cells.has_nulls()
+    if many and (cells.approx_n_unique() or 0) > len(cells) / 2:
+        return cells
     return cells.unique(maintain_order=True).drop_nulls()
 
 
@@ -151,6 +161,13 @@ def per_distinct(cells: pl.Series, parse: Callable[[pl.Series], pl.Series]) -> p
 
 def spread(cells: pl.Series, distinct: pl.Series, parsed: pl.Series) -> pl.Series:
     """Columns repeat their values, so each value is parsed once and copied to its cells."""
+    if distinct is cells:
+        return parsed.alias(cells.name)
+    if cells.dtype == pl.Categorical and cells.count() > FEW_CELLS:  # its codes save the join
+        codes = distinct.to_physical()
+        places = pl.repeat(0, int(codes.to_numpy().max()) + 1, dtype=pl.UInt32, eager=True)
+        places.scatter(codes, pl.int_range(len(codes), dtype=pl.UInt32, eager=True))
+        return parsed.gather(places.gather(cells.to_physical())).alias(cells.name)
     lookup = pl.DataFrame({"cell": distinct, "parsed": parsed})
     joined = cells.to_frame("cell").join(lookup, on="cell", how="left", maintain_order="left")
     return joined["parsed"].alias(cells.name)

@@ -49,13 +49,18 @@ class Facts(NamedTuple):
 
 
 class Payments(NamedTuple):
-    """Those being described. `review` ends each one's period, and the last two are `EVERYONE`'s."""
+    """Those being described. `review` ends each one's period, and the next two are `EVERYONE`'s.
+
+    `settled` [payments, 3] may count the rows that their categories' entries leave out: those with
+    no label, the legitimate and the frauds.
+    """
 
     time: Array
     size: Array = np.zeros(0, np.float32)
     review: Array = np.zeros(0)
     all_payments: Array = np.zeros(0, np.float32)
     overall_rate: Array = np.zeros(0, np.float32)
+    settled: Array = np.zeros((0, 3), np.int32)
 
 
 class Plan(NamedTuple):
@@ -197,14 +202,17 @@ def _describe(
     now = found[NOW] = _seek(entries, CLOCK, time, found[NOW], size)
     if what != PAIR:
         found[KNOWN] = _seek(news, CLOCK, known_before(time, plan.delay), found[KNOWN], reported)
-    if what == EVERYONE:
-        frauds, labelled = _labelled(news, 0, found[KNOWN])
-        out[0, at], out[1, at] = now, frauds / max(labelled, 1.0)
-        return
-    if what == CATEGORY:
-        frauds, labelled = _labelled(news, 0, found[KNOWN])
-        rate = (frauds + SMOOTHING * payments.overall_rate[row]) / (labelled + SMOOTHING)
-        out[0, at], out[1, at] = _coarse(now / payments.all_payments[row]), _coarse(rate)
+    if what in (EVERYONE, CATEGORY):
+        (frauds, labelled), settled = _labelled(news, 0, found[KNOWN]), payments.settled
+        if len(settled):
+            now += settled[row, 0] + settled[row, 1] + settled[row, 2]
+            labelled += settled[row, 1] + settled[row, 2]
+            frauds += settled[row, 2]
+        if what == EVERYONE:
+            out[0, at], out[1, at] = now, frauds / max(labelled, 1.0)
+        else:
+            rate = (frauds + SMOOTHING * payments.overall_rate[row]) / (labelled + SMOOTHING)
+            out[0, at], out[1, at] = _coarse(now / payments.all_payments[row]), _coarse(rate)
         return
     out[0, at], column = _coarse(now) if what == ENTITY else now, 1
     for window in range(len(plan.windows) if what == ENTITY else 0):
@@ -275,6 +283,14 @@ def describe(
     _describe(
         what, entries, size, news, reported, Payments(*payment), 0, Plan(*plan), found, out, 0
     )
+
+
+@for_tables
+def count_settled(codes: Array, label: Array, counts: Array) -> None:
+    """Add to the `counts` of each code that has a line there, as `Payments.settled` has them."""
+    for row, code in enumerate(codes):
+        if code < len(counts):
+            counts[code, label[row] + 1] += 1
 
 
 @inlined

@@ -153,6 +153,12 @@ class _Past:
     def __init__(
         self, table: Table, wanted: set[int], at: pl.Series | None, windows: dict[str, float]
     ) -> None:
+        first = 0  # of the rows before it, a category's features need only counts
+        if wanted == {CATEGORY} and at is not None and len(at) and not table.has_label_times:
+            first = table.labels_known_at(table.clock[int(at.to_numpy().min())])
+            at = at - first
+        self.settled, table = table.part(0, first), table.part(first)
+        self.settled_labels = self.settled.rows["label"].fill_null(-1).to_numpy(writable=True)
         self.table, self.windows, self.plan = table, windows, plan_of(table.mapping, windows)
         self.facts = facts = table_facts(table, amounts=ENTITY in wanted)
         self.reports = report_facts(table) if table.has_label_times else None
@@ -168,8 +174,7 @@ class _Past:
     def describe(self, group: Group) -> np.ndarray:
         mapping = self.table.mapping
         codes, asked = (
-            [*map(self.codes, each)] or [np.zeros(len(self.table), np.int32)]
-            for each in (group.key, group.of)
+            [*map(self.codes, each)] or _codes(self.table, ()) for each in (group.key, group.of)
         )
         asked = [each[self.at] for each in asked]
         index = asking = TimeIndex.of(*asked)
@@ -182,12 +187,18 @@ class _Past:
             reported = TimeIndex.of(*(each[rows] for each in codes), among=asked[0])
             reports = _with_room(reported, self.reports, define.OF_REPORTS)
         out = np.empty((len(group.columns(mapping, self.windows)), len(asked[0])), np.float32)
-        plan = self.plan
-        define.describe_all(
-            group.what, held, reports, asking, self.payments, plan, plan.cursors(), out
-        )
+        plan, payments = self.plan, self.payments
+        if len(self.settled):
+            counts = np.zeros((asked[0].max() + 1, 3), np.int32)
+            define.count_settled(_codes(self.settled, group.key)[0], self.settled_labels, counts)
+            payments = payments._replace(settled=counts[asked[0]])
+        define.describe_all(group.what, held, reports, asking, payments, plan, plan.cursors(), out)
         asking.put_back(out)
         return out
+
+
+def _codes(table: Table, key: Columns) -> list[np.ndarray]:
+    return [codes_of(table, column) for column in key] or [np.zeros(len(table), np.int32)]
 
 
 def _with_room(index: TimeIndex, facts: Facts, width: int) -> tuple[TimeIndex, Facts, np.ndarray]:

@@ -98,7 +98,7 @@ def thinly_labelled(table: Table, start: int) -> pl.Series:
     rows = pl.DataFrame(
         {"known": table.rows["label"][start:].is_not_null(), "day": review_days(table, at)}
     )
-    usual = labelled_share(table.with_rows(table.rows.head(start)))
+    usual = labelled_share(table.part(0, start))
     return rows.select(pl.col("known").mean().over("day") < usual / 2).to_series()
 
 

@@ -27,9 +27,7 @@ def check_no_look_ahead(model: Model, table: Table) -> float:
             eager=True,
         )
         known = pl.int_range(pl.len()) < table.labels_known_at(table.clock[row])
-        then = (
-            table.with_rows(table.rows.head(table.rows_seen_by(row))).as_of(table.clock[row]).rows
-        )
+        then = table.part(0, table.rows_seen_by(row)).as_of(table.clock[row]).rows
         known |= pl.col(TIME).is_not_null() if TIME in then else False
         flipped = pl.when(known).then("label").otherwise(1 - pl.col("label").fill_null(0))
         then = then.with_columns(label=flipped.cast(pl.Int8))

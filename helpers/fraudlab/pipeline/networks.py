@@ -37,7 +37,7 @@ def first_read(table: Table, network: Network, clock: float) -> int:
 
 def reader_of(network: Network, table: Table, first: int, features: pl.DataFrame) -> Reader:
     """`features` describe every row of `table` from `first` on, as far as they go."""
-    rows = table.with_rows(table.rows.slice(first, len(features)))
+    rows = table.part(first, first + len(features))
     return network.read(TemporalGraph.of(rows, network.windows), features, first)
 
 
@@ -137,5 +137,5 @@ class Span:
             self.features.slice(first - self.first, count),
             pl.int_range(first, first + count, eager=True),
         )
-        rows = self.table.with_rows(self.table.rows.slice(first, count))
+        rows = self.table.part(first, first + count)
         return rows, with_clean_start(features, self.table, at)

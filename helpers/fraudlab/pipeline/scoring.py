@@ -89,7 +89,7 @@ def trusted(model: Model, table: Table) -> Table:
     """The history, or a table that holds it, as features read it: without unreported 0s."""
     # A label that no score may read yet is no evidence either.
     at_hand = max(len(model.history), mature_rows(table))
-    lulls = model.repairs.unreported(table.with_rows(table.rows.head(at_hand)))
+    lulls = model.repairs.unreported(table.part(0, at_hand))
     for lull in lulls:
         if model.repairs.reporting and lull.last > model.trained_until:
             log.warning("%s", model.repairs.reporting.finding(lull, table).message)
@@ -106,7 +106,7 @@ def features_and_reader(
     model: Model, table: Table, at: pl.Series
 ) -> tuple[pl.DataFrame, Reader | None]:
     """The features of the rows `at` and, for a model with a network, what that reads."""
-    past = table.with_rows(table.rows.head(table.rows_seen_by(at[-1])))
+    past = table.part(0, table.rows_seen_by(at[-1]))
     if not model.network:
         return model.featurizer.matrix(past, at), None
     first = first_read(past, model.network, past.clock[at[0]])
