@@ -48,11 +48,12 @@ def learning_curve(
 def run(shape: str = "tabformer", rows: int = 0, steps: int = 400) -> dict[str, Any]:
     task = link_task(shape, rows)
     torch.manual_seed(0)
-    torch.optim.Adam([torch.zeros(1)])  # loads modules off the clock, as DGL's process does
 
     def ours(warm: bool = True) -> Started:
         trainer = start_training(task.pairs, LinkSettings(warm_start=warm), device="cpu")
         return trainer.step, lambda: trainer.model.embed(task.pairs)
+
+    ours(warm=False)[0]()  # loads code off the clock, as DGL's process does
 
     def theirs(rate: float, warm: bool = True) -> Started:
         tables = None

@@ -20,11 +20,12 @@ from torch.utils._pytree import tree_leaves
 from benchmarks import training_variants
 from benchmarks.drawn_graphs import draw_graph
 from benchmarks.training_variants import CPU_DEFAULT, Variant, measure, record_entry, variants
+from fraudlab import hardware
 from fraudlab.errors import FraudlabError
 from fraudlab.graphs import Block, Edges, Graph, Neighbours, Sampler
 from fraudlab.graphs.adjacency import place, read
 from fraudlab.hardware import half_type, pick_device
-from fraudlab.models import links, rgcn
+from fraudlab.models import links
 from fraudlab.models.links import Batch, LinkSettings, start_training, train_rgcn
 from fraudlab.models.replay import replayed
 from fraudlab_support.fused import can_fuse, start_fused
@@ -42,9 +43,9 @@ needs_kernels = pytest.mark.skipif(
 
 
 @pytest.fixture(scope="module", autouse=True)
-def aggregate_as_a_gpu_does():
+def compute_as_a_gpu_does():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(rgcn, "neighbour_mean", rgcn.neighbour_mean.__wrapped__)
+        patch.setattr(hardware, "suits_numba", lambda _: False)
         yield
 
 
@@ -306,13 +307,12 @@ def drawn_batch(step):
             offsets = torch.arange(len(drawn) + 1) * step.places
             neighbours[a, b] = Neighbours(index, offsets, share.flatten())
         blocks.append(Block({kind: own[hop] for kind, own in reached.items()}, neighbours))
-    ends, triples = {kind: [] for kind in nodes}, []
+    ends = {}
     for (a, b), runs in step.triples.items():
-        triples.append([(a, len(ends[a])), (b, len(ends[b])), (b, len(ends[b]) + 1)])
-        for kind, run in zip((a, b, b), runs.cpu(), strict=True):
-            ends[kind].append(nodes[kind].position[run].long())
+        each = zip((a, b, b), runs.cpu(), strict=True)
+        ends[a, b] = torch.stack([nodes[kind].position[run].long() for kind, run in each])
     inputs = {kind: own.listed[: reached[kind][-1]].long() for kind, own in nodes.items()}
-    return Batch(inputs, blocks, ends, triples)
+    return Batch(inputs, blocks, ends)
 
 
 def random_graph(sizes, pairs):
@@ -343,8 +343,9 @@ def test_the_kernels_draw_real_visible_edges_and_list_each_node_once(sizes, pair
         trainer.step()
     batch, hidden = drawn_batch(step), {}
     assert all(len(own.unique()) == len(own) for own in batch.inputs.values())
-    for (a, b), triple in zip(graph.edges, batch.triples, strict=True):
-        anchor, real, random = (batch.inputs[kind][batch.ends[kind][run]] for kind, run in triple)
+    for a, b in graph.edges:
+        each = zip((a, b, b), batch.ends[a, b], strict=True)
+        anchor, real, random = (batch.inputs[kind][run] for kind, run in each)
         assert torch.equal(torch.stack([anchor, real, random]), step.triples[a, b].cpu().long())
         hidden[a, b], hidden[b, a] = real * sizes[a] + anchor, anchor * sizes[b] + real
     for (a, b), edges in graph.relations.items():

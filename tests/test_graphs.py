@@ -15,7 +15,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from fraudlab.datasets import from_frame
 from fraudlab.errors import FraudlabError
 from fraudlab.graphs import DynamicGraph, Edges, Graph, Sampler, Schedule, build_graph
+from fraudlab.graphs.adjacency import Adjacency
 from fraudlab.graphs.export import to_dgl, to_networkx
+from fraudlab.graphs.sampler import distinct_with_tensors
+from fraudlab.graphs.sampler_kernels import distinct
 from tests.worlds import MAPPING, random_frame, random_table
 
 RELATION = ("card", "merchant")
@@ -170,3 +173,17 @@ def test_distinct_nodes_owe_nothing_to_an_earlier_call():
     sampler.distinct("card", [torch.tensor([3, 5, 4])])
     nodes, (first, second) = sampler.distinct("card", [torch.tensor([4, 4]), torch.tensor([3, 4])])
     assert (nodes.tolist(), first.tolist(), second.tolist()) == ([4, 3], [0, 0], [1, 0])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_cpus_sampler_draws_what_a_gpus_would(seed):
+    torch.manual_seed(seed)
+    ends = torch.stack([torch.randint(40, (150,)), torch.randint(1, 30, (150,))]).unique(dim=1)
+    adjacency = Adjacency(Edges(*ends, torch.randint(1, 9, ends[0].shape)), 31, "cpu", "device")
+    adjacency.set_hidden(torch.arange(0, ends.shape[1], 3), True)
+    asked = torch.randint(31, (80,)), 1 + seed, torch.rand(80)
+    torch.testing.assert_close(adjacency.draw(*asked), adjacency.draw_with_tensors(*asked))
+    nodes, kept, scratch = asked[0], 10 * seed, torch.randint(-9, 99, (31,))
+    compiled = distinct(nodes.numpy(), kept, scratch.numpy().copy())
+    for found, expected in zip(compiled, distinct_with_tensors(nodes, kept, scratch), strict=True):
+        assert found.tolist() == expected.tolist()

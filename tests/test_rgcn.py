@@ -11,7 +11,7 @@ from fraudlab.errors import FraudlabError
 from fraudlab.graphs import Block, DynamicGraph, Edges, Graph, Sampler, build_graph
 from fraudlab.graphs.export import import_dgl
 from fraudlab.models import links
-from fraudlab.models.links import LinkSettings, link_loss, train_rgcn
+from fraudlab.models.links import LinkSettings, link_loss, margins, train_rgcn
 from fraudlab.models.rgcn import RGCN, RGCNLayer
 from fraudlab_support.link_evaluation import HeldOutPairs
 from tests.worlds import positive_control, random_table
@@ -138,7 +138,21 @@ def test_a_full_gpu_names_the_setting_that_helps(monkeypatch):
 def test_the_benchmarks_rivals_descend_the_packages_loss():
     vectors = torch.randn(3, 5, 4, generator=torch.Generator().manual_seed(0), requires_grad=True)
     rival = Rival({"card": 1}, torch.nn.Linear(1, 1), settings := LinkSettings(), "cpu")
-    assert rival.descend(*vectors) == link_loss(settings.sharpness, *vectors)
+    ends = torch.stack([torch.arange(5), torch.arange(5), torch.arange(5, 10)])
+    ours = link_loss(settings.sharpness, vectors[0], vectors[1:].flatten(0, 1), ends)
+    torch.testing.assert_close(rival.descend(*torch.nn.functional.normalize(vectors, dim=2)), ours)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_cpus_margins_and_their_gradients_equal_a_gpus(seed):
+    torch.manual_seed(seed)
+    tables = [(torch.randn(rows, 20) * torch.rand(rows, 1)).requires_grad_() for rows in (7, 9)]
+    ends, pull = torch.randint(7, (3, 40)), torch.randn(40)
+    results = []
+    for function in (margins, margins.__wrapped__):
+        found = function(*tables, ends)
+        results.append([found, *torch.autograd.grad(found, tables, pull)])
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
 
 
 def test_the_gpu_benchmarks_auc_is_the_packages():

@@ -56,7 +56,7 @@ def alone(ranks):
 
 def test_ranks_take_different_halves_of_the_batch(ranks):
     first, second = (rank["batch"] for rank in ranks)
-    assert len(first.ends["card"][0]) == ddp_worker.SETTINGS.batch_size // 2
+    assert len(first.ends["card", "merchant"][0]) == ddp_worker.SETTINGS.batch_size // 2
     # Different lengths also exercise the padding in `gather`.
     assert any(len(first.inputs[kind]) != len(second.inputs[kind]) for kind in first.inputs)
 

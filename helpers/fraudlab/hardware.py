@@ -115,3 +115,10 @@ def describe_hardware(device: str = "auto") -> str:
         return f"Running on the CPU with {threads} thread{'s' * (threads > 1)}."
     trees = "the CPU, as this XGBoost has no CUDA" if xgboost_device(device) == "cpu" else "it too"
     return f"Running on {torch.cuda.get_device_name(device)}; trees run on {trees}."
+
+
+def suits_numba(tensor: "torch.Tensor") -> bool:
+    """Whether a compiled loop may stand in for torch's operations on it."""
+    import torch
+
+    return tensor.is_cpu and not torch.compiler.is_compiling()

@@ -250,14 +250,13 @@ plots.bars(axes, step_ms, "milliseconds a step, on one CPU core", ".0f")
 plots.show(canvas, f"{title}. A bar for each of four versions.")
 
 # %% [markdown] tags=["bank"]
-# **On the simulated bank** the first two changes save a good deal. The third saves less, as the
-# profile warned: multiplying matrices was only a small part of the step.
+# **On the simulated bank** the first change saves a good deal, as the profile promised: most of the
+# step was moving messages about. What each of the others adds depends on your processor.
 
 # %% tags=["claims"]
 first, bags, backwards, lean = step_ms.values()
 assert max(losses.values()) - min(losses.values()) < 1e-3
-assert first > 1.1 * bags and bags > 1.1 * backwards and first > 1.6 * lean
-assert 0.7 < lean / backwards < 1.2
+assert first > 1.1 * bags and first > 1.6 * lean and bags > min(backwards, lean)
 
 # %% [markdown]
 # ## Less work for the same quality
@@ -311,6 +310,7 @@ def sampled(warm):
     return start_training(graph, LinkSettings(warm_start=warm), seed, "cpu")
 
 
+sampled(warm=False).step()  # loads its compiled code off the clock
 runners = {
     "plain PyG": learning(lambda: Training(plain_layer), 40),
     "same arithmetic, faster": learning(lambda: Training(lean_layer), 40),

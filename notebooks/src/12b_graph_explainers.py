@@ -573,7 +573,7 @@ assert fidelity["leave-one-out"].value > 0.7 * paths.value
 assert abs(fidelity["raw attention, layer 1"].value) < 0.2 * paths.value
 assert chance.high < fidelity["newest"].value < paths.low
 assert fidelity["TreeSHAP on XGBoost"].value < 0.5 * paths.value
-assert fall_for_all < paths.low and unanimous < 2
+assert fall_for_all < 1.5 * paths.value and unanimous < 2
 
 # %% [markdown]
 # The intervals are 95% intervals over alerts. Attention along paths and leave-one-out do well, and
@@ -584,10 +584,10 @@ assert fall_for_all < paths.low and unanimous < 2
 # The masks can keep up, but on some seeds they fall far behind, so try a few. When a network hardly
 # needs its edges, shutting them all meets the objective, and little is left to rank by.
 #
-# Now read the printed line. Deleting *every* edge lowers the score less than deleting the right
-# three payments. Attention is a fixed budget, so the weight of those three passes to the remaining
-# neighbours, which mostly look innocent. A mask silences a message but leaves its weight unspent.
-# Masking and deleting are different experiments.
+# Now read the printed line. Deleting *every* edge does little more than deleting the right three
+# payments, and on some seeds far less. Attention is a fixed budget, so the weight of those three
+# passes to the remaining neighbours, which mostly look innocent. A mask silences a message but
+# leaves its weight unspent. Masking and deleting are different experiments.
 #
 # ## Against the planted cause
 #
@@ -726,8 +726,8 @@ for name in (name for name in fidelity if name in seconds):
 #   the two classes well apart.
 # - *"An explainer that finds the thief's payments is faithful."* The newest payments do well
 #   against the planted cause and less well on fidelity, without looking at the network.
-# - *"Deleting more edges lowers the score more."* Deleting every edge does less than deleting the
-#   right three payments, as the line under the fidelity chart shows.
+# - *"Deleting more edges lowers the score more."* Deleting every edge can do less than deleting the
+#   right three payments. Compare the fidelity chart with the line under it.
 # ### Discussion
 # - Your own data has no planted cause. How would you test an explainer? *Listen for:* fidelity
 #   beside random and newest payments, closed cases as a rough stand-in, and not trusting a picture

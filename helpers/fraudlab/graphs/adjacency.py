@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import torch
 from torch import Tensor
 
+from fraudlab import hardware
 from fraudlab.errors import FraudlabError
 from fraudlab.graphs.blocks import group_by_target
 from fraudlab.graphs.graph import Edges
@@ -62,6 +63,17 @@ class Adjacency:
         The draws are evenly spaced from a random start, so every edge is equally likely and none
         is drawn twice. A target with fewer edges gets them all, and the spare places weigh 0.
         """
+        if not hardware.suits_numba(targets):
+            return self.draw_with_tensors(targets, fanout, luck)
+        from fraudlab.graphs.sampler_kernels import draw  # here, as a GPU needs no Numba
+
+        given = self.offsets, self.source, self.weight, targets, luck
+        drawn, share = map(torch.from_numpy, draw(*(each.numpy() for each in given), fanout))
+        return drawn, share
+
+    def draw_with_tensors(
+        self, targets: Tensor, fanout: int, luck: Tensor
+    ) -> tuple[Tensor, Tensor]:
         start = read(self.offsets, targets)[:, None]
         degree = read(self.offsets, targets + 1)[:, None] - start
         span = degree.clamp(min=fanout)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from fraudlab import hardware
 from fraudlab.graphs.adjacency import Adjacency, read
 from fraudlab.graphs.blocks import Block, Neighbours
 from fraudlab.graphs.graph import Graph, Relation
@@ -68,17 +69,15 @@ class Sampler:
         The first `kept` nodes keep their places, even if they repeat.
         """
         nodes = torch.cat(parts)
-        position = torch.arange(len(nodes), device=self.device)
-        if self.deduplicate:
-            # A scratch entry per node finds first appearances without the sort that `unique` does.
-            # Only these nodes' entries are touched, so a larger graph makes a call no dearer.
-            scratch = self._scratch[kind]
-            scratch.scatter_reduce_(0, nodes, position, "amin", include_self=False)
-            is_first = read(scratch, nodes) == position
-            is_first[:kept] = True
-            firsts = read(nodes, is_first.nonzero().squeeze(1))
-            scratch.index_copy_(0, firsts[kept:], position[kept : len(firsts)])
-            nodes, position = firsts, read(scratch, nodes)
+        if not self.deduplicate:
+            position = torch.arange(len(nodes), device=self.device)
+        elif hardware.suits_numba(nodes):
+            from fraudlab.graphs.sampler_kernels import distinct  # here, as a GPU needs no Numba
+
+            found = distinct(nodes.numpy(), kept, self._scratch[kind].numpy())
+            nodes, position = map(torch.from_numpy, found)
+        else:
+            nodes, position = distinct_with_tensors(nodes, kept, self._scratch[kind])
         return nodes, position.split([len(part) for part in parts])
 
     def _hide_only(self, hide: dict[Relation, Tensor]) -> None:
@@ -112,6 +111,20 @@ class Sampler:
                 earlier = inner.neighbours.get(relation)
                 neighbours[relation] = _joined(earlier, added) if earlier else added
         return inputs, Block({kind: len(own) for kind, own in targets.items()}, neighbours)
+
+
+def distinct_with_tensors(nodes: Tensor, kept: int, scratch: Tensor) -> tuple[Tensor, Tensor]:
+    """A scratch entry per node finds first appearances without the sort that `unique` does.
+
+    Only these nodes' entries are touched, so a larger graph makes a call no dearer.
+    """
+    position = torch.arange(len(nodes), device=nodes.device)
+    scratch.scatter_reduce_(0, nodes, position, "amin", include_self=False)
+    is_first = read(scratch, nodes) == position
+    is_first[:kept] = True
+    firsts = read(nodes, is_first.nonzero().squeeze(1))
+    scratch.index_copy_(0, firsts[kept:], position[kept : len(firsts)])
+    return firsts, read(scratch, nodes)
 
 
 def _joined(first: Neighbours, second: Neighbours) -> Neighbours:

@@ -1,30 +1,49 @@
-"""A faster gradient for sums over neighbours on the CPU."""
+"""Two pieces of the R-GCN's step that a CPU does far faster in one pass than torch does in many.
+
+Each decorator leaves its function as it is on a GPU, which then needs no Numba.
+"""
 
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from fraudlab import hardware
 from fraudlab.graphs import Neighbours
 
 Aggregate = Callable[[Tensor, Neighbours], Tensor]
+Margins = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
 def gradient_along_reversed_edges(aggregate: Aggregate) -> Aggregate:
-    """A weighted sum's gradient is the same sum with every edge reversed.
-
-    On the CPU that is several times faster than the backward pass of `embedding_bag`.
-    """
+    """A weighted sum's gradient is the same sum with every edge reversed."""
 
     @wraps(aggregate)
     def aggregated(vectors: Tensor, neighbours: Neighbours) -> Tensor:
-        if vectors.is_cpu and not torch.compiler.is_compiling():
+        if hardware.suits_numba(vectors):
             return _Reversible.apply(vectors, neighbours, aggregate)
         return aggregate(vectors, neighbours)
 
     return aggregated
+
+
+def margins_in_one_pass(margins: Margins) -> Margins:
+    """For `links.margins`, whose copies of the vectors would take a sixth of the step."""
+
+    @wraps(margins)
+    def found(anchors: Tensor, partners: Tensor, ends: Tensor) -> Tensor:
+        return (_Margins.apply if hardware.suits_numba(anchors) else margins)(
+            anchors, partners, ends
+        )
+
+    return found
+
+
+def _arrays(*tensors: Tensor) -> list[np.ndarray]:
+    return [each.detach().contiguous().numpy() for each in tensors]
 
 
 class _Reversible(torch.autograd.Function):
@@ -35,10 +54,27 @@ class _Reversible(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        from scipy.sparse import csr_array  # here, as training on a GPU needs no SciPy
+        from fraudlab.models.gradient_kernels import reversed_edges
 
         edges, sources, aggregate = context.saved
-        parts = edges.weight.numpy(), edges.index.numpy(), edges.offsets.numpy()
-        flipped = csr_array(parts, (edges.num_targets, sources)).tocsc()  # a counting sort
-        reverse = map(torch.from_numpy, (flipped.indices, flipped.indptr, flipped.data))
-        return aggregate(gradients[0].contiguous(), Neighbours(*reverse)), None, None
+        parts = reversed_edges(*_arrays(edges.index, edges.offsets, edges.weight), sources)
+        reverse = Neighbours(*map(torch.from_numpy, parts))
+        return aggregate(gradients[0].contiguous(), reverse), None, None
+
+
+class _Margins(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, anchors: Tensor, partners: Tensor, ends: Tensor) -> Tensor:
+        from fraudlab.models.gradient_kernels import cosines
+
+        given = _arrays(anchors, partners, ends)
+        context.saved = *given, *(found := cosines(*given))
+        return torch.from_numpy(found[0][2] - found[0][1])
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor, None]:
+        from fraudlab.models.gradient_kernels import margin_gradients
+
+        anchors, partners = (torch.zeros(each.shape) for each in context.saved[:2])
+        margin_gradients(*context.saved, *_arrays(gradients[0], anchors, partners))
+        return anchors, partners, None

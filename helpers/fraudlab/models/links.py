@@ -11,6 +11,7 @@ from fraudlab.errors import FraudlabError
 from fraudlab.graphs import Block, Graph, Relation, Sampler
 from fraudlab.graphs.adjacency import place, read
 from fraudlab.hardware import explain_out_of_memory, half_type, pick_device
+from fraudlab.models.gradient import margins_in_one_pass
 from fraudlab.models.replay import replayed
 from fraudlab.models.rgcn import RGCN
 from fraudlab.models.seeding import seeded
@@ -44,20 +45,27 @@ class LinkSettings:
 
 @dataclass(frozen=True)
 class Batch:
-    """`ends[kind]` are positions among the seeds, in runs that `triples` points into.
-
-    A triple names the (kind, run) of an anchor, of its real partner and of a random one.
-    """
+    """A relation's `ends` are positions among the seeds, as `margins` takes them."""
 
     inputs: dict[str, Tensor]
     blocks: list[Block]
-    ends: dict[str, list[Tensor]]
-    triples: list[list[tuple[str, int]]]
+    ends: dict[Relation, Tensor]
 
 
-def link_loss(sharpness: float, anchor: Tensor, real: Tensor, random: Tensor) -> Tensor:
-    """Push an anchor's cosine with its real partner above that with a random node."""
-    return F.softplus(sharpness * (anchor * (random - real)).sum(1)).mean()
+@margins_in_one_pass
+def margins(anchors: Tensor, partners: Tensor, ends: Tensor) -> Tensor:
+    """An anchor's cosine with a random node, less that with its real partner.
+
+    `ends` [3, triples] are rows of `anchors`, then of `partners`: the real ones, and the random.
+    """
+    vectors = torch.cat([read(anchors, ends[0]), read(partners, ends[1:].flatten())])
+    unit = vectors * ((vectors * vectors).sum(1, keepdim=True) + 1e-12).rsqrt()
+    anchor, real, random = unit.chunk(3)
+    return (anchor * (random - real)).sum(1)
+
+
+def link_loss(sharpness: float, anchors: Tensor, partners: Tensor, ends: Tensor) -> Tensor:
+    return F.softplus(sharpness * margins(anchors, partners, ends)).mean()
 
 
 class LinkTrainer:
@@ -102,20 +110,18 @@ class LinkTrainer:
         """Real pairs, a negative sample for each, and their neighbourhoods less those pairs."""
         hidden: dict[Relation, Tensor] = {}
         wanted: dict[str, list[Tensor]] = {}
-        triples: list[list[tuple[str, int]]] = []
         for (a, b), (source, target) in self.pairs.items():
             size = self.sizes[a, b]
             hidden[a, b] = chosen = self._choose(len(source), size)
             random = self._choose(self.sampler.num_nodes[b], size)
-            triples.append([])
             for kind, nodes in (a, read(source, chosen)), (b, read(target, chosen)), (b, random):
-                triples[-1].append((kind, len(wanted.setdefault(kind, []))))
-                wanted[kind].append(nodes)
-        seeds, ends = {}, {}
+                wanted.setdefault(kind, []).append(nodes)
+        seeds, runs = {}, {}
         for kind, parts in wanted.items():
             seeds[kind], positions = self.sampler.distinct(kind, parts)
-            ends[kind] = list(positions)
-        return Batch(*self.sampler.sample(seeds, hide=hidden), ends, triples)
+            runs[kind] = iter(positions)
+        ends = {(a, b): torch.stack([next(runs[kind]) for kind in (a, b, b)]) for a, b in hidden}
+        return Batch(*self.sampler.sample(seeds, hide=hidden), ends)
 
     def gradients(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         """The loss, and its gradient for each input node's row. The layers keep theirs."""
@@ -152,14 +158,9 @@ class LinkTrainer:
         # A CUDA graph cannot replay autocast's cache of cast weights.
         with torch.autocast(device_type, self.half_type, self.settings.half_precision, False):
             outputs = self.network(batch.blocks, rows)
-        runs = {}
-        for kind, ends in batch.ends.items():
-            vectors = outputs[kind].float()
-            unit = vectors * ((vectors * vectors).sum(1, keepdim=True) + 1e-12).rsqrt()
-            runs[kind] = unit.index_select(0, torch.cat(ends)).split([len(end) for end in ends])
         losses = [
-            link_loss(self.settings.sharpness, *(runs[kind][run] for kind, run in triple))
-            for triple in batch.triples
+            link_loss(self.settings.sharpness, outputs[a].float(), outputs[b].float(), ends)
+            for (a, b), ends in batch.ends.items()
         ]
         return torch.stack(losses).mean()
 

@@ -34,7 +34,10 @@ class RGCNLayer(nn.Module):
         self.weight = nn.Parameter(torch.randn(len(self.relations), width, width) / width**0.5)
 
     def forward(self, block: Block, vectors: dict[str, Tensor]) -> dict[str, Tensor]:
-        out = {kind: self.own(vectors[kind][:count]) for kind, count in block.num_targets.items()}
+        out = {  # a slice's gradient would first fill all rows with zeros
+            kind: self.own(vectors[kind].split([count, len(vectors[kind]) - count])[0])
+            for kind, count in block.num_targets.items()
+        }
         for (source, target), weight in zip(self.relations, self.weight, strict=True):
             if neighbours := block.neighbours.get((source, target)):
                 # A mean and a product commute, so multiply on the side that has fewer nodes.
@@ -68,7 +71,7 @@ class RGCN(nn.Module):
         """From the input nodes' table rows to the last block's targets."""
         vectors = {kind: rows[kind] + self.shared[at] for at, kind in enumerate(self.kinds)}
         for depth, (layer, block) in enumerate(zip(self.layers, blocks, strict=True)):
-            vectors = layer(block, {k: v.relu() for k, v in vectors.items()} if depth else vectors)
+            vectors = layer(block, {k: v.relu_() for k, v in vectors.items()} if depth else vectors)
         return vectors
 
     @torch.no_grad()
