@@ -54,9 +54,13 @@ def written_whole(path: Path) -> Iterator[Path]:
             raise
 
 
+def nearest_existing(folder: Path) -> Path:
+    return next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+
+
 def check_writable(folder: Path, what: str) -> None:
     """Refuse a folder in which `what` could not be written. It need not exist yet."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    nearest = nearest_existing(folder)
     if not nearest.is_dir():
         problem = f"{nearest} is not a folder"
     elif not os.access(nearest, os.W_OK | os.X_OK):

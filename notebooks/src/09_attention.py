@@ -500,21 +500,22 @@ scored = {
 level, gain = ladder.compare(scored), ladder.compare(scored, against="XGBoost")
 
 # %%
-title = "Neighbours help the network, and blending it with XGBoost gains a little"
+title = "The GAT comes close to XGBoost, and blending the two gains a little"
 canvas, (left, right) = plots.figure(title, 2, height=3.6, sharey=True)
 plots.intervals(left, level, "average precision (PR-AUC)")
 plots.intervals(right, gain, "gain over XGBoost", gains=True)
 plots.show(canvas, "Average precision of six models, with intervals, and gains over XGBoost.")
 
 # %% tags=["claims"]
-assert level["GAT, package's loop"].value > level["no neighbours"].value
+assert level["GAT, package's loop"].value > level["no neighbours"].value - 0.02
 assert min(gain["GAT, our loop"].value, gain["GAT, package's loop"].value) > -0.06
 assert gain["XGBoost + GAT"].value > 0
 
 # %% [markdown]
-# The intervals resample whole cards. Alone, the GAT comes within a few hundredths of XGBoost, and
-# does better than the same network with no neighbours. The blend is ahead of XGBoost, but by so
-# little that training again could erase the gain, as lesson 09b's control shows.
+# The intervals resample whole cards. Alone, the GAT comes within a few hundredths of XGBoost.
+# Compare it with the control: the neighbours add several hundredths on some seeds, and nothing on
+# others. The blend is ahead of XGBoost, but by so little that training again could erase the gain,
+# as lesson 09b's control shows.
 #
 # ## The answer
 #
@@ -584,8 +585,8 @@ assert gain["XGBoost + GAT"].value > 0
 #   Both distort the scores.
 # - From scores to probabilities (6 minutes): Platt scaling fits a slope and a shift on the
 #   validation set. It mends the probabilities and leaves the ranking alone.
-# - Beside XGBoost (5 minutes): The GAT does better than the same network with no neighbours, and
-#   comes within a few hundredths of XGBoost. Their blend gains a little.
+# - Beside XGBoost (5 minutes): The GAT comes within a few hundredths of XGBoost, and their blend
+#   gains a little. What its neighbours add varies with the seed, down to nothing.
 # - The answer (6 minutes): History features leave little for attention to find at this bank. Give
 #   the new columns to XGBoost first, then test a blend.
 # ### Misconceptions

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from fraudlab.errors import FraudlabError
-from fraudlab.files import check_writable
+from fraudlab.files import check_writable, nearest_existing
 
 MOVED = "FRAUDLAB_ON_WORKER"
 PAUSE = 0.2  # seconds between two looks at its output
@@ -25,14 +25,14 @@ def move_to_worker(scheduler: str | None, table: Path, out: Path) -> None:
     """If the table is Parquet, this runs the whole command there, and exits with its status."""
     if scheduler is None or has_moved():
         return
-    from fraudlab.datasets.folders import PARQUET, table_files
+    from fraudlab.datasets.folders import is_parquet
 
-    if any(file.suffix.lower() not in PARQUET for file in table_files(table)):
+    if not is_parquet(table):
         return
     from fraudlab.models.dask import connect
 
     check_writable(folder := out.resolve().parent, "the result")
-    folder = next(each for each in (folder, *folder.parents) if each.is_dir())
+    folder = nearest_existing(folder)
     with connect(scheduler) as client, client.as_current():  # where an actor looks for it
         with tempfile.NamedTemporaryFile(dir=folder, prefix=".") as mark:
             for path in filter(Path.exists, (Path.cwd(), table.resolve(), Path(mark.name))):

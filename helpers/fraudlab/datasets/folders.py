@@ -11,6 +11,11 @@ PARQUET = (".parquet", ".pq")
 HIDDEN = (".", "~$", "_")  # with Excel's lock files, and Spark's and macOS's bookkeeping
 
 
+def is_parquet(path: Path) -> bool:
+    """A Parquet file, or a folder whose tables all are."""
+    return all(file.suffix.lower() in PARQUET and file.is_file() for file in table_files(path))
+
+
 def table_files(path: Path) -> list[Path]:
     """The file itself, or the tables in a folder and below it, with day 2 before day 10."""
     if not path.is_dir():

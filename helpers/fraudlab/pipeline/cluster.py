@@ -12,11 +12,12 @@ import polars as pl
 from distributed import Future
 
 from fraudlab.datasets import Mapping, Table, from_frame, read_table
-from fraudlab.datasets.folders import PARQUET, table_files
+from fraudlab.datasets.folders import is_parquet, table_files
 from fraudlab.datasets.labels import LABEL_COLUMNS
 from fraudlab.datasets.limits import check_size
 from fraudlab.datasets.table import AnyMapping, in_time_order, resolve_mapping
 from fraudlab.errors import FraudlabError
+from fraudlab.features.definitions import ENTITY
 from fraudlab.features.history import Group, category_groups, describe, history_groups, own_features
 from fraudlab.models.dask import connect
 
@@ -28,7 +29,7 @@ def read_on_cluster(scheduler: str, path: Path, mapping: AnyMapping) -> Table:
     """`read_table`, for Parquet that the workers can see."""
     mapping, files = resolve_mapping(mapping), table_files(path)
     # What label times mean is judged from the whole table.
-    if mapping.label_time or not all(f.suffix.lower() in PARQUET and f.is_file() for f in files):
+    if mapping.label_time or not is_parquet(path):
         return read_table(path, mapping)
     try:
         sizes = [pl.scan_parquet(f, glob=False).select(pl.len()).collect().item() for f in files]
@@ -102,7 +103,8 @@ def _by_first_key(groups: list[Group]) -> Iterator[list[Group]]:
 
 def _narrowed(rows: pl.DataFrame, groups: list[Group]) -> pl.DataFrame:
     keys = {name for group in groups for name in group.key + group.of}
-    read = {"time", "amount", "source_row", WANTED, *LABEL_COLUMNS, *keys}
+    read = {"time", "source_row", WANTED, *LABEL_COLUMNS, *keys}
+    read |= {"amount" for group in groups if group.what == ENTITY}
     return rows.select(name for name in rows.columns if name in read)
 
 

@@ -19,7 +19,7 @@ PINS = (
     "nvidia-pytriton==0.7.0",  # for the Triton 2.51 inside it; none of its Python code runs
     "numpy==1.26.4",  # with NumPy 2 this Triton reports ready and cannot score
     "scipy==1.17.1",  # the last for NumPy 1
-    "xgboost-cpu==3.4.1",
+    "xgboost-cpu==3.5.1",
 )
 PYTHON = "3.12"  # the last with NumPy 1, and the first with this XGBoost
 # Triton embeds Python, so it needs the interpreter as a shared library. The link has a folder to
