@@ -1,7 +1,7 @@
 """The history features, against other libraries' rolling windows, to equal output.
 
-The rivals compute each entity's window counts, means and delayed fraud rates. `history_features`
-cannot leave its other columns out, so it does more in its time.
+The rivals compute each entity's window counts, means and delayed fraud rates. Our kernel
+cannot leave an entity's other columns out, so it does more in its time.
 """
 
 import time
@@ -15,7 +15,8 @@ from benchmarks.measure import hardware
 from benchmarks.window_rivals import RIVALS
 from fraudlab.datasets import Mapping, Table, from_frame, public, simulate_bank
 from fraudlab.errors import FraudlabError
-from fraudlab.features import history_features
+from fraudlab.features.definitions import ENTITY
+from fraudlab.features.history import describe, history_groups
 
 LENGTHS, DELAY = {"1h": 3_600, "1d": 86_400, "7d": 604_800, "30d": 2_592_000}, 604_800
 MAPPING = Mapping("time", "label", "7d", {"card": "card", "merchant": "merchant"}, "amount")
@@ -33,6 +34,12 @@ def payments(shape: str, rows: int = 0) -> pl.DataFrame:
     raise FraudlabError(f"There is no shape '{shape}': use handbook or bank.")
 
 
+def entity_features(table: Table, at: pl.Series | None = None) -> pl.DataFrame:
+    """`history_features` without those of pairs, which no rival computes."""
+    groups = [group for group in history_groups(table.mapping) if group.what == ENTITY]
+    return describe(table, groups, LENGTHS, at)
+
+
 def require_equal(ours: pl.DataFrame, theirs: pl.DataFrame, rival: str) -> None:
     for column in theirs:
         if not np.allclose(ours[column.name], column.to_numpy(), 1e-6, 1e-6, equal_nan=True):
@@ -42,7 +49,7 @@ def require_equal(ours: pl.DataFrame, theirs: pl.DataFrame, rival: str) -> None:
 def race(table: Table, rounds: int) -> dict[str, Any]:
     """The sides take turns, and each one's best counts."""
     frame = table.rows.with_columns(pl.col("time").dt.epoch("s"))
-    sides = {"fraudlab": lambda: history_features(table.with_rows(table.rows), LENGTHS)}
+    sides = {"fraudlab": lambda: entity_features(table.with_rows(table.rows))}
     sides |= {n: partial(each, frame, table.entities, LENGTHS, DELAY) for n, each in RIVALS.items()}
     ours, seconds = sides["fraudlab"](), dict.fromkeys(sides, np.inf)
     for name in [*sides] * rounds:

@@ -18,13 +18,12 @@ import pandas
 import polars as pl
 import xgboost
 
-from benchmarks.history import DELAY, LENGTHS, MAPPING, payments
+from benchmarks.history import DELAY, LENGTHS, MAPPING, entity_features, payments
 from benchmarks.measure import hardware, isolated
 from benchmarks.window_rivals import RIVALS
 from fraudlab.datasets import from_frame, read_table
 from fraudlab.evaluation import average_precision
 from fraudlab.evaluation.sampling import sample_legitimate
-from fraudlab.features import history_features
 from fraudlab.models.xgboost import DEFAULT_ROUNDS, PARAMETERS
 
 LEGITIMATE_ROWS, ENTITIES = 200_000, list(MAPPING.entities)
@@ -69,7 +68,7 @@ def workflow(side: str, path: Path, columns: list[str]) -> dict[str, Any]:
         fitted, weights = sample_legitimate(past, min(1, LEGITIMATE_ROWS / (past == 0).sum()))
         at = pl.Series(np.append(fitted, np.arange(len(past), len(labels))), dtype=pl.UInt32)
         if ours:
-            features = history_features(table, LENGTHS, at)
+            features = entity_features(table, at)
         else:
             frame = table.with_columns(pl.col("time").dt.epoch("s"))
             features = RIVALS[side](frame, ENTITIES, LENGTHS, DELAY)[at]

@@ -1,4 +1,4 @@
-"""Neighbour sampling in plain torch, on whichever device trains the model."""
+"""Neighbour sampling, on whichever device trains the model."""
 
 from collections.abc import Sequence
 
