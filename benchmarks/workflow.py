@@ -44,9 +44,8 @@ class Stopwatch(dict[str, float]):
 
 def write_export(path: Path, shape: str, rows: int) -> list[str]:
     """In the order of `read_table`, so that all sides draw one sample. Returns the columns."""
-    frame = payments(shape, rows)
+    frame = payments(shape, rows).with_columns(pl.col(ENTITIES).to_physical())
     frame = frame[from_frame(frame, MAPPING).rows["source_row"]]
-    frame = frame.with_columns(pl.col(ENTITIES).to_physical())
     frame.write_csv(path, datetime_format="%F %T")
     few = frame.head(10).with_columns(pl.col("time").dt.epoch("s"))
     return RIVALS["pandas"](few, ENTITIES, LENGTHS, DELAY).columns

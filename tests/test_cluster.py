@@ -3,7 +3,6 @@
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -110,9 +109,9 @@ def test_the_clients_memory_stays_level_at_ten_times_the_rows(scheduler, folder)
         simulate_bank(rows).transactions.write_parquet("bank.parquet")
         for command in (
             "train bank.parquet --model history --out model",
-            "score model bank.parquet --out scores.parquet",
+            f"score model bank.parquet --out {rows}.parquet",
         ):
             words = [sys.executable, "-c", PEAK, *command.split(), "--scheduler", scheduler]
             peaks.append(int(subprocess.check_output(words).split()[-1]))
-        assert len(pl.read_parquet(Path("scores.parquet"))) == rows
+        assert len(pl.read_parquet(f"{rows}.parquet")) == rows
     assert max(peaks) < 1.05 * min(peaks)

@@ -24,7 +24,8 @@ from tests.conftest import QUICK
 from tests.played_gpu import Refused, played_gpu
 from tests.temporal_worlds import MAPPINGS, frame_of
 
-WITHOUT_A_NETWORK = {"01", "02", "07"}
+# These have no network, or keep a small one on the CPU. Lesson 15 needs two GPUs to use any.
+ON_THE_CPU = {"00", "01", "02", "03", "03b", "07", "08", "09c", "11", "15"}
 
 
 def gpu(*size):
@@ -155,4 +156,4 @@ def test_a_lesson(number, tmp_path):
         text=True,
     )
     assert done.returncode == 0, done.stderr[-3_000:]
-    assert (int(done.stdout.split()[-1]) > 0) == (number not in WITHOUT_A_NETWORK)
+    assert (int(done.stdout.split()[-1]) > 0) == (number not in ON_THE_CPU)

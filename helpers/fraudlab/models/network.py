@@ -4,6 +4,7 @@ This file needs only NumPy, as Triton runs a copy.
 """
 
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from fraudlab.features.temporal_graph import TemporalGraph
     from fraudlab.models.training import Objective, TrainingSettings
 
+SCALING = "mean", "scale", "flag"
 FURTHEST = 6  # standard deviations, at which an input is clipped
 
 
@@ -67,26 +69,42 @@ class Network:
             each.name: getattr(self, each.name) for each in fields(self) if each.name != "weights"
         }
 
-    def inputs(self, features: np.ndarray, columns: Any = slice(None)) -> np.ndarray:
+    def inputs(self, features: np.ndarray) -> np.ndarray:
         """Standardised signed logs, then a flag for each value that is missing."""
-        mean, scale, flag = (self.weights[name][columns] for name in ("mean", "scale", "flag"))
-        logs = signed_log(features)
-        missing = ~np.isfinite(logs)
-        standard = (np.where(missing, mean, logs) - mean) * scale
-        return np.concatenate([standard.clip(-FURTHEST, FURTHEST), missing * flag], 1)
+        return _standardised(features, *(self.weights[name] for name in SCALING))
 
     def message_inputs(self, features: np.ndarray) -> np.ndarray:
         """From the `message_columns` alone. The first, the amount, also gets a ramp per octile."""
-        knots = self.weights["knots"]
-        ramps = ((features[:, :1] - knots[:-1]) / (knots[1:] - knots[:-1])).clip(0, 1) - 0.5
-        inputs = self.inputs(features, self.message_columns)
+        starts, lengths, *scaling = self._message_scaling
+        ramps = _clipped((features[:, :1] - starts) / lengths, 0, 1) - 0.5
+        inputs = _standardised(features, *scaling)
         return np.concatenate([inputs, np.where(np.isnan(ramps), 0, ramps)], 1)
+
+    @cached_property
+    def _message_scaling(self) -> list[np.ndarray]:
+        knots = self.weights["knots"]
+        scaling = (self.weights[name][self.message_columns] for name in SCALING)
+        return [knots[:-1], np.diff(knots), *scaling]
 
     def blend(self, log_odds: np.ndarray, xgboost_scores: np.ndarray) -> np.ndarray:
         """The probability of fraud: a weighted mean of the two models' log-odds."""
         chance = xgboost_scores.astype(float).clip(1e-12, 1 - 1e-7)
         mean = self.share * log_odds + (1 - self.share) * np.log(chance / (1 - chance))
         return (1 / (1 + np.exp(-(mean + self.shift).clip(-80, 80)))).astype(np.float32)
+
+
+def _standardised(
+    features: np.ndarray, mean: np.ndarray, scale: np.ndarray, flag: np.ndarray
+) -> np.ndarray:
+    logs = signed_log(features)
+    missing = ~np.isfinite(logs)
+    standard = (np.where(missing, mean, logs) - mean) * scale
+    return np.concatenate([_clipped(standard, -FURTHEST, FURTHEST), missing * flag], 1)
+
+
+def _clipped(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    """`clip` takes longer to check its arguments than this takes for one payment."""
+    return np.minimum(np.maximum(values, low), high)
 
 
 def scaled_age(age: np.ndarray, windows: list[float]) -> np.ndarray:

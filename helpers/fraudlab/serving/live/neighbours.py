@@ -18,6 +18,7 @@ class Neighbours:
 
     def __init__(self, graph: PaymentGraph, index: LiveIndex) -> None:
         self.graph, self.index, self.network = graph, index, graph.network
+        self.spoken = np.array(self.network.message_columns)
         self._make_room()
         graph.scored([graph.first], np.zeros((1, len(self.network.columns))))  # loads its code
 
@@ -26,7 +27,7 @@ class Neighbours:
         if (node := row - self.graph.first) == len(self.graph.clock):
             self._make_room()
         graph, network = self.graph, self.network
-        graph.x[node] = network.message_inputs(features[:, network.message_columns])
+        graph.x[node] = network.message_inputs(features.take(self.spoken, 1))
         graph.clock[node], graph.label_clock[node], graph.latest[node] = now, now, -1
         for latest, entries in zip(graph.latest[node], self.index.around(payment), strict=True):
             if entries:
