@@ -187,3 +187,11 @@ def test_the_cpus_sampler_draws_what_a_gpus_would(seed):
     compiled = distinct(nodes.numpy(), kept, scratch.numpy().copy())
     for found, expected in zip(compiled, distinct_with_tensors(nodes, kept, scratch), strict=True):
         assert found.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("deduplicate", [False, True])
+def test_a_seed_that_the_graph_lacks_is_refused(deduplicate):
+    edges = Edges(torch.tensor([0]), torch.tensor([1]), torch.tensor([1]))
+    sampler = Sampler(Graph({"a": 2, "b": 2}, {("a", "b"): edges}), deduplicate=deduplicate)
+    with pytest.raises(IndexError):
+        sampler.sample({"a": torch.tensor([10**9])})

@@ -380,21 +380,24 @@ probed = scorer.score(probe)
 probed
 
 # %% [markdown]
-# The cure is to **rebuild** the state. The first payment of each day starts that, on another
-# thread, in three steps:
+# The cure is to **rebuild** the state. The scorer does that once a day, on another thread, in
+# three steps:
 #
 # 1. Open a fixed view of the database, and from that moment queue a copy of every change.
 # 2. Build a new state from that view, with the batch code. The old state goes on scoring.
 # 3. Apply the queue to the new state, and swap the two between one payment and the next.
 #
-# We send 17 December with a short pause between payments, and watch.
+# It rests for five minutes between rebuilds, and our days pass in seconds. So we ask for one, send
+# 17 December with a short pause between payments, and watch.
 
 # %%
 next_day, log, started = raw_payments(MIDNIGHT, "2019-12-18"), [], time.perf_counter()
+rebuilding = scorer.rebuild()
 for raw in next_day.to_dicts():
     answer, ms = timed(scorer.score, raw)
     log.append((raw["id"], time.perf_counter() - started, ms, answer.score, answer.stale))
     time.sleep(0.03)
+rebuilding.result()
 log = pl.DataFrame(log, ["id", "second", "ms", "score", "stale"], orient="row")
 
 title = f"Scoring goes on through the rebuild: the slowest payment took {log['ms'].max():.0f} ms"
@@ -430,9 +433,9 @@ assert probed.stale and log["stale"][0] and gap[0] < 0.1
 assert (gap[1:][~log["stale"].to_numpy()] < 1e-4).all() and np.median(gap) < 1e-4
 
 # %% [markdown]
-# A few millionths are rounding, and most stale scores show no more. Even on the late payment's own
-# card the error is small. One late payment touches few neighbourhoods, though a whole day's upload
-# would touch many.
+# The fresh scores agree with the batch code, and so do most of the stale ones. Even on the late
+# payment's own card the error is small. One late payment touches few neighbourhoods, though a whole
+# day's upload would touch many.
 #
 # ## Surviving a crash
 #

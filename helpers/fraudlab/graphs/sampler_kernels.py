@@ -4,18 +4,17 @@ import numpy as np
 from numba import njit
 
 Array = np.ndarray
+compiled = njit(cache=True, error_model="numpy", boundscheck=True)  # seeds come from the caller
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def draw(
     offsets: Array, source: Array, weight: Array, targets: Array, luck: Array, fanout: int
 ) -> tuple[Array, Array]:
     # Each pass only reads at random or only computes, so that the reads can overlap.
     starts, stops = offsets[targets], offsets[targets + 1]
-    slots, share = (
-        np.empty(len(targets) * fanout, np.int64),
-        np.empty(len(targets) * fanout, np.float32),
-    )
+    slots = np.empty(len(targets) * fanout, np.int64)
+    share = np.empty(len(slots), np.float32)
     for row, start in enumerate(starts):
         degree = stops[row] - start
         span = max(degree, fanout)
@@ -30,7 +29,7 @@ def draw(
     return drawn, share
 
 
-@njit(cache=True)
+@compiled
 def distinct(nodes: Array, kept: int, scratch: Array) -> tuple[Array, Array]:
     firsts, position, count = np.empty_like(nodes), np.empty_like(nodes), 0
     for node in nodes:
