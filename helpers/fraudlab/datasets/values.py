@@ -4,6 +4,7 @@ Every parser accounts for every cell: one that it cannot read is an error, never
 """
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import polars as pl
 
@@ -149,7 +150,7 @@ def as_text(cells: pl.Series) -> pl.Series:
 def distinct_cells(cells: pl.Series) -> pl.Series:
     """Or all of them, if so few repeat that finding those would cost more than it saves."""
     many = len(cells) > FEW_CELLS and cells.dtype == pl.String and not cells.has_nulls()
-    if many and (cells.approx_n_unique() or 0) > len(cells) / 2:
+    if many and cast(int, cells.approx_n_unique()) > len(cells) / 2:
         return cells
     return cells.unique(maintain_order=True).drop_nulls()
 

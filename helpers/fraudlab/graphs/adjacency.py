@@ -67,9 +67,9 @@ class Adjacency:
             return self.draw_with_tensors(targets, fanout, luck)
         from fraudlab.graphs.sampler_kernels import draw  # here, as a GPU needs no Numba
 
-        given = self.offsets, self.source, self.weight, targets, luck
-        drawn, share = map(torch.from_numpy, draw(*(each.numpy() for each in given), fanout))
-        return drawn, share
+        edges = self.offsets.numpy(), self.source.numpy(), self.weight.numpy()
+        drawn, share = draw(*edges, targets.numpy(), luck.numpy(), fanout)
+        return torch.from_numpy(drawn), torch.from_numpy(share)
 
     def draw_with_tensors(
         self, targets: Tensor, fanout: int, luck: Tensor

@@ -57,7 +57,8 @@ class _Reversible(torch.autograd.Function):
         from fraudlab.models.gradient_kernels import reversed_edges
 
         edges, sources, aggregate = context.saved
-        parts = reversed_edges(*_arrays(edges.index, edges.offsets, edges.weight), sources)
+        index, offsets, weight = _arrays(edges.index, edges.offsets, edges.weight)
+        parts = reversed_edges(index, offsets, weight, sources)
         reverse = Neighbours(*map(torch.from_numpy, parts))
         return aggregate(gradients[0].contiguous(), reverse), None, None
 
