@@ -58,6 +58,11 @@ def test_a_policy_reviews_the_largest_expected_losses_of_each_day():
     assert 0 < both["review"].sum() < rows["review"].sum()
 
 
+def test_a_policys_options_keep_a_review_that_costs_nothing():
+    assert Policy(review_cost=0).options == "--review-cost 0"
+    assert Policy(3, miss_cost=0).options == "--capacity 3"
+
+
 def test_a_policy_needs_sensible_costs(model):
     for policy in {"capacity": 0}, {"review_cost": -1}, {"miss_cost": float("nan")}:
         with pytest.raises(FraudlabError, match=next(iter(policy))):
@@ -139,6 +144,22 @@ def test_the_commands_refuse_what_would_lose_work(folder, refusal):
     assert "index.html exists" in refusal("explain model new.csv --out site")
     assert "monitor.json exists" in refusal("monitor model new.csv --out site")
     assert "model's folder" in refusal("explain model new.csv --out model/alerts")
+
+
+def test_alerts_are_explained_with_the_payments_that_the_server_has_seen(folder):
+    pipeline.save_model(trained(), "model")
+    served, new = LATER.head(3_000), LATER.slice(3_000, 300)
+    missed = from_frame(served, MAPPING).rows
+    fraudlab.live_scorer(trained(), "model.db", missed=missed).close()
+    new.write_csv("new.csv")
+    assert main(["explain", "model", "new.csv", "--out", "alerts", "--top", "3"]) == 0
+    shown = re.findall(r">([01]\.\d{3})<", Path("alerts/index.html").read_text(encoding="utf-8"))
+
+    def top_scores(model):
+        scores = fraudlab.score(model, new, force=True)["score"].sort(descending=True)
+        return [f"{score:.3f}" for score in scores.head(3)]
+
+    assert shown == top_scores(after(served)) != top_scores(trained())
 
 
 def hostile(frame):

@@ -48,6 +48,7 @@ def label(folder: Path, path: Path, database: Path | None, **how: Any) -> None:
 @click.option("--top", type=click.IntRange(1, MOST_CASES), default=20, metavar="N")
 @options.other_columns
 @options.policy
+@options.database
 @options.force
 @options.device
 def explain(
@@ -56,20 +57,20 @@ def explain(
     out: Path,
     top: int,
     columns: Path | None,
+    database: Path | None,
     force: bool,
     device: str,
     **costs: Any,
 ) -> None:
     """Write case files for a table's top alerts, with an index page."""
     options.check_outside(out, folder)
-    from fraudlab import pipeline
     from fraudlab.datasets import read_table
     from fraudlab.explain.alerts import INDEX, check_alerts_folder, save_alerts, top_alerts
     from fraudlab.explain.index import index_merged
     from fraudlab.pipeline.scoring import score_trusted, with_history
 
     check_alerts_folder(out)
-    model = pipeline.load_model(folder, device)
+    model, _ = opened_model(folder, device, database)
     merged = with_history(model, read_table(path, columns or model.history.mapping), force)
     index = index_merged(model, merged.table, merged.position)
     alerts = top_alerts(score_trusted(model, index.table, merged, options.policy_of(costs)), top)

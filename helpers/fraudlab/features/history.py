@@ -173,9 +173,7 @@ class _Past:
 
     def describe(self, group: Group) -> np.ndarray:
         mapping = self.table.mapping
-        codes, asked = (
-            [*map(self.codes, each)] or _codes(self.table, ()) for each in (group.key, group.of)
-        )
+        codes, asked = (_codes(self.table, each, self.codes) for each in (group.key, group.of))
         asked = [each[self.at] for each in asked]
         index = asking = TimeIndex.of(*asked)
         if not self.every or group.key != group.of:
@@ -189,16 +187,20 @@ class _Past:
         out = np.empty((len(group.columns(mapping, self.windows)), len(asked[0])), np.float32)
         plan, payments = self.plan, self.payments
         if len(self.settled):
-            counts = np.zeros((asked[0].max() + 1, 3), np.int32)
-            define.count_settled(_codes(self.settled, group.key)[0], self.settled_labels, counts)
-            payments = payments._replace(settled=counts[asked[0]])
+            payments = payments._replace(settled=self._count_settled(group.key, asked[0]))
         define.describe_all(group.what, held, reports, asking, payments, plan, plan.cursors(), out)
         asking.put_back(out)
         return out
 
+    def _count_settled(self, key: Columns, asked: np.ndarray) -> np.ndarray:
+        [codes] = _codes(self.settled, key, partial(codes_of, self.settled))
+        counts = np.zeros((asked.max() + 1, 3), np.int32)
+        define.count_settled(codes, self.settled_labels, counts)
+        return counts[asked]
 
-def _codes(table: Table, key: Columns) -> list[np.ndarray]:
-    return [codes_of(table, column) for column in key] or [np.zeros(len(table), np.int32)]
+
+def _codes(table: Table, key: Columns, of: Callable[[str], np.ndarray]) -> list[np.ndarray]:
+    return [*map(of, key)] or [np.zeros(len(table), np.int32)]
 
 
 def _with_room(index: TimeIndex, facts: Facts, width: int) -> tuple[TimeIndex, Facts, np.ndarray]:

@@ -33,7 +33,7 @@ class Policy:
     @property
     def options(self) -> str:
         """As the commands take it."""
-        given = {name: value for name, value in vars(self).items() if value}
+        given = {name: value for name, value in vars(self).items() if value != vars(Policy())[name]}
         return " ".join(f"--{name.replace('_', '-')} {value:.10g}" for name, value in given.items())
 
     def check(self, table: Table) -> None:
