@@ -147,6 +147,10 @@ def test_case_graphs_hold_each_edge_among_their_rows_both_ways(edges, core_sets)
         if (case, a) in row and (case, b) in row
     ]
     assert sorted((a, b, ROLES[role]) for a, b, role in graphs.edges.rows()) == sorted(expected)
+    last = graph.members["case"].max()
+    alone = case_graphs(graph, links, graph.members.filter(case=last), Walk(), candidates=3)
+    part = graphs.between(last, last)
+    assert part.rows.equals(alone.rows) and part.edges.equals(alone.edges)
 
 
 def test_a_relation_of_no_weight_is_not_walked():

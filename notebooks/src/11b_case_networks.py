@@ -193,16 +193,21 @@ skip_gram_loss = check(skip_gram_loss)
 # %%
 def embedding_from(plans, length, width=64, steps=120):
     table = nn.Parameter(0.1 * torch.randn(graph.nodes.height, width, device=device))
+    table.grad = torch.zeros_like(table)
     optimizer = torch.optim.Adam([table], 0.1, fused=True)
     slow_down = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, steps)
     count = graph.nodes.height * 4 // 5 // length // len(plans)  # the same work at any length
     for _ in track(range(steps), "Walks"):
-        visited = torch.tensor(np.vstack([walks(p, count, length) for p in plans]), device=device)
-        vectors = table.index_select(0, visited.flatten()).view(*visited.shape, width)
-        # A node meeting itself teaches nothing, so its product is set to one with no loss.
-        together = (vectors @ vectors.mT).masked_fill(visited[:, None] == visited[..., None], 20)
-        optimizer.zero_grad()
-        skip_gram_loss(together, vectors @ vectors.roll(1, 0).mT).backward()
+        drawn = torch.tensor(np.vstack([walks(p, count, length) for p in plans]), device=device)
+        optimizer.zero_grad(set_to_none=False)
+        for visited in drawn.chunk(1 + drawn.numel() // 40_000):  # pieces that fit the CPU's cache
+            rows = table.detach().index_select(0, visited.flatten()).requires_grad_()
+            vectors = rows.view(*visited.shape, width)
+            # A node meeting itself teaches nothing, so its product is set to one with no loss.
+            itself = visited[:, None] == visited[..., None]
+            together = (vectors @ vectors.mT).masked_fill(itself, 20)
+            skip_gram_loss(together, vectors @ vectors.roll(1, 0).mT).backward()
+            table.grad.index_add_(0, visited.flatten(), rows.grad)
         optimizer.step()
         slow_down.step()
     return partial(cosine_with_core, functional.normalize(table.detach().cpu()))
@@ -281,7 +286,8 @@ def labelled_batch(graphs, members, prepare):
 
 group = (pl.col("case").rank("dense") // 16).alias("group")  # 16 cases a batch
 groups = split.training.with_columns(group).partition_by("group", include_key=False)
-groups = [(around(members), members) for members in groups]  # once, for all the networks
+closed = around(split.training)  # once, for all the networks
+groups = [(closed.between(each["case"].min(), each["case"].max()), each) for each in groups]
 INPUTS = as_batch(groups[0][0])[0].shape[1]
 
 # %% [markdown]

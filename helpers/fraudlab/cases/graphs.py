@@ -34,6 +34,17 @@ class CaseGraphs:
         found = self.rows.join(members, ["case", "node"], "left", maintain_order="left")
         return found["core_right"].is_not_null().to_numpy()
 
+    def between(self, first: str, last: str) -> CaseGraphs:
+        """The graphs of the cases from `first` to `last`, without reading the whole bank again."""
+        cases = self.rows["case"]
+        start, stop = cases.search_sorted(first, "left"), cases.search_sorted(last, "right")
+        edges = self.edges[
+            slice(*self.edges["target"].search_sorted(pl.Series([start, stop]), "left"))
+        ]
+        return CaseGraphs(
+            self.rows[start:stop], edges.with_columns(pl.col("source", "target") - start)
+        )
+
 
 def best_first(scored: pl.DataFrame, most: int) -> pl.DataFrame:
     """Each case's `most` highest scores, with their `rank` from 1. Ties go by node number."""
