@@ -512,7 +512,7 @@ assert min(gain["GAT, our loop"].value, gain["GAT, package's loop"].value) > -0.
 assert gain["XGBoost + GAT"].value > 0
 
 # %% [markdown]
-# The intervals resample whole cards. Alone, the GAT comes within a few hundredths of XGBoost.
+# The intervals resample whole cards. Alone, the GAT can trail XGBoost by up to 0.06.
 # Compare it with the control: the neighbours add several hundredths on some seeds, and nothing on
 # others. The blend is ahead of XGBoost, but by so little that training again could erase the gain,
 # as lesson 09b's control shows.
@@ -585,7 +585,7 @@ assert gain["XGBoost + GAT"].value > 0
 #   Both distort the scores.
 # - From scores to probabilities (6 minutes): Platt scaling fits a slope and a shift on the
 #   validation set. It mends the probabilities and leaves the ranking alone.
-# - Beside XGBoost (5 minutes): The GAT comes within a few hundredths of XGBoost, and their blend
+# - Beside XGBoost (5 minutes): The GAT alone can trail XGBoost by up to 0.06, and their blend
 #   gains a little. What its neighbours add varies with the seed, down to nothing.
 # - The answer (6 minutes): History features leave little for attention to find at this bank. Give
 #   the new columns to XGBoost first, then test a blend.

@@ -584,10 +584,10 @@ assert fall_for_all < 1.5 * paths.value and unanimous < 2
 # The masks can keep up, but on some seeds they fall far behind, so try a few. When a network hardly
 # needs its edges, shutting them all meets the objective, and little is left to rank by.
 #
-# Now read the printed line. Deleting *every* edge does little more than deleting the right three
-# payments, and on some seeds far less. Attention is a fixed budget, so the weight of those three
-# passes to the remaining neighbours, which mostly look innocent. A mask silences a message but
-# leaves its weight unspent. Masking and deleting are different experiments.
+# Now read the printed line. Deleting *every* edge can lower a score less than deleting the right
+# three payments does. Attention is a fixed budget, so the weight of those three passes to the
+# remaining neighbours, which mostly look innocent. A mask silences a message but leaves its weight
+# unspent. Masking and deleting are different experiments.
 #
 # ## Against the planted cause
 #

@@ -400,7 +400,7 @@ assert np.allclose(hessians.sum(), p * (1 - p) * weight.sum(), rtol=1e-4)
 # exchange histograms directly. `fit_xgboost_on_dask` deals the rows out, and has every worker call
 # the usual `fit_xgboost` while `xgboost.dask` does the adding up. `fraudlab train --scheduler
 # tcp://HOST:8786` does the same with a cluster of yours, whose workers also compute the history
-# features: a card's need only that card's payments, so each worker takes some cards.
+# features. Those of a card read only that card's payments, so each worker takes some cards.
 #
 # **That fit is off by default.** While it lasts, XGBoost's workers accept connections from any
 # machine that can reach yours, with no password, and it has no setting to keep them on loopback. On
