@@ -18,6 +18,7 @@ from fraudlab.datasets import from_frame
 from fraudlab.errors import FraudlabError
 from fraudlab.features.temporal_graph import UNKNOWN
 from fraudlab.models.gat import GAT
+from fraudlab.models.pyg.neighbourhoods import message_inputs_of_one
 from fraudlab.models.pyg.network import PaymentGraph
 from fraudlab.models.training import TrainingSettings
 from fraudlab.pipeline.ladder import Ladder
@@ -107,6 +108,26 @@ def test_the_gats_kernel_gives_the_modules_log_odds(shape, fanouts, heads):
     expected = network.run(graph.batch(*asked))
     assert network.kernel and expected.std() > 0.01
     assert graph.scored(*asked) == pytest.approx(expected, rel=1e-4, abs=1e-4)
+
+
+def test_compiled_inputs_are_numpys_and_bad_requests_are_refused():
+    model, _ = trained("gat", "devices")
+    graph, network = explain.index_cases(model).reader(0), model.network
+    rng = np.random.default_rng(0)
+    shape = 40, len(network.columns)
+    odd = rng.choice([1, 1, 1e4, 0, np.nan, np.inf], shape)
+    features = (30 * rng.normal(size=shape) * odd).astype(np.float32)
+    found = graph.batch(np.arange(40), features).features.numpy()
+    assert found == pytest.approx(network.inputs(features), rel=1e-5, abs=1e-6)
+    spoken = features[:, network.message_columns].copy()
+    for row, expected in zip(spoken, network.message_inputs(spoken), strict=True):
+        found = np.empty_like(expected)
+        message_inputs_of_one(row, network.message_scaling, network.weights["knots"], found)
+        assert found == pytest.approx(expected, rel=1e-5, abs=1e-6)
+    with pytest.raises(IndexError):
+        graph.batch([len(graph.clock)], features[:1])
+    with pytest.raises(FraudlabError, match="network's columns"):
+        graph.batch([0], features[:1, 1:])
 
 
 @pytest.mark.parametrize(("name", "shape"), CASES)

@@ -27,7 +27,8 @@ def known_before(time: Any, delay: float) -> Any:
 
     A label exactly `delay` old is known. Even with no delay, ties stay unseen.
     """
-    # This is compiled into features/definitions.py, which must change for a change to reach it.
+    # Compiled into features/definitions.py and, with `label_at`, models/pyg/neighbourhoods.py.
+    # Numba sees a change here only when those files change.
     return np.minimum(np.nextafter(time - delay, np.inf), time)
 
 

@@ -1,6 +1,6 @@
-"""Two pieces of the R-GCN's step that a CPU does far faster in one pass than torch does in many.
+"""Pieces of the R-GCN's step that a CPU does far faster in one pass than torch does in many.
 
-Each decorator leaves its function as it is on a GPU, which then needs no Numba.
+On a GPU each is plain torch, which then needs no Numba.
 """
 
 from collections.abc import Callable
@@ -42,6 +42,16 @@ def margins_in_one_pass(margins: Margins) -> Margins:
     return found
 
 
+def first_and_all(rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """`rows[:count]` and `rows`, for a caller that only gathers from or multiplies the second.
+
+    Torch would pad the first's gradient with zeros, and add the two in a third array.
+    """
+    if hardware.suits_numba(rows):
+        return _FirstAndAll.apply(rows, count)
+    return rows.split([count, len(rows) - count])[0], rows
+
+
 def _arrays(*tensors: Tensor) -> list[np.ndarray]:
     return [each.detach().contiguous().numpy() for each in tensors]
 
@@ -61,6 +71,18 @@ class _Reversible(torch.autograd.Function):
         parts = reversed_edges(index, offsets, weight, sources)
         reverse = Neighbours(*map(torch.from_numpy, parts))
         return aggregate(gradients[0].contiguous(), reverse), None, None
+
+
+class _FirstAndAll(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, rows: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        return rows[:count], rows[:]
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        first, whole = gradients
+        whole[: len(first)] += first  # such a caller's gradient is a new array
+        return whole, None
 
 
 class _Margins(torch.autograd.Function):

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
     from fraudlab.models.training import Objective, TrainingSettings
 
 SCALING = "mean", "scale", "flag"
-FURTHEST = 6  # standard deviations, at which an input is clipped
+# In 32 bits, so that compiled code rounds as NumPy does.
+FURTHEST = np.float32(6)  # standard deviations, at which an input is clipped
+HALF, ONE, BEYOND_ANY_LOG = np.float32(0.5), np.float32(1), np.float32(1_000)
 
 
 class Reader(Protocol):
@@ -47,6 +49,10 @@ class Network:
         """The age of the oldest payment that can move a score."""
         raise NotImplementedError
 
+    @cached_property
+    def shortest_window(self) -> float:
+        return float(min(filter(None, self.windows)))
+
     def read(self, graph: "TemporalGraph", features: "pl.DataFrame", first: int = 0) -> Reader:
         """`graph` and `features` hold a table's rows from `first` on."""
         raise NotImplementedError
@@ -71,20 +77,21 @@ class Network:
 
     def inputs(self, features: np.ndarray) -> np.ndarray:
         """Standardised signed logs, then a flag for each value that is missing."""
-        return _standardised(features, *(self.weights[name] for name in SCALING))
+        return _with_flags(features, *self.scaling)
 
     def message_inputs(self, features: np.ndarray) -> np.ndarray:
         """From the `message_columns` alone. The first, the amount, also gets a ramp per octile."""
-        starts, lengths, *scaling = self._message_scaling
-        ramps = _clipped((features[:, :1] - starts) / lengths, 0, 1) - 0.5
-        inputs = _standardised(features, *scaling)
-        return np.concatenate([inputs, np.where(np.isnan(ramps), 0, ramps)], 1)
+        knots = self.weights["knots"]
+        ramps = ramp(features[:, :1], knots[:-1], knots[1:])
+        return np.concatenate([_with_flags(features, *self.message_scaling), ramps], 1)
 
     @cached_property
-    def _message_scaling(self) -> list[np.ndarray]:
-        knots = self.weights["knots"]
-        scaling = (self.weights[name][self.message_columns] for name in SCALING)
-        return [knots[:-1], np.diff(knots), *scaling]
+    def scaling(self) -> np.ndarray:
+        return np.array([self.weights[name] for name in SCALING])
+
+    @cached_property
+    def message_scaling(self) -> np.ndarray:
+        return self.scaling.take(self.message_columns, 1)
 
     def blend(self, log_odds: np.ndarray, xgboost_scores: np.ndarray) -> np.ndarray:
         """The probability of fraud: a weighted mean of the two models' log-odds."""
@@ -93,24 +100,34 @@ class Network:
         return (1 / (1 + np.exp(-(mean + self.shift).clip(-80, 80)))).astype(np.float32)
 
 
-def _standardised(
+def _with_flags(
     features: np.ndarray, mean: np.ndarray, scale: np.ndarray, flag: np.ndarray
 ) -> np.ndarray:
-    logs = signed_log(features)
-    missing = ~np.isfinite(logs)
-    standard = (np.where(missing, mean, logs) - mean) * scale
-    return np.concatenate([_clipped(standard, -FURTHEST, FURTHEST), missing * flag], 1)
+    return np.concatenate([standardised(features, mean, scale), ~np.isfinite(features) * flag], 1)
 
 
-def _clipped(values: np.ndarray, low: float, high: float) -> np.ndarray:
-    """`clip` takes longer to check its arguments than this takes for one payment."""
-    return np.minimum(np.maximum(values, low), high)
+# The rest take arrays or single values. They are also compiled into pyg/neighbourhoods.py, which
+# must change for a change to reach it.
+def standardised(values: Any, mean: Any, scale: Any) -> Any:
+    """0 for a value that is missing."""
+    logs = clipped(signed_log(values), -BEYOND_ANY_LOG, BEYOND_ANY_LOG)
+    return clipped((logs - mean) * scale, -FURTHEST, FURTHEST) * np.isfinite(values)
 
 
-def scaled_age(age: np.ndarray, windows: list[float]) -> np.ndarray:
-    """From -1 to about 1, and finest for ages from a hundredth of the shortest window up."""
-    return np.log1p(age * (100 / min(filter(None, windows)))) / 5 - 1
+def ramp(amount: Any, start: Any, stop: Any) -> Any:
+    rise = clipped((amount - start) / (stop - start), np.float32(0), ONE) - HALF
+    return rise * np.logical_not(np.isnan(amount))
 
 
-def signed_log(values: np.ndarray) -> np.ndarray:
+def clipped(values: Any, low: Any, high: Any) -> Any:
+    """Unlike `clip`, it leaves no NaN."""
+    return np.fmin(np.fmax(values, low), high)
+
+
+def scaled_age(age: Any, shortest: float) -> Any:
+    """From -1 to about 1, and finest for ages from a hundredth of the `shortest` window up."""
+    return np.log1p(age * (100 / shortest)) / 5 - 1
+
+
+def signed_log(values: Any) -> Any:
     return np.copysign(np.log1p(abs(values)), values)

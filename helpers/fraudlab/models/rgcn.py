@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fraudlab.graphs import Block, Graph, Neighbours, Relation
-from fraudlab.models.gradient import gradient_along_reversed_edges
+from fraudlab.models.gradient import first_and_all, gradient_along_reversed_edges
 
 
 @gradient_along_reversed_edges
@@ -34,10 +34,10 @@ class RGCNLayer(nn.Module):
         self.weight = nn.Parameter(torch.randn(len(self.relations), width, width) / width**0.5)
 
     def forward(self, block: Block, vectors: dict[str, Tensor]) -> dict[str, Tensor]:
-        out = {  # a slice's gradient would first fill all rows with zeros
-            kind: self.own(vectors[kind].split([count, len(vectors[kind]) - count])[0])
-            for kind, count in block.num_targets.items()
-        }
+        out, vectors = {}, dict(vectors)
+        for kind, count in block.num_targets.items():
+            targets, vectors[kind] = first_and_all(vectors[kind], count)
+            out[kind] = self.own(targets)
         for (source, target), weight in zip(self.relations, self.weight, strict=True):
             if neighbours := block.neighbours.get((source, target)):
                 # A mean and a product commute, so multiply on the side that has fewer nodes.

@@ -63,11 +63,23 @@ def _linear(values: Array, layer: Array, floor: np.float32) -> Array:
     for row in range(len(values)):
         for column in range(out.shape[1]):
             out[row, column] = layer[-1, column]
-        for place in range(values.shape[1]):
-            value = values[row, place]
-            if value != 0:
+        # Four inputs at a time, as storing the sums takes longer than adding to them.
+        whole = values.shape[1] // 4 * 4
+        for at in range(0, whole, 4):
+            a, b, c, d = (
+                values[row, at],
+                values[row, at + 1],
+                values[row, at + 2],
+                values[row, at + 3],
+            )
+            if a != 0 or b != 0 or c != 0 or d != 0:
                 for column in range(out.shape[1]):
-                    out[row, column] += value * layer[place, column]
+                    out[row, column] += (a * layer[at, column] + b * layer[at + 1, column]) + (
+                        c * layer[at + 2, column] + d * layer[at + 3, column]
+                    )
+        for at in range(whole, values.shape[1]):
+            for column in range(out.shape[1]):
+                out[row, column] += values[row, at] * layer[at, column]
         for column in range(out.shape[1]):
             out[row, column] = max(out[row, column], floor)
     return out

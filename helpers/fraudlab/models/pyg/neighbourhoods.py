@@ -5,13 +5,22 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from numba import njit
+from numba.extending import register_jitable
 
 import fraudlab.pyg  # noqa: F401
 
 # isort: split
 from torch_geometric.data import Data
 
+from fraudlab.datasets.labels import known_before, label_at
+from fraudlab.features.temporal_graph import UNKNOWN
+from fraudlab.models.network import clipped, ramp, scaled_age, signed_log, standardised
+
 Array = np.ndarray
+compiled = njit(cache=True, error_model="numpy")
+# For one payment, NumPy takes far longer to start each of their steps than to do it.
+for function in known_before, label_at, clipped, ramp, scaled_age, signed_log, standardised:
+    register_jitable(function)
 
 
 class Neighbourhoods(NamedTuple):
@@ -46,13 +55,62 @@ class Neighbourhoods(NamedTuple):
         )
 
 
-@njit(cache=True)
-def walk(
-    latest: Array, roots: Array, silent: Array, fanouts: Array, same_role: Array
-) -> tuple[Array, Array, Array, Array, Array]:
-    """The nodes and their roots, the edges' targets and relations, and the nodes at each hop.
+@compiled
+def gather(
+    rows: Array,
+    features: Array,
+    without: Array,
+    first: int,
+    nodes: tuple[Array, ...],
+    delay: float,
+    reading: tuple,
+) -> tuple[Array, ...]:
+    """The fields of `Neighbourhoods`, for `PaymentGraph`'s `nodes` and its network's `reading`."""
+    told, latest, clock, label, label_clock, label_before = nodes
+    fanouts, same_role, shortest, scaling = reading
+    for row in rows:
+        if not 0 <= row - first < len(clock):
+            raise IndexError("The graph lacks that row.")
+    node, root, target, relation, counts = _walk(latest, rows, without, first, fanouts, same_role)
+    own = np.empty((len(rows), 2 * features.shape[1]), np.float32)
+    for place in range(len(rows)):
+        _with_flags(features[place], scaling, own[place])
+    x, facts = np.empty((len(node), told.shape[1] + 1), np.float32), np.empty((5, len(node)))
+    now, paid, labels, clocks, before = facts[0], facts[1], facts[2], facts[3], facts[4]
+    for place, row in enumerate(node):
+        at = row - first
+        now[place], paid[place] = clock[node[root[place]] - first], clock[at]
+        labels[place], clocks[place], before[place] = label[at], label_clock[at], label_before[at]
+    for place, row in enumerate(node):
+        for column, value in enumerate(told[row - first]):
+            x[place, column] = value
+        x[place, -1] = scaled_age(abs(now[place] - paid[place]), shortest)
+    known = label_at(now, delay, paid, labels, clocks, before, UNKNOWN).astype(np.int64)
+    return own, x, known, root, node, target, relation, counts
 
-    `latest` is as `TemporalGraph` gives it. Root r never reads the node `silent[r]`.
+
+@compiled
+def message_inputs_of_one(spoken: Array, scaling: Array, knots: Array, out: Array) -> None:
+    """`Network.message_inputs`, for a live payment."""
+    _with_flags(spoken, scaling, out)
+    for place in range(len(knots) - 1):
+        out[2 * len(spoken) + place] = ramp(spoken[0], knots[place], knots[place + 1])
+
+
+@compiled
+def _with_flags(values: Array, scaling: Array, out: Array) -> None:
+    for column, value in enumerate(values):
+        out[column] = standardised(value, scaling[0, column], scaling[1, column])
+        out[len(values) + column] = 0 if np.isfinite(value) else scaling[2, column]
+
+
+@compiled
+def _walk(
+    latest: Array, roots: Array, silent: Array, first: int, fanouts: Array, same_role: Array
+) -> tuple[Array, Array, Array, Array, Array]:
+    """The nodes' rows and roots, the edges' targets and relations, and the nodes at each hop.
+
+    `latest` is `TemporalGraph`'s, for the rows from `first` on. Root r never reads `silent[r]`.
     """
     found = np.empty((4, len(roots)), np.int64)
     counts, start, stop = np.full(len(fanouts) + 1, len(roots)), 0, len(roots)
@@ -71,8 +129,8 @@ def walk(
                 if relation == came_by and same_role[relation]:
                     continue
                 for place in range(fanout):
-                    near = latest[node, relation, place]
-                    if near >= 0 and near != silent[root]:
+                    near = first + latest[node - first, relation, place]
+                    if near >= first and near != silent[root]:
                         found[0, end], found[1, end] = near, root
                         found[2, end], found[3, end] = target, relation
                         end += 1

@@ -18,14 +18,13 @@ import fraudlab.pyg  # noqa: F401
 # isort: split
 from torch_geometric.data import Data
 
-from fraudlab.datasets.labels import label_at
 from fraudlab.errors import FraudlabError
-from fraudlab.features.temporal_graph import UNKNOWN, TemporalGraph
+from fraudlab.features.temporal_graph import TemporalGraph
 from fraudlab.models.gat import GAT
 from fraudlab.models.gtan import GTAN
-from fraudlab.models.network import Network, scaled_age
+from fraudlab.models.network import Network
 from fraudlab.models.pyg.gat_kernel import GatKernel
-from fraudlab.models.pyg.neighbourhoods import Neighbourhoods, walk
+from fraudlab.models.pyg.neighbourhoods import Neighbourhoods, gather
 from fraudlab.models.training import Objective, TrainingSettings
 from fraudlab.progress import track
 
@@ -53,9 +52,10 @@ class PygNetwork(Network):
         return GatKernel.of(self.module)
 
     @cached_property
-    def walking(self) -> tuple[np.ndarray, np.ndarray]:
-        """The last two arguments of `walk`."""
-        return np.array(self.fanouts), np.array([kind == role for kind, role in self.relations])
+    def reading(self) -> tuple:
+        """As `gather` takes it."""
+        same_role = np.array([kind == role for kind, role in self.relations])
+        return np.array(self.fanouts), same_role, self.shortest_window, self.scaling
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -158,16 +158,11 @@ class PaymentGraph:
         return np.concatenate(scored, dtype=float)
 
     def _around(self, at: ArrayLike, features: np.ndarray, without: ArrayLike) -> Neighbourhoods:
-        network, rows = self.network, np.asarray(at, dtype=np.int64) - self.first
-        now = self.clock[rows]  # which also refuses a row that the graph lacks
-        silent = np.full(len(rows), without, np.int64) - self.first
-        if max(network.fanouts) > self.latest.shape[2]:
+        if max(self.network.fanouts) > self.latest.shape[2]:
             raise FraudlabError("The graph was read for smaller fanouts: read it again.")
-        node, root, *edges = walk(self.latest, rows, silent, *network.walking)
-        now, then = now[root], self.clock[node]
-        x = np.empty((len(node), self.x.shape[1] + 1), np.float32)
-        x[:, :-1], x[:, -1] = self.x.take(node, 0), scaled_age(abs(now - then), network.windows)
-        labels = self.label[node], self.label_clock[node], self.label_before[node]
-        label = label_at(now, self.delay, then, *labels, UNKNOWN).astype(np.int64)
-        own = network.inputs(features).astype(np.float32, "C")
-        return Neighbourhoods(own, x, label, root, node + self.first, *edges)
+        rows, features = np.array(at, np.int64), np.array(features, np.float32, order="C")
+        if features.shape != (len(rows), len(self.network.columns)):  # `gather` checks no column
+            raise FraudlabError("Give each payment a row of features, with the network's columns.")
+        asked = rows, features, np.full(len(rows), without, np.int64), self.first
+        nodes = self.x, self.latest, self.clock, self.label, self.label_clock, self.label_before
+        return Neighbourhoods(*gather(*asked, nodes, float(self.delay), self.network.reading))

@@ -66,7 +66,7 @@ class TemporalNetwork(Network):
             if layer < LAYERS - 1:
                 state = layers.update(layer, state, totals[layer])
         exists = ~np.isnan(latest[..., -1])
-        latest[..., -1] = scaled_age(latest[..., -1], self.windows)
+        latest[..., -1] = scaled_age(latest[..., -1], self.shortest_window)
         latest[~exists] = 0
         hidden = layers.readout(state, self.inputs(features), totals[-1], latest, exists)
         return layers.outputs(hidden)[:, 0], np.stack(messages, 1)

@@ -155,7 +155,7 @@ class _Batches:
         edges = np.maximum(edges, bounds[..., :1])
         latest = Windows(stretch, self._tensor(edges))
         age = abs(now[:, None, None] - self.times[edges[..., 1:] - 1]) if len(self.times) else 0
-        age = scaled_age(np.where(np.diff(edges) > 0, age, np.nan), self.network.windows)
+        age = scaled_age(np.where(np.diff(edges) > 0, age, np.nan), self.network.shortest_window)
         inputs = self.inputs[number].index_select(0, self._tensor(chosen)).float()
         return layers.readout(
             state.index_select(0, self._tensor(places)),

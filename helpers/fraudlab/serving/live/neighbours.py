@@ -8,6 +8,7 @@ import numpy as np
 
 from fraudlab.features.temporal_graph import UNKNOWN
 from fraudlab.features.time_index import Columns
+from fraudlab.models.pyg.neighbourhoods import message_inputs_of_one
 from fraudlab.models.pyg.network import PaymentGraph
 from fraudlab.serving.live.events import Event, clock_of, label_timing
 from fraudlab.serving.live.time_index import LiveIndex
@@ -20,20 +21,23 @@ class Neighbours:
         self.graph, self.index, self.network = graph, index, graph.network
         self.spoken = np.array(self.network.message_columns)
         self._make_room()
-        graph.scored([graph.first], np.zeros((1, len(self.network.columns))))  # loads its code
+        self.scaling = self.network.message_scaling, np.array(self.network.weights["knots"])
+        blank = np.zeros((1, len(self.network.columns)), np.float32)  # to load the compiled code
+        message_inputs_of_one(blank.take(self.spoken), *self.scaling, self.graph.x[-1])
+        self.graph.scored([graph.first], blank)
 
     def read(self, payment: Event, features: np.ndarray) -> np.ndarray:
         row, now = self.index.size, clock_of(payment["time"])
         if (node := row - self.graph.first) == len(self.graph.clock):
             self._make_room()
         graph, network = self.graph, self.network
-        graph.x[node] = network.message_inputs(features.take(self.spoken, 1))
-        graph.clock[node], graph.label_clock[node], graph.latest[node] = now, now, -1
-        for latest, entries in zip(graph.latest[node], self.index.around(payment), strict=True):
-            if entries:
-                start, stop = entries.entries(now - network.windows[0]), entries.entries(now)
-                rows = entries.rows[max(start, stop - len(latest)) : stop]
-                latest[: len(rows)] = [row - graph.first for row in reversed(rows)]
+        message_inputs_of_one(features.take(self.spoken), *self.scaling, graph.x[node])
+        graph.clock[node] = graph.label_clock[node] = now
+        most, latest = graph.latest.shape[2], []
+        for entries in self.index.around(payment):
+            rows = entries.latest(most, now - network.windows[0], now) if entries else ()
+            latest.append([row - graph.first for row in rows] + [-1] * (most - len(rows)))
+        graph.latest[node] = latest
         return graph.scored([row], features).astype(float)
 
     def log_odds(self, readings: Sequence[np.ndarray]) -> np.ndarray:

@@ -38,6 +38,14 @@ class LiveEntries:
             return size
         return bisect_left(self.lines[:size, define.CLOCK], horizon)
 
+    def latest(self, most: int, start: float, stop: float) -> array:
+        """Their rows, newest first, among those from the time `start` and before `stop`."""
+        end = self.entries(stop)
+        begin = max(0, end - most)
+        while begin < end and self.lines.item(begin, define.CLOCK) < start:
+            begin += 1
+        return self.rows[begin:end][::-1]
+
     def newest(self) -> float:
         return self.lines.item(len(self.rows) - 1, define.CLOCK) if self.rows else -np.inf
 
