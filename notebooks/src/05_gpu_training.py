@@ -473,8 +473,8 @@ assert 1000 * on_cpu["default"] < 60_000
 
 # %% [markdown]
 # The default is the package's sampled step, and bf16 is the usual 16-bit format. On that CPU, fixed
-# shapes, bf16 and compiling each make the step slower. One edge per payment leaves a step about as
-# fast, but multiplies the edges to get through.
+# shapes, bf16 and compiling each make the step slower. One edge per payment does not slow a step,
+# but multiplies the edges to get through.
 #
 # ### Stretch: embed a graph in pieces (15 minutes)
 # Once trained, embed every node with **layer-wise inference**: compute layer 1 for all nodes from
